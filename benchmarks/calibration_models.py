@@ -12,7 +12,7 @@ from benchmarks.populations import Population, fitted
 from mplus_boot.analyses.candidates import names, panel_of
 from mplus_boot.data.sample import Sample
 from mplus_boot.results import FitResult
-from mplus_boot.run.plan import Series
+from mplus_boot.run.series import Series
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Bootstrap, Half
 from mplus_boot.study.study import Study

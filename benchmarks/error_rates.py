@@ -22,7 +22,7 @@ from benchmarks.populations import (
     two_groups,
 )
 from mplus_boot.results import Op
-from mplus_boot.study.methods import Rule
+from mplus_boot.study.methods import SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.fitting import original_panel
 from mplus_boot.summaries.rules import select
@@ -44,7 +44,7 @@ def choice(study: Study) -> str:
     """The model with the lowest BIC in a study's own data."""
     with fitted(study, lambda *_: []) as fits:
         panel = original_panel(fits.originals)
-    return name_of(panel, select(panel, Rule(lowest="bic"), ALPHA)[0])
+    return name_of(panel, select(panel, SelectionRule(lowest="bic"), ALPHA)[0])
 
 
 def significant(p: float) -> float:

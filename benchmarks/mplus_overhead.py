@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from mplus_boot import pipeline
-from mplus_boot.run.folder import Run
+from mplus_boot.run.storage.folder import Run
 from mplus_boot.study.load import load_study
 
 ROOT = Path(__file__).resolve().parents[1]

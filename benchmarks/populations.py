@@ -14,8 +14,8 @@ from mplus_boot import pipeline
 from mplus_boot.analyses.base import ANALYSES
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.results import FitResult
-from mplus_boot.run.folder import ResultsFolder
-from mplus_boot.run.plan import Fits, Series
+from mplus_boot.run.series import Fits, Series
+from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study

@@ -11,12 +11,12 @@ import pandas as pd
 
 from mplus_boot import pipeline
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.data.tables import table_of
-from mplus_boot.report.write import with_named_parameters
-from mplus_boot.run.folder import ResultsFolder
+from mplus_boot.data.read.open import table_of
+from mplus_boot.report.files.write import with_named_parameters
 from mplus_boot.run.progress import progress_bar
+from mplus_boot.run.storage.folder import ResultsFolder
+from mplus_boot.study.file.yaml_file import YamlFile
 from mplus_boot.study.load import build_study, load_study
-from mplus_boot.study.yaml_file import YamlFile
 
 File = str | os.PathLike[str]
 StudyLike = File | Sequence[File] | Mapping[str, Any]

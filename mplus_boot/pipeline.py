@@ -11,24 +11,24 @@ from mplus_boot.analyses.base import ANALYSES, findings_of, revision_of
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.engines.base import Engine
 from mplus_boot.engines.choose import announce, choose_engine
-from mplus_boot.engines.mplus.kept import make_all_private, remove_other_data
+from mplus_boot.engines.mplus.saved_runs import make_all_private, remove_other_data
 from mplus_boot.errors import InputError, RefusedError
 from mplus_boot.files import make_private
-from mplus_boot.report.earlier import mark_as_announced, where_kept
 from mplus_boot.report.extras import notes_on_extras
-from mplus_boot.report.inputs import withdraw_stale_inputs
+from mplus_boot.report.files.earlier import mark_as_announced, where_kept
+from mplus_boot.report.files.inputs import withdraw_stale_inputs
+from mplus_boot.report.files.outputs import OUTPUTS
 from mplus_boot.report.new_criteria import notes_on_new_criteria
-from mplus_boot.report.outputs import OUTPUTS
 from mplus_boot.results import FitResult
-from mplus_boot.run.copies import needed_copies, remove_other_arrays
-from mplus_boot.run.folder import ResultsFolder, Run
-from mplus_boot.run.plan import Series
 from mplus_boot.run.progress import Watch
 from mplus_boot.run.scheduler import Scheduler
+from mplus_boot.run.series import Series
 from mplus_boot.run.shard import Shard
+from mplus_boot.run.storage.copies import needed_copies, remove_other_arrays
+from mplus_boot.run.storage.folder import ResultsFolder, Run
 from mplus_boot.samples.comparable import require_comparable, require_same_n
 from mplus_boot.samples.design import design_of
-from mplus_boot.study.schema import suggestion
+from mplus_boot.study.file.schema import suggestion
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.rules import information_criteria
 from mplus_boot.version import __version__
@@ -109,7 +109,7 @@ def series_for(run: Run, originals: Mapping[str, FitResult]) -> list[Series]:
 
 def fit_here(run: Run, tell: Tell, watch: Watch | None = None, shard: Shard | None = None) -> None:
     """Make the fits that the run still lacks, on this computer."""
-    load_report = partial(import_module, "mplus_boot.report.write")  # takes a second
+    load_report = partial(import_module, "mplus_boot.report.files.write")  # takes a second
     with scheduler_for(run, engine_for(run, tell), shard, watch) as scheduler:
         series = series_for(run, scheduler.fit_originals())
         if early := scheduler.shards_apart(series):
@@ -148,7 +148,7 @@ def summarise(run: Run, study: Study | None = None) -> Findings:
 
 def write_report(run: Run, study: Study | None = None, tell: Tell | None = None) -> Findings:
     """Without `tell`, as in a cluster's job, the next command says where an earlier report went."""
-    from mplus_boot.report.write import write_results  # takes a second, which `fit` is spared
+    from mplus_boot.report.files.write import write_results  # takes a second, which `fit` is spared
 
     findings = summarise(run, study)
     write_results(findings, run.folder)

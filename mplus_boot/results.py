@@ -137,7 +137,7 @@ class FitResult:
     estimates: Estimates = field(default_factory=Estimates)
     notes: tuple[str, ...] = ()  # remarks that leave the status alone
     batched: bool = False  # from a batch of Mplus, without estimates or a check of replication
-    level: int = 0  # the rung of the search ladder that gave this fit
+    stage: int = 0  # the rung of the search ladder that gave this fit
     seconds: float = 0.0
     # The engine's own memory, handed back to it for warm starts and harder searches.
     state: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)

@@ -1,6 +1,6 @@
 """Small Mplus inputs, and their parameter tables in a form that is easy to compare."""
 
-from mplus_boot.parameters.build import build_table
+from mplus_boot.model.translate.build import build_table
 from mplus_boot.syntax.document import parse_document
 from mplus_boot.syntax.variables import read_variables
 

@@ -7,7 +7,7 @@ import pytest
 from mplus_boot.files import PACKAGE
 
 LAYERS = [
-    "version", "errors", "limits", "digest", "files", "results", "syntax", "parameters", "data",
+    "version", "errors", "limits", "digest", "files", "results", "syntax", "model", "data",
     "study", "samples", "engines", "run", "summaries", "analyses", "report", "pipeline", "api",
     "cli", "__main__", "__init__",
 ]  # fmt: skip

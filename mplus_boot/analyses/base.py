@@ -14,8 +14,8 @@ from mplus_boot.analyses.power import Power, with_population_of
 from mplus_boot.analyses.resampling import Resampling
 from mplus_boot.analyses.split import Split
 from mplus_boot.results import FitResult
-from mplus_boot.run.plan import Fits, Series
-from mplus_boot.study.methods import Rule
+from mplus_boot.run.series import Fits, Series
+from mplus_boot.study.methods import SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries import fitting
 from mplus_boot.summaries.panel import Panel
@@ -105,7 +105,9 @@ def _original_tables(study: Study, fits: Fits) -> dict[str, pd.DataFrame]:
 
 def _fit_tables(study: Study, fits: Fits) -> dict[str, pd.DataFrame]:
     original = fitting.original_panel(fits.originals)
-    reference = name_of(original, select(original, Rule(lowest="bic"), study.settings.alpha)[0])
+    reference = name_of(
+        original, select(original, SelectionRule(lowest="bic"), study.settings.alpha)[0]
+    )
     models, failures = {}, {}
     for name, table in fits.tables.items():
         panel = Panel.of(table, _fitted_models(fits, table))

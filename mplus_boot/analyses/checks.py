@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from mplus_boot.analyses.candidates import has_mixtures, mistake, n_classes, require_models
 from mplus_boot.results import CRITERIA, FitResult
-from mplus_boot.study.methods import Rule
-from mplus_boot.study.schema import suggestion
+from mplus_boot.study.file.schema import suggestion
+from mplus_boot.study.methods import SelectionRule
 from mplus_boot.study.settings import Pair
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.likelihood_ratio import CONVERGENCE_NOISE
@@ -71,7 +71,7 @@ def _check_chi_square(study: Study, first: str, second: str) -> None:
         )
 
 
-def _statistics(rule: Rule) -> set[str]:
+def _statistics(rule: SelectionRule) -> set[str]:
     return {condition.statistic for condition in rule.conditions} | ({"cfi"} if rule.cfi else set())
 
 

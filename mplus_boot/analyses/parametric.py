@@ -16,7 +16,7 @@ from mplus_boot.analyses.candidates import (
 )
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import FitResult
-from mplus_boot.run.plan import Fits, Series
+from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.simulate import Simulation, require_simulable
 from mplus_boot.study.model import Model

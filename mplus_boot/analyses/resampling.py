@@ -9,7 +9,7 @@ from mplus_boot.analyses import checks
 from mplus_boot.analyses.candidates import features, names, panel_of, sample_count
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import FitResult
-from mplus_boot.run.plan import Fits, Series
+from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Bootstrap, GivenRows
 from mplus_boot.study.study import Study

@@ -9,11 +9,11 @@ from mplus_boot.analyses import checks
 from mplus_boot.analyses.candidates import mistake, n_classes, names
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import CRITERIA, Estimates, FitResult
-from mplus_boot.run.plan import Fits, Series
+from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Half
-from mplus_boot.study.methods import Rule
-from mplus_boot.study.schema import suggestion
+from mplus_boot.study.file.schema import suggestion
+from mplus_boot.study.methods import SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.fitting import comparison, original_panel
 from mplus_boot.summaries.held_out import USUAL_POWER, power_left, wald_tests
@@ -70,13 +70,13 @@ class Split:
         return Summary(tables)
 
 
-def _rule(study: Study) -> tuple[str, Rule]:
+def _rule(study: Study) -> tuple[str, SelectionRule]:
     rules = rules_of(study.settings)
     name = study.settings.split.criterion or next(iter(rules))
     if name in rules:
         return name, rules[name]
     if name.lower() in CRITERIA:
-        return name.lower(), Rule(lowest=name)
+        return name.lower(), SelectionRule(lowest=name)
     hint = suggestion(name, (*CRITERIA, *rules))
     raise mistake(study, f"`{name}` is neither a criterion nor a rule. {hint}")
 

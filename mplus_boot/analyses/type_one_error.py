@@ -15,8 +15,8 @@ from pydantic import Field, NonNegativeInt
 from scipy.special import chdtri, stdtrit
 
 from mplus_boot.run.progress import Progress, Watch
+from mplus_boot.study.file.schema import AnyCase, Section
 from mplus_boot.study.methods import List, Share
-from mplus_boot.study.schema import AnyCase, Section
 
 Criterion = Literal["aic", "bic", "lrt", "r2", "adjusted_r2"]
 _MODELS = 40

@@ -43,7 +43,7 @@ def _analyse(
         raise InputError("give either --shard or --slurm, which divides the work itself.")
 
     from mplus_boot import pipeline
-    from mplus_boot.report.terminal import show
+    from mplus_boot.report.render.terminal import show
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.shard import Shard
     from mplus_boot.study.load import load_study

@@ -27,8 +27,8 @@ def check(
     from mplus_boot import pipeline
     from mplus_boot.report.blocks import Paragraph
     from mplus_boot.report.comparison import comparison_tables
-    from mplus_boot.report.console import show_blocks
-    from mplus_boot.report.inputs import write_inputs
+    from mplus_boot.report.files.inputs import write_inputs
+    from mplus_boot.report.render.console import show_blocks
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.rehearsal import rehearse
     from mplus_boot.study.load import load_study

@@ -18,7 +18,7 @@ def fit(
 ) -> None:
     """Fit one model to the original data."""
     from mplus_boot.pipeline import fit_originals
-    from mplus_boot.report.console import show_blocks
+    from mplus_boot.report.render.console import show_blocks
     from mplus_boot.report.single_fit import fit_blocks
     from mplus_boot.study.load import load_study
 

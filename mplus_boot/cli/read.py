@@ -15,7 +15,7 @@ def read(
     """Put Mplus outputs that you already have side by side."""
     import json
 
-    from mplus_boot.engines.mplus.shelf import comparable, read_outputs
+    from mplus_boot.engines.mplus.outputs.existing import comparable, read_outputs
 
     entries = read_outputs(paths)
     if as_json:
@@ -25,7 +25,7 @@ def read(
 
     from mplus_boot.report.blocks import Paragraph
     from mplus_boot.report.comparison import comparison_tables
-    from mplus_boot.report.console import show_blocks
+    from mplus_boot.report.render.console import show_blocks
 
     warnings = []
     if not comparable(entries):

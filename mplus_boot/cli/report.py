@@ -30,9 +30,9 @@ def report(
     have changed: those need a new run. An unfinished run is reported as far as it has come.
     """
     from mplus_boot import pipeline
-    from mplus_boot.report.terminal import show
-    from mplus_boot.run.changes import change_since
-    from mplus_boot.run.folder import ResultsFolder
+    from mplus_boot.report.render.terminal import show
+    from mplus_boot.run.storage.changes import change_since
+    from mplus_boot.run.storage.folder import ResultsFolder
     from mplus_boot.study.load import revised
 
     run = ResultsFolder.open(folder).latest(analysis)

@@ -36,13 +36,13 @@ def simulate(
 
     from mplus_boot.analyses import type_one_error
     from mplus_boot.errors import InputError
-    from mplus_boot.report.console import show_blocks
-    from mplus_boot.report.spreadsheet import csv_bytes
-    from mplus_boot.report.style import render
+    from mplus_boot.report.figures.style import render
+    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.render.spreadsheet import csv_bytes
     from mplus_boot.report.type_one_error import error_figure, error_tables
-    from mplus_boot.run.folder import ResultsFolder
     from mplus_boot.run.progress import progress_bar
-    from mplus_boot.study.yaml_file import explain
+    from mplus_boot.run.storage.folder import ResultsFolder
+    from mplus_boot.study.file.yaml_file import explain
 
     given = {"r2": r2, "sizes": sizes, "models": models, "criteria": criteria}
     options = {**given, "replications": replications, "alpha": alpha, "seed": seed}

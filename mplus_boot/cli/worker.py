@@ -19,10 +19,10 @@ def worker(
 
     from mplus_boot import pipeline
     from mplus_boot.errors import InputError, MplusBootError
-    from mplus_boot.run.folder import ResultsFolder, Run
     from mplus_boot.run.planner import Planner
     from mplus_boot.run.slurm import jobs
     from mplus_boot.run.slurm.chain import Chain, Step
+    from mplus_boot.run.storage.folder import ResultsFolder, Run
     from mplus_boot.summaries.rules import information_criteria
 
     run = Run(ResultsFolder.open(results), key)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mplus_boot.data.ambiguous import doubts_about
+from mplus_boot.data.case_selection import selection_of
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.doubts import doubts_about
 from mplus_boot.data.sample import Sample
-from mplus_boot.data.selection import selection_of
 from mplus_boot.syntax.document import Document
 
 

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.identifiers import kept_apart
-from mplus_boot.data.table import Table
+from mplus_boot.data.read.identifiers import kept_apart
+from mplus_boot.data.read.table import Table
 from mplus_boot.data.usage import Use, columns_in_use
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.document import Document

@@ -15,13 +15,13 @@ class Request:
 
     sample: Sample
     key: str  # the fit's key in the store, in hexadecimal
-    previous: FitResult | None = None  # the same fit one level down
+    previous: FitResult | None = None  # the same fit one stage down
     # Fits of the nearest nested models to the same sample, if the engine starts from them.
     nested: Sequence[tuple[Model, FitResult]] = ()
 
 
 class Engine(Protocol):
-    """Fits models. Levels are the rungs of a ladder of ever harder searches, counted from 0.
+    """Fits models. Stages are the rungs of a ladder of ever harder searches, counted from 0.
 
     An engine can be sent to a worker process.
     """
@@ -47,25 +47,25 @@ class Engine(Protocol):
 
     @property
     def starts_from_nested(self) -> bool:
-        """Whether a fit above level 0 also starts from the solutions of models nested in it."""
+        """Whether a fit above stage 0 also starts from the solutions of models nested in it."""
 
     def check(self, model: Model) -> None:
         """Raise InputError, without fitting anything, if this model cannot be fitted."""
 
-    def search(self, model: Model, level: int) -> str:
-        """The settings that bear on this level's result, in words. Part of a fit's key."""
+    def search(self, model: Model, stage: int) -> str:
+        """The settings that bear on this stage's result, in words. Part of a fit's key."""
 
-    def top_level(self, model: Model) -> int:
-        """The highest level that the model's search has."""
+    def top_stage(self, model: Model) -> int:
+        """The highest stage that the model's search has."""
 
-    def block_size(self, model: Model, level: int) -> int:
+    def block_size(self, model: Model, stage: int) -> int:
         """How many consecutive samples `fit` should get at once. Never depends on timing."""
 
     def cores(self, model: Model) -> int:
         """How many cores one call of `fit` keeps busy."""
 
     def fit(
-        self, model: Model, requests: Sequence[Request], level: int, original: FitResult | None
+        self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:
         """One result for each request, in order, whichever other requests come with it.
 
@@ -76,7 +76,7 @@ class Engine(Protocol):
         """
 
     def wants_more(self, model: Model, fit: FitResult, gap: float) -> bool:
-        """Whether `fit` should go up a level. False on the top rung.
+        """Whether `fit` should go up a stage. False on the top rung.
 
         `gap` is how far the fit lies behind its sample's best proper fit, on whichever criterion
         of the study puts it closest: at most 0 if it would win, infinite without a loglikelihood.

@@ -106,12 +106,12 @@ def _batch(mplus: MplusEngine, model: Model) -> list[str]:
 
 
 def _original(engine: Engine, model: Model) -> FitResult:
-    request, level = Request(Sample(0, np.arange(_N)), digest("doctor")), 0
+    request, stage = Request(Sample(0, np.arange(_N)), digest("doctor")), 0
     while True:
-        (fit,) = engine.fit(model, [request], level, None)
+        (fit,) = engine.fit(model, [request], stage, None)
         if not engine.wants_more(model, fit, 0):
             return fit
-        request, level = replace(request, previous=fit), level + 1
+        request, stage = replace(request, previous=fit), stage + 1
 
 
 def _model(path: Path) -> Model:

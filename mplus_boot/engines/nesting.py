@@ -13,9 +13,9 @@ import numpy as np
 from mplus_boot.data.cases import select_cases
 from mplus_boot.digest import digest
 from mplus_boot.errors import InputError
-from mplus_boot.parameters.build import build_table
-from mplus_boot.parameters.nesting import is_nested
-from mplus_boot.parameters.table import ParameterTable
+from mplus_boot.model.nesting import is_nested
+from mplus_boot.model.table import ParameterTable
+from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import Fault, FitResult
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.model import read_model

@@ -8,7 +8,7 @@ from mplus_boot.data.cases import known_cases
 from mplus_boot.data.sample import Sample
 from mplus_boot.engines.runaway import runaway_parameter
 from mplus_boot.engines.score_rank import harmless_cause
-from mplus_boot.parameters.identification import most_identified
+from mplus_boot.model.identification import most_identified
 from mplus_boot.results import Fault, FitResult, Status
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.analysis import read_analysis

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mplus_boot.data.cases import Cases, known_cases
-from mplus_boot.data.records import describe_records
+from mplus_boot.data.design_variables import describe_records
 from mplus_boot.data.sample import Sample, combined
 from mplus_boot.results import Fault, FitResult, Op, Parameter
 from mplus_boot.study.model import Model

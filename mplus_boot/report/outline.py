@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Paragraph, Report, Section
-from mplus_boot.report.privacy import without_folders
+from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.sections.convergence import convergence_section
 from mplus_boot.report.sections.finding import run_finding
 from mplus_boot.report.sections.leaders import leaders_section

@@ -4,10 +4,10 @@ from mplus_boot.errors import MachineError
 from mplus_boot.report.blocks import Paragraph, Table, filled, numbers, words
 from mplus_boot.report.wording import counted, sentences, status_name, whole
 from mplus_boot.run.cost import duration
-from mplus_boot.run.folder import Run
 from mplus_boot.run.slurm.chain import Chain
 from mplus_boot.run.slurm.driver import busy_workers
-from mplus_boot.run.standing import ModelStanding, Standing
+from mplus_boot.run.status import ModelStanding, Standing
+from mplus_boot.run.storage.folder import Run
 
 _FAULTS_SHOWN = 5
 

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mplus_boot.report.blocks import Table, numbers
-from mplus_boot.report.style import GREY, new_figure, rate_axis, series
+from mplus_boot.report.figures.style import GREY, new_figure, rate_axis, series
 from mplus_boot.report.wording import level, proportion, whole
 
 _NAMES = {

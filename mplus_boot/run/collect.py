@@ -7,10 +7,10 @@ import pandas as pd
 
 from mplus_boot.engines.nesting import Nesting, below_nested, checked_against_nested, higher_nested
 from mplus_boot.results import FitResult, Status
-from mplus_boot.run.ledger import Ledger, Sheet
-from mplus_boot.run.plan import Fits
-from mplus_boot.run.records import Head
-from mplus_boot.run.store import Store
+from mplus_boot.run.series import Fits
+from mplus_boot.run.storage.encoding import Head
+from mplus_boot.run.storage.manifest import Manifest, StageTable
+from mplus_boot.run.storage.store import Store
 
 _FIGURES = (
     *("n", "n_parameters", "loglik", "scaling_factor", "loglik_h1", "chi2", "df"),
@@ -18,7 +18,7 @@ _FIGURES = (
 )
 
 
-def collect(ledger: Ledger, store: Store, run: str) -> Fits:
+def collect(ledger: Manifest, store: Store, run: str) -> Fits:
     """The samples that have all their fits. The originals must all be there."""
     nesting = ledger.nesting
     sheets = {str(sheet.series): sheet for sheet in ledger.series or ()}
@@ -31,20 +31,20 @@ def collect(ledger: Ledger, store: Store, run: str) -> Fits:
     )
 
 
-def _table(sheet: Sheet, numbers: list[int], store: Store, nesting: Nesting) -> pd.DataFrame:
-    levels = sheet.levels[[sheet.row(number) for number in numbers]]
-    figures = np.empty((len(_FIGURES) + 1, *levels.shape))
-    words = np.empty((2, *levels.shape), dtype=object)
-    escalated = np.zeros(levels.shape, dtype=bool)
+def _table(sheet: StageTable, numbers: list[int], store: Store, nesting: Nesting) -> pd.DataFrame:
+    stages = sheet.stages[[sheet.row(number) for number in numbers]]
+    figures = np.empty((len(_FIGURES) + 1, *stages.shape))
+    words = np.empty((2, *stages.shape), dtype=object)
+    escalated = np.zeros(stages.shape, dtype=bool)
     texts: dict[str, str] = {}  # one copy of each
     # A model at a time, since that is how the fits lie in the store.
     for column, chain in enumerate(sheet.keys):
-        for row, level in enumerate(levels[:, column].tolist()):
-            head = store.head(chain[level], numbers[row])
+        for row, stage in enumerate(stages[:, column].tolist()):
+            head = store.head(chain[stage], numbers[row])
             figures[:, row, column] = [*map(head.get, _FIGURES), _smallest_class(head)]
             for index, text in enumerate((head["status"], head["reason"])):
                 words[index, row, column] = texts.setdefault(text, text)
-            lower = (key for key in chain[:level] if numbers[row] in store.samples(key))
+            lower = (key for key in chain[:stage] if numbers[row] in store.samples(key))
             if any(_unreplicated(store.head(key, numbers[row])) for key in lower):
                 escalated[row, column] = True
     proper = words[0] == Status.PROPER.value
@@ -57,7 +57,7 @@ def _table(sheet: Sheet, numbers: list[int], store: Store, nesting: Nesting) -> 
         "model": np.tile(np.array(sheet.models, dtype=object), len(numbers)),
         **dict(zip(("status", "reason"), words, strict=True)),
         **dict(zip((*_FIGURES, "smallest_class"), figures, strict=True)),
-        "level": levels.astype(int),
+        "level": stages.astype(int),
         "escalated": escalated,
     }
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, copy=False)
@@ -73,18 +73,18 @@ def _unreplicated(head: Head) -> bool:
 
 
 def _records(
-    sheet: Sheet, numbers: list[int], store: Store, nesting: Nesting
+    sheet: StageTable, numbers: list[int], store: Store, nesting: Nesting
 ) -> Iterator[tuple[int, str, FitResult]]:
-    def at(column: int, level: int) -> Iterator[int]:
-        return (number for number in numbers if sheet.levels[sheet.row(number), column] == level)
+    def at(column: int, stage: int) -> Iterator[int]:
+        return (number for number in numbers if sheet.stages[sheet.row(number), column] == stage)
 
     readers = [
-        [store.fits(key, at(column, level)) for level, key in enumerate(chain)]
+        [store.fits(key, at(column, stage)) for stage, key in enumerate(chain)]
         for column, chain in enumerate(sheet.keys)
     ]
     for number in numbers:
-        levels = sheet.levels[sheet.row(number)].tolist()
-        columns = zip(sheet.models, readers, levels, strict=True)
-        fits = {model: next(reader[level]) for model, reader, level in columns}
+        stages = sheet.stages[sheet.row(number)].tolist()
+        columns = zip(sheet.models, readers, stages, strict=True)
+        fits = {model: next(reader[stage]) for model, reader, stage in columns}
         for model, fit in checked_against_nested(fits, nesting).items():
             yield number, model, fit

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mplus_boot.run.ledger import Ledger, Track
-from mplus_boot.run.store import Spent, Store
+from mplus_boot.run.storage.manifest import FitSeries, Manifest
+from mplus_boot.run.storage.store import Spent, Store
 
 # Until one has been timed, a harder search is taken to cost as 4000 starts do against 100.
 ESCALATION_FACTOR = 40
@@ -33,12 +33,12 @@ class Cost:
 
 
 class Prices:
-    """A track is priced by its own fits, or else by its model's other fits at that level.
+    """A track is priced by its own fits, or else by its model's other fits at that stage.
 
     The fit to the original data comes last: it has no warm start and shares no work.
     """
 
-    def __init__(self, store: Store, ledger: Ledger) -> None:
+    def __init__(self, store: Store, ledger: Manifest) -> None:
         self._store = store
         self._chains: defaultdict[str, list[list[str]]] = defaultdict(list)
         for sheet in reversed(ledger.sheets):
@@ -49,23 +49,23 @@ class Prices:
         """Whether the model has been fitted to any sample."""
         return any(self._store.spent(chain[0]).fits for chain in self._chains[model][:-1])
 
-    def seconds(self, track: Track) -> float:
+    def seconds(self, track: FitSeries) -> float:
         """For one fit; 0 if there is nothing to go by."""
         if spent := self._like(track):
             return spent.seconds / spent.fits
         below = self._store.spent(track.below) if track.below else Spent()
         return ESCALATION_FACTOR * below.seconds / max(below.fits, 1)
 
-    def total_seconds(self, due: Mapping[Track, int]) -> float:
+    def total_seconds(self, due: Mapping[FitSeries, int]) -> float:
         return sum(count * self.seconds(track) for track, count in due.items())
 
-    def total_bytes(self, due: Mapping[Track, int]) -> int:
+    def total_bytes(self, due: Mapping[FitSeries, int]) -> int:
         likes = ((self._like(track), count) for track, count in due.items())
         stored = sum(count * spent.size // spent.fits for spent, count in likes if spent)
         return stored + CSV_ROW_BYTES * sum(due.values())
 
-    def _like(self, track: Track) -> Spent | None:
-        others = (chain[track.level] for chain in self._chains[track.model] if chain[track.level :])
+    def _like(self, track: FitSeries) -> Spent | None:
+        others = (chain[track.stage] for chain in self._chains[track.model] if chain[track.stage :])
         spent = map(self._store.spent, itertools.chain([track.key], others))
         return next((each for each in spent if each.fits), None)
 

@@ -12,14 +12,14 @@ from mplus_boot.digest import digest
 from mplus_boot.engines.base import Engine
 from mplus_boot.engines.nesting import checked_against_nested
 from mplus_boot.results import CRITERIA, FitResult
-from mplus_boot.run.agenda import Job
 from mplus_boot.run.cost import Prices
-from mplus_boot.run.fitter import Block, Fitter, Previous, Samples
-from mplus_boot.run.folder import Run
-from mplus_boot.run.ladder import Ladder
-from mplus_boot.run.ledger import Ledger, Sheet, Track
-from mplus_boot.run.plan import Series
+from mplus_boot.run.escalation import Ladder
+from mplus_boot.run.queue import Job
+from mplus_boot.run.series import Series
 from mplus_boot.run.shard import Shard
+from mplus_boot.run.storage.folder import Run
+from mplus_boot.run.storage.manifest import FitSeries, Manifest, StageTable
+from mplus_boot.run.worker import Block, Fitter, Previous, Samples
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.source import Source
 
@@ -53,9 +53,9 @@ class Planner:
         keys = {name: self.ladder.first_key(name, data.key, None) for name in self._models}
         linked = {name: keys.pop(name) for name in self._models if name in self.ladder.linked}
         groups = filter(None, [*({name: key} for name, key in keys.items()), linked])
-        self.ledger = Ledger(
+        self.ledger = Manifest(
             (engine.name, engine.version),
-            [Sheet.blank(None, 1, group) for group in groups],
+            [StageTable.blank(None, 1, group) for group in groups],
             models=tuple(self._models),
             nesting=self.ladder.nesting,
         )
@@ -78,7 +78,7 @@ class Planner:
         for each in series:
             source = each.source.key
             keys = {name: self.ladder.first_key(name, source, warm[name]) for name in each.models}
-            sheet = Sheet.blank(each.name, each.count, keys)
+            sheet = StageTable.blank(each.name, each.count, keys)
             jobs.append(Job(sheet, (shard or Shard(1, 1)).share(sheet.numbers), each.all_matter))
         self.ledger.series = [job.sheet for job in jobs]
         self.prices = Prices(self._store, self.ledger)
@@ -104,11 +104,13 @@ class Planner:
         for name in names:
             ledger.save(self._run.path / "ledgers" / f"{name}.json")
 
-    def other_shards(self, ours: Shard) -> dict[Shard, Ledger]:
+    def other_shards(self, ours: Shard) -> dict[Shard, Manifest]:
         """The ledgers of those that have begun."""
         folder = self._run.path / "ledgers"
         shards = (Shard(number, ours.of) for number in range(1, ours.of + 1))
-        found = {shard: Ledger.load(folder / f"{shard}.json") for shard in shards if shard != ours}
+        found = {
+            shard: Manifest.load(folder / f"{shard}.json") for shard in shards if shard != ours
+        }
         return {shard: ledger for shard, ledger in found.items() if ledger}
 
     def fitter(self) -> Fitter:
@@ -124,15 +126,15 @@ class Planner:
             return [Previous(None, {})] * len(numbers)
         sheets = (each for each in self.ledger.sheets if each.series == track.series)
         sheet = next(each for each in sheets if track.model in each.models)
-        keys = self.ladder.nested_tracks(sheet, track.model, track.level)
+        keys = self.ladder.nested_tracks(sheet, track.model, track.stage)
         nested = {name: self._store.fits(key, numbers) for name, key in keys.items()}
         return [
             Previous(own, {name: next(fits) for name, fits in nested.items()})
             for own in self._store.fits(track.below, numbers)
         ]
 
-    def block_size(self, track: Track) -> int:
-        return self.engine.block_size(self._models[track.model], track.level)
+    def block_size(self, track: FitSeries) -> int:
+        return self.engine.block_size(self._models[track.model], track.stage)
 
-    def cores(self, track: Track) -> int:
+    def cores(self, track: FitSeries) -> int:
         return self.engine.cores(self._models[track.model])

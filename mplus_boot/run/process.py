@@ -15,7 +15,7 @@ from multiprocessing import resource_tracker
 import psutil
 from joblib.externals import loky
 
-from mplus_boot.run.fitter import Block, Event, Fitter, Previous
+from mplus_boot.run.worker import Block, Event, Fitter, Previous
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"

@@ -6,8 +6,8 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Engine, Request
 from mplus_boot.results import FitResult, Status
-from mplus_boot.run.plan import Series
 from mplus_boot.run.progress import Progress, Watch
+from mplus_boot.run.series import Series
 from mplus_boot.run.workers import ending_gently
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study

@@ -11,15 +11,15 @@ from threadpoolctl import threadpool_limits
 from mplus_boot.engines.base import Engine
 from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult
-from mplus_boot.run.agenda import ATTEMPTS, Agenda, Job
 from mplus_boot.run.cost import Cost
-from mplus_boot.run.fitter import Block, Ended, Event, Fitter
-from mplus_boot.run.folder import Run
-from mplus_boot.run.ledger import MachineFault, Track
-from mplus_boot.run.plan import Series
 from mplus_boot.run.planner import Planner
 from mplus_boot.run.progress import Progress, Watch
+from mplus_boot.run.queue import ATTEMPTS, Agenda, Job
+from mplus_boot.run.series import Series
 from mplus_boot.run.shard import Shard, describe_shards
+from mplus_boot.run.storage.folder import Run
+from mplus_boot.run.storage.manifest import FitSeries, MachineFault
+from mplus_boot.run.worker import Block, Ended, Event, Fitter
 from mplus_boot.run.workers import Workers, allowed_cores, ending_gently
 
 SAVE_SECONDS = 2.0
@@ -95,7 +95,7 @@ class Scheduler:
             MachineError: Once all else is done, if faults of the machine kept fits from being made.
         """
         self._timed, self._meanwhile = timed, meanwhile
-        # A batch that proves wrong also sends the model's earlier fits up a level.
+        # A batch that proves wrong also sends the model's earlier fits up a stage.
         for _ in range(2 if self._batch else 1):
             self._settle("Samples", self._planner.adopt(series, self._shard))
         self._dismiss()
@@ -186,14 +186,14 @@ class Scheduler:
         cores = sum(busy.values()) + self._planner.cores(block.track)
         return not busy or (len(busy) < self.workers and cores <= self._cores)
 
-    def _side_by_side(self, track: Track) -> int:
+    def _side_by_side(self, track: FitSeries) -> int:
         return max(1, min(self.workers, self._cores // self._planner.cores(track)))
 
-    def _first_searches(self) -> Counter[Track]:
+    def _first_searches(self) -> Counter[FitSeries]:
         """The due fits that the pilot has timed; a harder search's price may be a guess."""
-        return Counter({track: n for track, n in self._agenda.due.items() if n and not track.level})
+        return Counter({track: n for track, n in self._agenda.due.items() if n and not track.stage})
 
-    def _cost(self, due: Counter[Track]) -> Cost:
+    def _cost(self, due: Counter[FitSeries]) -> Cost:
         prices = self._planner.prices
         seconds = sum(n * prices.seconds(t) / self._side_by_side(t) for t, n in due.items())
         workers = max(map(self._side_by_side, due), default=self.workers)

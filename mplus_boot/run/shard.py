@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from mplus_boot.errors import InputError
-from mplus_boot.run.ledger import Ledger
+from mplus_boot.run.storage.manifest import Manifest
 
 _OTHER_SAMPLES = "other samples, from another version of numpy or other original fits"
 
@@ -29,7 +29,7 @@ class Shard(NamedTuple):
         return numbers[count * (self.number - 1) // self.of : count * self.number // self.of]
 
 
-def describe_shards(ours: Ledger, others: Mapping[Shard, Ledger]) -> str:
+def describe_shards(ours: Manifest, others: Mapping[Shard, Manifest]) -> str:
     """Which shards rest on other keys than ours, and why. Empty if none does."""
     lines = [
         f"  shard {shard.number}/{shard.of}: "

@@ -12,8 +12,8 @@ from functools import partial
 
 import joblib
 
-from mplus_boot.run.fitter import Block, Ended, Event, Fitter, Previous
 from mplus_boot.run.process import Process
+from mplus_boot.run.worker import Block, Ended, Event, Fitter, Previous
 
 _PAUSE_BEFORE_RETRY = 0.2
 

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from mplus_boot.data.records import Records, describe_records
+from mplus_boot.data.design_variables import Records, describe_records
 from mplus_boot.data.sample import Sample, combined
 from mplus_boot.digest import digest
 from mplus_boot.errors import InputError, Where

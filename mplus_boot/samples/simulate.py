@@ -11,10 +11,10 @@ from mplus_boot.data.define import read_define
 from mplus_boot.data.sample import Sample
 from mplus_boot.digest import digest
 from mplus_boot.errors import InputError, UnsupportedError, Where
-from mplus_boot.parameters.build import build_table
-from mplus_boot.parameters.coverage import place
-from mplus_boot.parameters.population import Population, fitted_values, written_values
-from mplus_boot.parameters.table import ParameterTable
+from mplus_boot.model.population import Population, fitted_values, written_values
+from mplus_boot.model.table import ParameterTable
+from mplus_boot.model.translate.build import build_table
+from mplus_boot.model.translate.coverage import place
 from mplus_boot.results import Estimates
 from mplus_boot.samples.design import Design
 from mplus_boot.study.model import Model

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import PositiveInt, field_validator
 
-from mplus_boot.study.schema import Listed, Section
+from mplus_boot.study.file.schema import Listed, Section
 
 _TIME = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,6}(?::[0-9]{1,2}){0,2})")
 _MEMORY = re.compile(r"([0-9]{1,9}) ?([KMGT]?)B?")

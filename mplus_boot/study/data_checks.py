@@ -5,9 +5,9 @@ Each stops an analysis, with the line that says that the data are right.
 
 from collections.abc import Iterator, Sequence
 
-from mplus_boot.data.table import Table
+from mplus_boot.data.read.table import Table
 from mplus_boot.errors import InputError, Where
-from mplus_boot.study.entries import DataEntry
+from mplus_boot.study.file.entries import DataEntry
 from mplus_boot.study.missing_codes import Suspect, in_words, listed
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.variables import read_variables

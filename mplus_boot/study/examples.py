@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import PACKAGE
-from mplus_boot.study.schema import suggestion
+from mplus_boot.study.file.schema import suggestion
 
 EXAMPLES = PACKAGE / "examples"
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from mplus_boot.data.mplus_format import read_data
-from mplus_boot.study.columns import StudyData
+from mplus_boot.data.read.mplus import read_data
+from mplus_boot.study.file.columns import StudyData
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.analysis import read_analysis
 from mplus_boot.syntax.document import Document, parse_document

@@ -10,29 +10,29 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mplus_boot.data.table import Table
-from mplus_boot.data.tables import open_table
+from mplus_boot.data.read.open import open_table
+from mplus_boot.data.read.table import Table
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import read_text, resolve_path
-from mplus_boot.study.candidates import ModelReader
-from mplus_boot.study.columns import StudyData
 from mplus_boot.study.data_checks import (
     notes_on_blanks,
     require_a_name_for_each_value,
     require_codes_settled,
     require_weight_settled,
 )
-from mplus_boot.study.entries import StudyFile
+from mplus_boot.study.file.candidates import ModelReader
+from mplus_boot.study.file.columns import StudyData
+from mplus_boot.study.file.entries import StudyFile
+from mplus_boot.study.file.schema import suggestion
+from mplus_boot.study.file.yaml_file import YamlFile, explain, parse_yaml
 from mplus_boot.study.given_rows import read_rows
 from mplus_boot.study.inputs import is_third_step
 from mplus_boot.study.missing_codes import in_words, real_values_in, undeclared_codes
 from mplus_boot.study.model import Model
 from mplus_boot.study.paths import TABLE_SUFFIXES, files_meant
 from mplus_boot.study.rows import notes_on_rows, on_common_rows, require_same_records
-from mplus_boot.study.schema import suggestion
 from mplus_boot.study.settings import Pair, Settings
 from mplus_boot.study.study import Study
-from mplus_boot.study.yaml_file import YamlFile, explain, parse_yaml
 
 _SUMMARISING = {"title", "criteria", "nested", "alpha", "estimates"}
 _THIRD_STEP = (

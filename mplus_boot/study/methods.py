@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mplus_boot import limits
 from mplus_boot.results import CRITERIA
-from mplus_boot.study.schema import Section, suggestion
+from mplus_boot.study.file.schema import Section, suggestion
 
 SHARES = ("entropy", "smallest_class", "cfi", "tli", "rmsea", "srmr")
 STATISTICS = (*SHARES, "n_parameters")
@@ -67,7 +67,7 @@ _Criterion = Annotated[str, AfterValidator(lambda word: _one_of(word, CRITERIA))
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
-class Rule(Section):
+class SelectionRule(Section):
     """A way to select a model: one of `lowest`, `majority`, `lrt` and `cfi`."""
 
     lowest: _Criterion | None = None

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mplus_boot.data.case_selection import Selection, selection_of
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.define import Assign
-from mplus_boot.data.selection import Selection, selection_of
 from mplus_boot.errors import Where
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.document import Document

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mplus_boot.data.records import describe_records
+from mplus_boot.data.design_variables import describe_records
 from mplus_boot.errors import InputError, Where
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study

@@ -14,8 +14,8 @@ from pydantic import (
 from mplus_boot import limits
 from mplus_boot.results import CRITERIA
 from mplus_boot.study.cluster import SlurmSettings
-from mplus_boot.study.methods import ParametricSettings, PowerSettings, Rule, SplitSettings
-from mplus_boot.study.schema import AnyCase, Listed, Section, Words
+from mplus_boot.study.file.schema import AnyCase, Listed, Section, Words
+from mplus_boot.study.methods import ParametricSettings, PowerSettings, SelectionRule, SplitSettings
 
 Starts = Annotated[tuple[NonNegativeInt, NonNegativeInt], Words]
 
@@ -48,7 +48,7 @@ class Settings(Section):
     seed: NonNegativeInt = 1
     # The first leads the report.
     criteria: Annotated[tuple[str, ...], Words, Field(min_length=1)] = ("bic", "aic", "sabic")
-    rules: dict[str, Rule] = Field(default_factory=dict)
+    rules: dict[str, SelectionRule] = Field(default_factory=dict)
     nested: Annotated[tuple[Pair, ...], Listed] = ()
     alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
     common_rows: bool = False

@@ -32,7 +32,7 @@ def original_fits(originals: Mapping[str, FitResult]) -> pd.DataFrame:
             **{name: getattr(fit, name) for name in _FIGURES},
             "smallest_class": _smallest_share(fit.class_sizes),
             "replicated": fit.replicated,
-            "level": fit.level,
+            "level": fit.stage,
         }
         for model, fit in originals.items()
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mplus_boot.study.methods import Condition, Rule
+from mplus_boot.study.methods import Condition, SelectionRule
 from mplus_boot.study.settings import Settings
 from mplus_boot.summaries.likelihood_ratio import likelihood_ratio
 from mplus_boot.summaries.panel import Panel
@@ -16,10 +16,10 @@ _SHOWN = {"aic": "AIC", "bic": "BIC", "sabic": "adjusted BIC", "caic": "CAIC", "
 _ROUNDING = 1e-9  # .95 - .94 is a drop of .01, not of more
 
 
-def rules_of(settings: Settings) -> dict[str, Rule]:
+def rules_of(settings: Settings) -> dict[str, SelectionRule]:
     """The study's criteria, then its other rules. The first leads the report."""
     names = (*settings.criteria, *settings.rules)
-    return {name: settings.rules.get(name) or Rule(lowest=name) for name in names}
+    return {name: settings.rules.get(name) or SelectionRule(lowest=name) for name in names}
 
 
 def information_criteria(settings: Settings) -> tuple[str, ...]:
@@ -28,7 +28,7 @@ def information_criteria(settings: Settings) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, used))) or ("bic",)
 
 
-def describe(rule: Rule, alpha: float) -> str:
+def describe(rule: SelectionRule, alpha: float) -> str:
     """The rule in words."""
     if rule.lowest:
         text = f"lowest {_SHOWN[rule.lowest]}"
@@ -41,7 +41,7 @@ def describe(rule: Rule, alpha: float) -> str:
     return f"{text} among fits with {' and '.join(rule.where)}" if rule.where else text
 
 
-def select(panel: Panel, rule: Rule, alpha: float) -> np.ndarray:
+def select(panel: Panel, rule: SelectionRule, alpha: float) -> np.ndarray:
     """The column that the rule selects in each sample, or NOBODY."""
     eligible = panel.proper & meets(panel, rule.conditions)
     if rule.chain:
@@ -70,7 +70,9 @@ def meets(panel: Panel, conditions: Sequence[Condition]) -> np.ndarray:
     return met
 
 
-def _along_chain(panel: Panel, rule: Rule, eligible: np.ndarray, alpha: float) -> np.ndarray:
+def _along_chain(
+    panel: Panel, rule: SelectionRule, eligible: np.ndarray, alpha: float
+) -> np.ndarray:
     """Step from model to model until a comparison favours staying. Ineligible fits are skipped.
 
     A test without a p-value favours neither model, so a sample that needs it selects nobody.
@@ -97,7 +99,7 @@ def _along_chain(panel: Panel, rule: Rule, eligible: np.ndarray, alpha: float) -
     return current
 
 
-def is_undecided(panel: Panel, rule: Rule, alpha: float) -> np.ndarray:
+def is_undecided(panel: Panel, rule: SelectionRule, alpha: float) -> np.ndarray:
     """The samples in which a chain has eligible fits, but meets a test without a p-value."""
     eligible = panel.proper & meets(panel, rule.conditions)
     in_chain = eligible[:, [panel.index(model) for model in rule.lrt]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mplus_boot.study.methods import Rule
+from mplus_boot.study.methods import SelectionRule
 from mplus_boot.summaries.adjustment import adjusted_criterion
 from mplus_boot.summaries.panel import Panel
 from mplus_boot.summaries.rules import meets, select
@@ -24,7 +24,7 @@ class Contest:
     """One rule applied to every sample."""
 
     panel: Panel
-    rule: Rule
+    rule: SelectionRule
     winners: np.ndarray
     adjusted_winners: np.ndarray | None
 
@@ -34,7 +34,9 @@ class Contest:
         return np.where(meets(self.panel, self.rule.conditions), values, np.nan)
 
 
-def contest(panel: Panel, rule: Rule, alpha: float, original: Panel | None = None) -> Contest:
+def contest(
+    panel: Panel, rule: SelectionRule, alpha: float, original: Panel | None = None
+) -> Contest:
     """Give `original` when the samples are resamples of it, to have the rates adjusted too."""
     adjusted = None
     if original is not None and rule.lowest and not rule.where:

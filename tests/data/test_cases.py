@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mplus_boot.data.cases import known_cases, select_cases
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.mplus_format import read_data
-from mplus_boot.data.records import describe_records
+from mplus_boot.data.design_variables import describe_records
+from mplus_boot.data.read.mplus import read_data
 from mplus_boot.data.sample import Sample
 from mplus_boot.errors import InputError, UnsupportedError
 from mplus_boot.syntax.document import parse_document, read_document

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mplus_boot.data.fixed_format import fixed_table, read_layout
-from mplus_boot.data.free_format import free_table
-from mplus_boot.data.mplus_format import read_data
+from mplus_boot.data.read.fixed_format import fixed_table, read_layout
+from mplus_boot.data.read.free_format import free_table
+from mplus_boot.data.read.mplus import read_data
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.document import parse_document
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mplus_boot.data.non_cases import starts_with_header, summary_rows
-from mplus_boot.data.tables import table_of
-from mplus_boot.data.text_table import text_table
+from mplus_boot.data.read.delimited import text_table
+from mplus_boot.data.read.non_cases import starts_with_header, summary_rows
+from mplus_boot.data.read.open import table_of
 from mplus_boot.errors import InputError
 
 RNG = np.random.default_rng(1)

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from mplus_boot.data.records import describe_records
+from mplus_boot.data.design_variables import describe_records
 from mplus_boot.errors import InputError
 
 NAN = math.nan

@@ -10,10 +10,10 @@ import pyreadstat
 import pytest
 
 from mplus_boot import limits
-from mplus_boot.data.tables import open_table, table_of
+from mplus_boot.data.read.open import open_table, table_of
 from mplus_boot.errors import InputError
+from mplus_boot.study.file.starter import DataEntry, start_from_data
 from mplus_boot.study.load import load_study
-from mplus_boot.study.starter import DataEntry, start_from_data
 
 LONG = [2024011500000000100 + step for step in (2, 2, 0, 0, 1, 1)]
 Y = [1.5, 0.25, 3.5, 2.0, 2.75, 0.5]

@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 
 from mplus_boot import limits
 from mplus_boot.data.names import mplus_names
-from mplus_boot.data.tables import open_table, table_of
-from mplus_boot.data.text_table import text_table
+from mplus_boot.data.read.delimited import text_table
+from mplus_boot.data.read.open import open_table, table_of
 from mplus_boot.errors import InputError
 
 NAN = math.nan

@@ -8,7 +8,7 @@ import pytest
 from mplus_boot import pipeline
 from mplus_boot.data.sample import Sample
 from mplus_boot.data.usage import columns_in_use
-from mplus_boot.engines.mplus.render import Renderer
+from mplus_boot.engines.mplus.inputs.render import Renderer
 from mplus_boot.errors import InputError
 from mplus_boot.study.load import load_study
 from mplus_boot.syntax.document import parse_document

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.free_format import free_table
+from mplus_boot.data.read.free_format import free_table
 from mplus_boot.data.write import DataWriter
 
 

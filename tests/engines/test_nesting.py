@@ -12,7 +12,7 @@ from mplus_boot.engines.python.mixture.cells import collapse
 from mplus_boot.engines.python.mixture.likelihood import Likelihood
 from mplus_boot.engines.python.mixture.quadrature import rule_for
 from mplus_boot.engines.python.mixture.structure import Structure
-from mplus_boot.parameters.nesting import embedded
+from mplus_boot.model.nesting import embedded
 from mplus_boot.pipeline import summarise
 from mplus_boot.results import Fault
 from mplus_boot.study.settings import Settings

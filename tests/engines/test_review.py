@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from mplus_boot.data.sample import Sample
-from mplus_boot.engines.mplus.messages import read_messages
+from mplus_boot.engines.mplus.outputs.messages import read_messages
 from mplus_boot.engines.review import review
-from mplus_boot.parameters.identification import most_identified
+from mplus_boot.model.identification import most_identified
 from mplus_boot.pipeline import summarise
 from mplus_boot.results import Estimates, Fault, FitResult, Op, Parameter, Status
 from tests.engines.python.fitting import factor_data, fit_original, make_model

@@ -10,7 +10,7 @@ from mplus_boot.data.dataset import Dataset
 from mplus_boot.report.blocks import Table
 from mplus_boot.report.outline import build_report, finding_section
 from mplus_boot.results import Estimates, FitResult, Op, Parameter, Status
-from mplus_boot.run.plan import Fits
+from mplus_boot.run.series import Fits
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study

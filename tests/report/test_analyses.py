@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mplus_boot.report.blocks import Plot
-from mplus_boot.report.style import render
+from mplus_boot.report.figures.style import render
 from mplus_boot.results import Op
 from tests.report.made_up import (
     FAILED,

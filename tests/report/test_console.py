@@ -9,9 +9,9 @@ from rich.console import Console
 
 from mplus_boot.report.blocks import Paragraph, Table, numbers, words
 from mplus_boot.report.comparison import comparison_tables
-from mplus_boot.report.console import show_blocks
+from mplus_boot.report.render.console import show_blocks
+from mplus_boot.report.render.terminal import show
 from mplus_boot.report.single_fit import fit_blocks
-from mplus_boot.report.terminal import show
 from tests.report.made_up import FAILED, column, findings, fit, improper, won_by
 
 

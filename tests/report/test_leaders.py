@@ -4,8 +4,8 @@ import pytest
 from scipy.special import expit
 
 from mplus_boot.report.blocks import Plot
+from mplus_boot.report.figures.style import render
 from mplus_boot.report.profiles import class_profiles
-from mplus_boot.report.style import render
 from mplus_boot.results import Op
 from tests.report import made_up
 from tests.report.made_up import VALUES, blocks, column, estimates, findings, fit, table, won_by

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from mplus_boot.report import wording
-from mplus_boot.report.privacy import without_folders
+from mplus_boot.report.files.privacy import without_folders
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,12 @@ import pytest
 from docx.oxml.ns import qn
 
 from mplus_boot.errors import InputError
-from mplus_boot.report import typeset
 from mplus_boot.report.blocks import Paragraph, Plot, Reference, Table
-from mplus_boot.report.outputs import OUTPUTS
-from mplus_boot.report.spreadsheet import csv_bytes
-from mplus_boot.report.write import write_results
-from mplus_boot.run.folder import ResultsFolder
+from mplus_boot.report.files.outputs import OUTPUTS
+from mplus_boot.report.files.write import write_results
+from mplus_boot.report.render import typeset
+from mplus_boot.report.render.spreadsheet import csv_bytes
+from mplus_boot.run.storage.folder import ResultsFolder
 from tests.report.made_up import VALUES, blocks, findings, fit, improper, model, won_by
 
 SCRIPT = "<script>document.title='ran'</script>"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mplus_boot.cli.app import main
-from mplus_boot.report.style import render
+from mplus_boot.report.figures.style import render
 from tests.run.fakes import MODELS, write_inputs
 
 THREE = {**MODELS, "c": "y ON x1@0 x2;"}
@@ -16,7 +16,7 @@ def commands_in(folder, monkeypatch, capsys):
     """A function that runs a command line, checks its exit status and returns its messages."""
     write_inputs(folder, THREE)
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("mplus_boot.report.write.render", _first_picture)
+    monkeypatch.setattr("mplus_boot.report.files.write.render", _first_picture)
     monkeypatch.setattr("mplus_boot.run.scheduler.allowed_cores", lambda: 1)
 
     def run(line, status=0):

@@ -16,7 +16,7 @@ PARAMETERS = (Parameter("", "y", Op.ON, "x1"), Parameter("", "y", Op.VARIANCE))
 
 @dataclass
 class FakeEngine:
-    """A third of its fits do not replicate at level 0, and winners are confirmed at level 1."""
+    """A third of its fits do not replicate at stage 0, and winners are confirmed at stage 1."""
 
     in_process: bool = True
     checks_information = True
@@ -30,36 +30,36 @@ class FakeEngine:
     faults: dict = field(default_factory=dict)  # (model, sample): how often it meets one
     crash: tuple | None = None  # the (model, sample) that kills its process
     crashed: Path | None = None  # with this marker file, only once
-    made: list = field(default_factory=list)  # (model, sample, level), in this process
+    made: list = field(default_factory=list)  # (model, sample, stage), in this process
     blocks: list = field(default_factory=list)
 
     def check(self, model):
         pass
 
-    def search(self, model, level):
-        return str(self.starts[level])
+    def search(self, model, stage):
+        return str(self.starts[stage])
 
-    def top_level(self, model):
+    def top_stage(self, model):
         return len(self.starts) - 1
 
-    def block_size(self, model, level):
+    def block_size(self, model, stage):
         return self.size
 
     def cores(self, model):
         return self.width
 
     def wants_more(self, model, fit, gap):
-        return fit.level + 1 < len(self.starts) and (not fit.replicated or gap <= 0)
+        return fit.stage + 1 < len(self.starts) and (not fit.replicated or gap <= 0)
 
-    def fit(self, model, requests, level, original):
-        self.blocks.append((model.name, level, [each.sample.number for each in requests]))
+    def fit(self, model, requests, stage, original):
+        self.blocks.append((model.name, stage, [each.sample.number for each in requests]))
         for request in requests:
             assert (original is None) == (request.sample.number == 0)
-            assert level == 0 or request.previous.state["level"] == level - 1
+            assert stage == 0 or request.previous.state["level"] == stage - 1
             self._meet_fate((model.name, request.sample.number))
             time.sleep(self.pause)
-            self.made.append((model.name, request.sample.number, level))
-            yield self._made_up(model, request, level)
+            self.made.append((model.name, request.sample.number, stage))
+            yield self._made_up(model, request, stage)
 
     def _meet_fate(self, fit):
         if self.faults.get(fit, 0) > 0:
@@ -70,9 +70,9 @@ class FakeEngine:
                 self.crashed.touch()
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
-    def _made_up(self, model, request, level):
+    def _made_up(self, model, request, stage):
         rng = np.random.default_rng(int(request.key, 16))
-        replicated = bool(level or rng.random() > 1 / 3)
+        replicated = bool(stage or rng.random() > 1 / 3)
         return FitResult(
             Status.PROPER if replicated else Status.NOT_REPLICATED,
             faults=() if replicated else (Fault.NOT_REPLICATED,),
@@ -82,6 +82,6 @@ class FakeEngine:
             replicated=replicated,
             class_sizes=(45.0, 15.0),
             estimates=Estimates(PARAMETERS, rng.random(2), rng.random(2)),
-            level=level,
-            state={"level": np.array(level)},
+            stage=stage,
+            state={"level": np.array(stage)},
         )

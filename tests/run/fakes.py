@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mplus_boot.run.folder import ResultsFolder
-from mplus_boot.run.plan import Series
 from mplus_boot.run.scheduler import Scheduler
+from mplus_boot.run.series import Series
+from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Bootstrap
 from mplus_boot.study.load import load_study

@@ -11,11 +11,11 @@ import pytest
 from mplus_boot import pipeline
 from mplus_boot.api import open_results
 from mplus_boot.errors import InputError, MachineError
-from mplus_boot.run.disk import read_json, write_json
 from mplus_boot.run.planner import Planner
 from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import Chain
 from mplus_boot.run.slurm.commands import Queued
+from mplus_boot.run.storage.disk import read_json, write_json
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import small_study, write_inputs
 from tests.stand_in import use

@@ -14,8 +14,8 @@ from pandas.testing import assert_frame_equal
 
 from mplus_boot import pipeline
 from mplus_boot.errors import MachineError
-from mplus_boot.run.folder import ResultsFolder
-from mplus_boot.run.standing import Standing
+from mplus_boot.run.status import Standing
+from mplus_boot.run.storage.folder import ResultsFolder
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import fit, small_study, table, write_inputs
 from tests.stand_in import use
@@ -80,7 +80,7 @@ def test_whatever_a_kill_leaves_on_disk_the_same_command_finishes(tmp_path, expe
         patch.setattr(Path, "unlink", noting(Path.unlink))
         fit(study, out)
     assert len(moments) > 100
-    monkeypatch.setattr("mplus_boot.run.lock._ABANDONED_SECONDS", 0)
+    monkeypatch.setattr("mplus_boot.run.storage.lock._ABANDONED_SECONDS", 0)
     for number, files in enumerate([*moments[:30], *moments[30::17]]):
         left = tmp_path / str(number)
         for name, content in files.items():
@@ -107,7 +107,7 @@ def test_an_ended_run_leaves_no_process_and_loses_no_saved_fit(tmp_path, expecte
     assert standing(out).workers == 0
     engine = FakeEngine()
     assert_frame_equal(table(fit(small_study(tmp_path), out, engine)), expected)
-    assert 0 < sum(level == 0 for _, _, level in engine.made) <= 80 - 12
+    assert 0 < sum(stage == 0 for _, _, stage in engine.made) <= 80 - 12
 
 
 @posix
@@ -162,7 +162,7 @@ def test_a_lasting_fault_of_mplus_is_no_status(tmp_path, undisturbed, monkeypatc
 
 
 def test_r5_a_hung_fit_is_timed_out_and_the_reason_recorded(tmp_path, undisturbed, monkeypatch):
-    monkeypatch.setattr("mplus_boot.run.agenda.ATTEMPTS", 1)
+    monkeypatch.setattr("mplus_boot.run.queue.ATTEMPTS", 1)
     with monkeypatch.context() as patch:
         use.in_process(patch)
         with pytest.raises(MachineError):

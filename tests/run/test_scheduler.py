@@ -12,17 +12,17 @@ from pandas.testing import assert_frame_equal
 from mplus_boot.errors import InputError, MachineError
 from mplus_boot.results import FitResult, Status
 from mplus_boot.run.cost import CSV_ROW_BYTES
-from mplus_boot.run.folder import ResultsFolder
-from mplus_boot.run.ladder import gaps
+from mplus_boot.run.escalation import gaps
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.shard import Shard
+from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.run.workers import allowed_cores
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import MODELS, fit, series_of, small_study, stored, table
 
 
 def first_fits(engine):
-    return {(model, number) for model, number, level in engine.made if level == 0}
+    return {(model, number) for model, number, stage in engine.made if stage == 0}
 
 
 def test_b2_one_worker_four_workers_and_a_resumed_run_agree(tmp_path, expected, many_workers):
@@ -47,10 +47,10 @@ def test_b2_one_worker_four_workers_and_a_resumed_run_agree(tmp_path, expected, 
 
 def test_only_unreplicated_fits_and_winners_go_up_until_the_winner_is_confirmed(expected):
     assert (expected.status == "proper").all()
-    assert (expected.level[expected.escalated] == 1).all()
-    assert (expected.level[expected.groupby("sample").loglik.idxmax()] == 1).all()
+    assert (expected.stage[expected.escalated] == 1).all()
+    assert (expected.stage[expected.groupby("sample").loglik.idxmax()] == 1).all()
     assert 10 < expected.escalated.sum() < 45
-    assert 5 < (expected.level == 0).sum() < 40
+    assert 5 < (expected.stage == 0).sum() < 40
     assert (expected.smallest_class == 0.25).all()
 
 
@@ -73,9 +73,9 @@ def test_blocks_have_fixed_boundaries_and_harder_fits_share_them(tmp_path, out):
     fit(small_study(tmp_path, samples=6), out)
     engine = FakeEngine()
     fit(small_study(tmp_path), out, engine)
-    first = sorted(numbers for name, level, numbers in engine.blocks if (name, level) == ("a", 0))
+    first = sorted(numbers for name, stage, numbers in engine.blocks if (name, stage) == ("a", 0))
     assert first[:3] == [[7, 8], [9, 10, 11, 12], [13, 14, 15, 16]]
-    harder = [len(numbers) for _, level, numbers in engine.blocks if level == 1]
+    harder = [len(numbers) for _, stage, numbers in engine.blocks if stage == 1]
     assert sum(harder) / len(harder) > 2
 
 
@@ -102,7 +102,7 @@ def test_more_samples_or_another_model_cost_only_the_new_fits(tmp_path, out, exp
 
 
 @pytest.mark.parametrize(
-    ("change", "engine_change", "refitted", "levels"),
+    ("change", "engine_change", "refitted", "stages"),
     [
         ({"models": MODELS | {"b": "y ON x1 x2*1;"}}, {}, "b", {0, 1}),
         ({"models": MODELS | {"b": "Y on x1   x2; ! a comment"}}, {}, "", set()),
@@ -113,12 +113,12 @@ def test_more_samples_or_another_model_cost_only_the_new_fits(tmp_path, out, exp
         ({}, {"name": "mplus"}, "ab", {0, 1}),
     ],
 )
-def test_an_edit_refits_what_it_touches(tmp_path, out, change, engine_change, refitted, levels):
+def test_an_edit_refits_what_it_touches(tmp_path, out, change, engine_change, refitted, stages):
     fit(small_study(tmp_path), out)
     study, engine = small_study(tmp_path, **change), FakeEngine(**engine_change)
     result = table(fit(study, out, engine))
     assert first_fits(engine) == {(name, number) for name in refitted for number in range(41)}
-    assert {level for _, _, level in engine.made} == levels
+    assert {stage for _, _, stage in engine.made} == stages
     assert_frame_equal(result, table(fit(study, tmp_path / "new", FakeEngine(**engine_change))))
     assert ResultsFolder.open(out).latest().engine() == (engine.name, engine.version)
 
@@ -319,12 +319,12 @@ def test_a_free_worker_does_not_wait_for_the_end_of_the_round(tmp_path, out, man
     risen = threading.Event()
 
     class OneSlowFit(FakeEngine):
-        def fit(self, model, requests, level, original):
-            if level and original:
+        def fit(self, model, requests, stage, original):
+            if stage and original:
                 risen.set()
             elif (model.name, requests[0].sample.number) == ("b", 3):
                 assert risen.wait(30)
-            return super().fit(model, requests, level, original)
+            return super().fit(model, requests, stage, original)
 
     study = small_study(tmp_path, jobs=2, samples=3)
     assert fit(study, out, OneSlowFit(in_process=False, size=1)).finished
@@ -342,7 +342,7 @@ def test_the_estimate_leaves_out_harder_searches_as_it_says(study, out):
 
     class SamplesRise(FakeEngine):
         def wants_more(self, model, fit, gap):
-            return fit.loglik != originals[model.name].loglik and fit.level == 0
+            return fit.loglik != originals[model.name].loglik and fit.stage == 0
 
     originals = stored(out).originals
     scheduler = Scheduler(run, SamplesRise(in_process=False))

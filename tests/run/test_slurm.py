@@ -13,11 +13,11 @@ from typer.testing import CliRunner
 from mplus_boot import pipeline
 from mplus_boot.cli.app import app
 from mplus_boot.errors import InputError, MachineError
-from mplus_boot.run.folder import ResultsFolder
 from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import Chain
 from mplus_boot.run.slurm.driver import run_on_slurm
-from mplus_boot.run.standing import Standing
+from mplus_boot.run.status import Standing
+from mplus_boot.run.storage.folder import ResultsFolder
 from tests.run.fakes import small_study, write_inputs
 from tests.run.local_slurm import ARRAY_LIMIT, cancel_all, local_slurm, slurm
 from tests.stand_in import use

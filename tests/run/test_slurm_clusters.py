@@ -5,10 +5,10 @@ from pydantic import ValidationError
 
 from mplus_boot.errors import MachineError
 from mplus_boot.report.status import status_blocks
-from mplus_boot.run.folder import ResultsFolder
 from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import Chain, Step
 from mplus_boot.run.slurm.driver import run_on_slurm
+from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.cluster import SlurmSettings
 from tests.run.fakes import small_study
 

@@ -5,16 +5,16 @@ from pandas.testing import assert_frame_equal
 from pydantic import ValidationError
 
 from mplus_boot.errors import MachineError
-from mplus_boot.run.disk import read_json
-from mplus_boot.run.fitter import Block
-from mplus_boot.run.folder import ResultsFolder
-from mplus_boot.run.ledger import Track
 from mplus_boot.run.planner import Planner
 from mplus_boot.run.slurm import commands, jobs
 from mplus_boot.run.slurm.chain import Chain, Step
 from mplus_boot.run.slurm.commands import Queued
 from mplus_boot.run.slurm.driver import run_on_slurm
 from mplus_boot.run.slurm.packing import pack, task_seconds
+from mplus_boot.run.storage.disk import read_json
+from mplus_boot.run.storage.folder import ResultsFolder
+from mplus_boot.run.storage.manifest import FitSeries
+from mplus_boot.run.worker import Block
 from mplus_boot.study.cluster import SlurmSettings
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import fit, series_of, small_study, stored, table
@@ -112,7 +112,7 @@ def test_the_login_node_submits_what_a_compute_node_may_not(begun, monkeypatch):
 
 
 def test_tasks_are_sized_by_time_and_harder_fits_get_their_own():
-    easy, hard = Track("e", "s", "m", 0, None), Track("h", "s", "m", 1, "e")
+    easy, hard = FitSeries("e", "s", "m", 0, None), FitSeries("h", "s", "m", 1, "e")
     blocks = [*(Block(easy, (n, n + 1)) for n in range(1, 100, 2)), Block(hard, (3, 9, 27))]
     tasks = pack(blocks, {easy: 20.0, hard: 800.0}.get, seconds=600)
     sizes = [(task[0].track, sum(len(block.numbers) for block in task)) for task in tasks]

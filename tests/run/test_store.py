@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from mplus_boot.results import Estimates, FitResult, Op, Parameter, Status
-from mplus_boot.run import records
-from mplus_boot.run.records import Label
-from mplus_boot.run.store import Store
+from mplus_boot.run.storage import encoding
+from mplus_boot.run.storage.encoding import Label
+from mplus_boot.run.storage.store import Store
 
 names = st.builds(Parameter, st.text(), st.text(), st.sampled_from(Op), st.text())
 states = arrays(st.sampled_from(["f8", "f4", "i8", "?"]), array_shapes(min_dims=0, min_side=0))
@@ -41,7 +41,7 @@ def exactly(fit):
 
 def frame(*numbers, key="k", loglik=-1.0):
     made = [FitResult(Status.PROPER, n=number, loglik=loglik) for number in numbers]
-    return records.encode(Label(key, numbers, 0.5, "run", ()), made)
+    return encoding.encode(Label(key, numbers, 0.5, "run", ()), made)
 
 
 def reopened(folder):
@@ -52,13 +52,13 @@ def reopened(folder):
 
 @given(st.lists(fits(), min_size=1, max_size=3))
 def test_fits_come_back_exactly(made):
-    encoded = records.encode(Label("k", list(range(len(made))), 0.0, "run", ()), made)
-    assert list(map(exactly, records.read_fits(io.BytesIO(encoded)))) == list(map(exactly, made))
+    encoded = encoding.encode(Label("k", list(range(len(made))), 0.0, "run", ()), made)
+    assert list(map(exactly, encoding.read_fits(io.BytesIO(encoded)))) == list(map(exactly, made))
 
 
 def test_numpy_scalars_are_stored_as_plain_numbers():
     made = FitResult(Status.PROPER, n=np.int64(3), loglik=np.float32(1.5), replicated=np.True_)
-    [back] = records.read_fits(io.BytesIO(records.encode(Label("k", [1], 0, "", ()), [made])))
+    [back] = encoding.read_fits(io.BytesIO(encoding.encode(Label("k", [1], 0, "", ()), [made])))
     assert (back.n, back.loglik) == (3, 1.5)
     assert back.replicated is True
 
@@ -69,17 +69,17 @@ def test_damage_anywhere_loses_only_what_follows_and_never_changes_a_fit():
         flipped = bytearray(content)
         flipped[position] ^= 0x11
         for damaged in (bytes(flipped), content[:position]):
-            found = [label.samples for _, label in records.scan(io.BytesIO(damaged), len(damaged))]
+            found = [label.samples for _, label in encoding.scan(io.BytesIO(damaged), len(damaged))]
             assert found == ([[1]] if position >= len(first) else [])
 
 
 @given(st.binary(max_size=200) | st.just(bytes(100)))
 def test_a_foreign_file_holds_no_fits(content):
-    assert list(records.scan(io.BytesIO(content), len(content))) == []
+    assert list(encoding.scan(io.BytesIO(content), len(content))) == []
 
 
 def test_saving_often_makes_no_more_files(tmp_path, monkeypatch):
-    monkeypatch.setattr("mplus_boot.run.store.VOLUME_BYTES", 20 * len(frame(10)))
+    monkeypatch.setattr("mplus_boot.run.storage.store.VOLUME_BYTES", 20 * len(frame(10)))
     store = Store(tmp_path)
     for number in range(10, 60):
         store.add(frame(number))

@@ -13,10 +13,10 @@ from mplus_boot import pipeline
 from mplus_boot.cli.app import app
 from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult
-from mplus_boot.run import records
-from mplus_boot.run.folder import FORMAT, STORE, ResultsFolder
 from mplus_boot.run.shard import Shard
-from mplus_boot.run.standing import Standing
+from mplus_boot.run.status import Standing
+from mplus_boot.run.storage import encoding
+from mplus_boot.run.storage.folder import FORMAT, STORE, ResultsFolder
 from mplus_boot.version import __version__
 from tests.run.fakes import small_study
 from tests.stand_in import use
@@ -48,10 +48,10 @@ def test_a_stored_folder_of_each_format_opens_whole_without_any_engine(out, monk
 
 def test_a_fit_of_format_1_from_a_batch_is_still_known_as_one():
     fit = FitResult(notes=("Fitted in a batch, which shows no estimates.",))
-    frame = records.encode(records.Label("key", [1, 2], 0, "run", []), [fit, FitResult()])
-    heads = records.read_heads(io.BytesIO(frame))
+    frame = encoding.encode(encoding.Label("key", [1, 2], 0, "run", []), [fit, FitResult()])
+    heads = encoding.read_heads(io.BytesIO(frame))
     old = ({k: v for k, v in head.items() if k not in ("faults", "batched")} for head in heads)
-    assert [records.fit_of(records.from_format_1(head)).batched for head in old] == [True, False]
+    assert [encoding.fit_of(encoding.from_format_1(head)).batched for head in old] == [True, False]
 
 
 def test_report_on_an_unfinished_run_uses_only_whole_samples_and_says_so(tmp_path, out):
@@ -75,7 +75,7 @@ def test_a_report_that_is_cut_short_leaves_no_output_of_an_earlier_one(tmp_path,
     def fail(number):
         raise OSError(number, "No space left")
 
-    monkeypatch.setattr("mplus_boot.report.write._reports", full_disk)
+    monkeypatch.setattr("mplus_boot.report.files.write._reports", full_disk)
     with pytest.raises(MachineError, match="No space left"):
         pipeline.write_report(run)
     assert (out / "selection.csv").exists()

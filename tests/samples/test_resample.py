@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mplus_boot.data.case_selection import selection_of
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.selection import selection_of
 from mplus_boot.errors import InputError
 from mplus_boot.results import FitResult, Status
 from mplus_boot.samples.comparable import require_comparable, require_same_n

@@ -177,7 +177,7 @@ def _fit(text, options, folder, switches):
     import numpy as np
 
     from mplus_boot.data.cases import select_cases
-    from mplus_boot.data.mplus_format import read_data
+    from mplus_boot.data.read.mplus import read_data
     from mplus_boot.data.sample import Sample
     from mplus_boot.engines.base import Request
     from mplus_boot.engines.python.engine import PythonEngine

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from mplus_boot.api import analyse
 from mplus_boot.cli.app import app
-from mplus_boot.data.tables import table_of
+from mplus_boot.data.read.open import table_of
 from mplus_boot.errors import InputError
 from mplus_boot.study.load import load_study
 from mplus_boot.study.missing_codes import suspect_codes

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from mplus_boot.study.methods import Condition, PowerSettings, Rule, read_condition
+from mplus_boot.study.methods import Condition, PowerSettings, SelectionRule, read_condition
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_conditions_as_people_type_them(text, condition):
 )
 def test_mistakes_in_a_rule_are_explained(rule, message):
     with pytest.raises(ValidationError, match=message):
-        Rule(**rule)
+        SelectionRule(**rule)
 
 
 @given(st.text() | st.from_regex(r"(cfi|tli|x) ?[<>=]{1,2} ?[\d.%e-]{0,6}", fullmatch=True))

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from mplus_boot.cli.app import app
 from mplus_boot.errors import InputError
+from mplus_boot.study.file.templates import built_in_templates
 from mplus_boot.study.load import load_study
-from mplus_boot.study.templates import built_in_templates
 
 
 def init(*arguments):

@@ -6,11 +6,11 @@ import pytest
 
 from mplus_boot.data.cases import select_cases
 from mplus_boot.errors import InputError
-from mplus_boot.parameters.build import build_table
-from mplus_boot.parameters.mapping import ParameterMap
+from mplus_boot.model.mapping import ParameterMap
+from mplus_boot.model.translate.build import build_table
 from mplus_boot.study.examples import EXAMPLES, copy_example
+from mplus_boot.study.file.templates import built_in_templates
 from mplus_boot.study.load import load_study
-from mplus_boot.study.templates import built_in_templates
 from mplus_boot.syntax.roles import read_roles
 from mplus_boot.syntax.variables import read_variables
 

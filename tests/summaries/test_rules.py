@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from mplus_boot.study.methods import Rule
+from mplus_boot.study.methods import SelectionRule
 from mplus_boot.study.settings import Settings
 from mplus_boot.summaries.rules import information_criteria, rules_of, select
 from mplus_boot.summaries.winners import name_of
@@ -14,7 +14,7 @@ NAN = math.nan
 
 def chosen(rule, logliks, improper=(), **figures):
     fits = panel([logliks], SIZES, {(0, model) for model in improper}, **figures)
-    return name_of(fits, select(fits, Rule(**rule), 0.05)[0])
+    return name_of(fits, select(fits, SelectionRule(**rule), 0.05)[0])
 
 
 @pytest.mark.parametrize(

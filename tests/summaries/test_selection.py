@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from mplus_boot.study.methods import Rule
+from mplus_boot.study.methods import SelectionRule
 from mplus_boot.summaries import selection
 from mplus_boot.summaries.adjustment import SPREAD, adjusted_criterion
 from mplus_boot.summaries.fitting import convergence, failures
@@ -18,7 +18,7 @@ from mplus_boot.summaries.winners import equivalent_pairs
 from tests.made_up_fits import fit_table, panel
 
 SIZES = {"a": 3, "b": 4, "c": 6}
-BIC = Rule(lowest="bic")
+BIC = SelectionRule(lowest="bic")
 NAN = math.nan
 
 
@@ -147,7 +147,7 @@ def test_a_model_never_proper_with_the_others_keeps_its_wins():
 def test_only_plain_criteria_on_resamples_are_adjusted():
     fits = panel([[-100, -90, -99]], SIZES)
     assert rates(fits)["rate_adjusted"].isna().all()
-    assert rates(fits, Rule(majority=["aic", "bic"]), fits)["rate_adjusted"].isna().all()
+    assert rates(fits, SelectionRule(majority=["aic", "bic"]), fits)["rate_adjusted"].isna().all()
 
 
 def test_feature_rates_sum_over_models():

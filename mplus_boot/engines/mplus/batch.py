@@ -16,13 +16,13 @@ from pathlib import Path
 
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
-from mplus_boot.engines.mplus.kept import keep
-from mplus_boot.engines.mplus.messages import read_messages
-from mplus_boot.engines.mplus.render import RESULTS, estimator_in_samples, replication_files
-from mplus_boot.engines.mplus.saved import Saved, read_results, replication_messages
-from mplus_boot.engines.mplus.sections import whole
-from mplus_boot.engines.mplus.single import Fitter
-from mplus_boot.engines.mplus.starts import Starts
+from mplus_boot.engines.mplus.inputs.render import RESULTS, estimator_in_samples, replication_files
+from mplus_boot.engines.mplus.inputs.starts import Starts
+from mplus_boot.engines.mplus.outputs.messages import read_messages
+from mplus_boot.engines.mplus.outputs.replications import Saved, read_results, replication_messages
+from mplus_boot.engines.mplus.outputs.sections import whole
+from mplus_boot.engines.mplus.saved_runs import keep
+from mplus_boot.engines.mplus.single import SingleRun
 from mplus_boot.engines.runaway import LOGIT_TYPES
 from mplus_boot.errors import MachineError
 from mplus_boot.results import Fault, FitResult, Status
@@ -65,7 +65,7 @@ def can_batch(model: Model, settings: Settings) -> bool:
 class Batches:
     """Fits blocks of samples for one model."""
 
-    def __init__(self, fitter: Fitter, starts: Starts | None, notices: Path) -> None:
+    def __init__(self, fitter: SingleRun, starts: Starts | None, notices: Path) -> None:
         self._fitter = fitter
         self._starts = starts
         self._first_block = threading.Lock()

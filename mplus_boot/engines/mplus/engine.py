@@ -8,10 +8,10 @@ from pathlib import Path
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.batch import BLOCK_SIZE, Batches, can_batch
 from mplus_boot.engines.mplus.find import Installation, find_mplus
+from mplus_boot.engines.mplus.inputs.render import DATA, input_text
+from mplus_boot.engines.mplus.inputs.starts import OFF, Starts, is_seeded, ladder
 from mplus_boot.engines.mplus.launch import INPUT, Launcher
-from mplus_boot.engines.mplus.render import DATA, input_text
-from mplus_boot.engines.mplus.single import Fitter, version_of
-from mplus_boot.engines.mplus.starts import OFF, Starts, is_seeded, ladder
+from mplus_boot.engines.mplus.single import SingleRun, version_of
 from mplus_boot.engines.revision import revision
 from mplus_boot.errors import InputError
 from mplus_boot.files import TEMPLATES
@@ -25,7 +25,7 @@ _TIE = 0.01  # on a criterion; a batch's last digit may differ from a single run
 
 
 class MplusEngine:
-    """Each level is a rung of the ladder of starts. With batches, one level comes before them.
+    """Each stage is a rung of the ladder of starts. With batches, one stage comes before them.
 
     Args:
         folder: Where the inputs and outputs worth keeping go.
@@ -54,7 +54,7 @@ class MplusEngine:
         self._launcher = Launcher(found.command)
         self._lock = threading.RLock()
         self._version: str | None = None
-        self._fitters: dict[Model, Fitter] = {}
+        self._fitters: dict[Model, SingleRun] = {}
         self._batches: dict[Model, Batches] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Settings, Path, Installation, Path]]:
@@ -81,40 +81,40 @@ class MplusEngine:
         for command in model.document.find("DATA IMPUTATION"):
             raise InputError("imputed data give no one loglikelihood to compare.", command.where)
 
-    def search(self, model: Model, level: int) -> str:
-        starts = self._levels(model)[level]
-        how = "batch" if level == 0 and can_batch(model, self._settings) else "single"
+    def search(self, model: Model, stage: int) -> str:
+        starts = self._stages(model)[stage]
+        how = "batch" if stage == 0 and can_batch(model, self._settings) else "single"
         return f"{how} {revision()}" + (f", STARTS = {starts[0]} {starts[1]}" if starts else "")
 
-    def top_level(self, model: Model) -> int:
-        return len(self._levels(model)) - 1
+    def top_stage(self, model: Model) -> int:
+        return len(self._stages(model)) - 1
 
-    def block_size(self, model: Model, level: int) -> int:
-        return BLOCK_SIZE if level == 0 and can_batch(model, self._settings) else 1
+    def block_size(self, model: Model, stage: int) -> int:
+        return BLOCK_SIZE if stage == 0 and can_batch(model, self._settings) else 1
 
     def cores(self, model: Model) -> int:
         return 1  # no input keeps its PROCESSORS: runs side by side use the cores better
 
     def fit(
-        self, model: Model, requests: Sequence[Request], level: int, original: FitResult | None
+        self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:
         batching = can_batch(model, self._settings)
-        if batching and level == 0 and original is not None:
+        if batching and stage == 0 and original is not None:
             yield from self.batches_of(model).fit(requests, original)
             return
-        starts = self._levels(model)[level]
-        if original is None and level == 0 and is_seeded(model.document):
+        starts = self._stages(model)[stage]
+        if original is None and stage == 0 and is_seeded(model.document):
             starts = None
         for request in requests:
             previous = request.previous
-            if batching and level == 1 and previous and not previous.batched:
-                yield replace(previous, level=level, seconds=0.0)  # already a single run
+            if batching and stage == 1 and previous and not previous.batched:
+                yield replace(previous, stage=stage, seconds=0.0)  # already a single run
             else:
-                yield replace(self._fitter(model).fit(request, starts, original), level=level)
+                yield replace(self._fitter(model).fit(request, starts, original), stage=stage)
 
     def wants_more(self, model: Model, fit: FitResult, gap: float) -> bool:
-        levels = self._levels(model)
-        searched = levels[0] not in (None, OFF)
+        stages = self._stages(model)
+        searched = stages[0] not in (None, OFF)
         local = Fault.BELOW_NESTED in fit.faults
         if fit.batched:
             return (searched and (local or gap <= _TIE)) or not self.batches_of(model).trusted
@@ -122,7 +122,7 @@ class MplusEngine:
         unreplicated = fit.replicated is False or (
             fit.status is Status.NOT_CONVERGED and not fit.replicated
         )
-        return searched and (local or unreplicated) and levels[fit.level] != levels[-1]
+        return searched and (local or unreplicated) and stages[fit.stage] != stages[-1]
 
     def stop(self) -> None:
         """End the running fits, which then raise MachineError, and start no more."""
@@ -131,17 +131,19 @@ class MplusEngine:
     def batches_of(self, model: Model) -> Batches:
         with self._lock:
             if model not in self._batches:
-                starts = self._levels(model)[0]
+                starts = self._stages(model)[0]
                 self._batches[model] = Batches(self._fitter(model), starts, self._notices)
             return self._batches[model]
 
-    def _levels(self, model: Model) -> tuple[Starts | None, ...]:
+    def _stages(self, model: Model) -> tuple[Starts | None, ...]:
         rungs = ladder(model.document, self._settings.starts)
         return (rungs[0], *rungs) if can_batch(model, self._settings) else rungs
 
-    def _fitter(self, model: Model) -> Fitter:
+    def _fitter(self, model: Model) -> SingleRun:
         with self._lock:
             if model not in self._fitters:
-                fitter = Fitter(model, self._settings, self._launcher, self.version, self._folder)
+                fitter = SingleRun(
+                    model, self._settings, self._launcher, self.version, self._folder
+                )
                 self._fitters[model] = fitter
             return self._fitters[model]

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mplus_boot.engines.mplus.output import Output, read_output
-from mplus_boot.engines.warden import APART, Warden, end_tree
+from mplus_boot.engines.mplus.outputs.output import Output, read_output
+from mplus_boot.engines.mplus.watchdog import APART, Watchdog, end_tree
 from mplus_boot.errors import MachineError
 from mplus_boot.results import Status
 
@@ -150,8 +150,8 @@ class Launcher:
         return process
 
     @cached_property
-    def _warden(self) -> Warden:
-        return Warden()
+    def _warden(self) -> Watchdog:
+        return Watchdog()
 
     def _tell_warden(self) -> None:
         self._warden.guard({process.pid: str(folder) for process, folder in self._running.items()})

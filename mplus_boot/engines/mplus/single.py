@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 
 from mplus_boot.data.cases import known_cases
-from mplus_boot.data.records import describe_records
+from mplus_boot.data.design_variables import describe_records
 from mplus_boot.data.screen import screen
 from mplus_boot.engines.base import Request
-from mplus_boot.engines.mplus.data_faults import status_of
-from mplus_boot.engines.mplus.kept import Failures, keep, run_folder
+from mplus_boot.engines.mplus.inputs.render import Renderer
+from mplus_boot.engines.mplus.inputs.starts import Starts
 from mplus_boot.engines.mplus.launch import OUTPUT, Call, Launcher
-from mplus_boot.engines.mplus.output import Output
-from mplus_boot.engines.mplus.render import Renderer
-from mplus_boot.engines.mplus.starts import Starts
+from mplus_boot.engines.mplus.outputs.data_faults import status_of
+from mplus_boot.engines.mplus.outputs.output import Output
+from mplus_boot.engines.mplus.saved_runs import Failures, keep, run_folder
 from mplus_boot.errors import MachineError, RefusedError, Where
 from mplus_boot.results import Fault, FitResult, Status
 from mplus_boot.study.model import Model
@@ -28,7 +28,7 @@ _WITHOUT_H1 = "The H1 model did not converge, so the model was fitted again with
 
 
 @dataclass(frozen=True, eq=False)
-class Fitter:
+class SingleRun:
     """Fits one model, and keeps the files that the user may want to read."""
 
     model: Model
@@ -105,7 +105,7 @@ class Fitter:
         return output
 
     def folder(self, label: str, key: str) -> Path:
-        """Where one run's files are kept. The key tells studies, sources and levels apart."""
+        """Where one run's files are kept. The key tells studies, sources and stages apart."""
         return run_folder(self.kept, self.model, label, key)
 
     def _original(self, output: Output, n: int | None, folder: Path) -> FitResult:

@@ -18,9 +18,9 @@ from mplus_boot.engines.base import Request
 from mplus_boot.engines.python.fitter import Fitter, Job, Problem
 from mplus_boot.engines.python.normal.fitter import NormalFitter
 from mplus_boot.engines.revision import revision
-from mplus_boot.parameters.build import build_table
-from mplus_boot.parameters.origin import well_conditioned
-from mplus_boot.parameters.table import Scale
+from mplus_boot.model.table import Scale
+from mplus_boot.model.time_origin import well_conditioned
+from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import FitResult, Status
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.analysis import read_analysis
@@ -33,7 +33,7 @@ UNFITTED = (Status.LOST_CATEGORY, Status.UNUSABLE_SAMPLE)
 class PythonEngine:
     """Maximum likelihood without Mplus. `effort` multiplies the number of random starts.
 
-    Those depend on `seed`, the model's syntax, the sample's number and the level, and on no more.
+    Those depend on `seed`, the model's syntax, the sample's number and the stage, and on no more.
     """
 
     effort: int = 1
@@ -51,31 +51,31 @@ class PythonEngine:
     def check(self, model: Model) -> None:
         _read(model, self.effort)
 
-    def search(self, model: Model, level: int) -> str:
-        return f"seed {self.seed}; {_read(model, self.effort)[1].search(level)}"
+    def search(self, model: Model, stage: int) -> str:
+        return f"seed {self.seed}; {_read(model, self.effort)[1].search(stage)}"
 
-    def top_level(self, model: Model) -> int:
-        return _read(model, self.effort)[1].top_level
+    def top_stage(self, model: Model) -> int:
+        return _read(model, self.effort)[1].top_stage
 
-    def block_size(self, model: Model, level: int) -> int:
+    def block_size(self, model: Model, stage: int) -> int:
         problem, fitter = _read(model, self.effort)
-        return min(fitter.block_size(level), _samples_at_once(problem.cases))
+        return min(fitter.block_size(stage), _samples_at_once(problem.cases))
 
     def cores(self, model: Model) -> int:
         return 1
 
     def fit(
-        self, model: Model, requests: Sequence[Request], level: int, original: FitResult | None
+        self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:
         waiting = iter(requests)
-        while block := list(islice(waiting, self.block_size(model, level))):
-            yield from self._fit_block(model, block, level, original)
+        while block := list(islice(waiting, self.block_size(model, stage))):
+            yield from self._fit_block(model, block, stage, original)
 
     def wants_more(self, model: Model, fit: FitResult, gap: float) -> bool:
         return fit.status not in UNFITTED and _read(model, self.effort)[1].wants_more(fit, gap)
 
     def _fit_block(
-        self, model: Model, requests: Sequence[Request], level: int, original: FitResult | None
+        self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> list[FitResult]:
         problem, fitter = _read(model, self.effort)
         began = time.perf_counter()
@@ -84,7 +84,7 @@ class PythonEngine:
                 Job(
                     select_cases(model.document, model.data, each.sample),
                     each.sample.has_repeats,
-                    int(digest(self.seed, model.syntax_key, each.sample.number, level), 16),
+                    int(digest(self.seed, model.syntax_key, each.sample.number, stage), 16),
                     each.previous,
                     [(_read(other, self.effort)[0], fit) for other, fit in each.nested],
                 )
@@ -92,7 +92,7 @@ class PythonEngine:
             ]
             refusals = [screen(job.cases) for job in jobs]
             usable = [job for job, refusal in zip(jobs, refusals, strict=True) if refusal is None]
-            fits = iter(fitter.fit(usable, level, original) if usable else ())
+            fits = iter(fitter.fit(usable, stage, original) if usable else ())
             results = [refusal or next(fits) for refusal in refusals]
         seconds = (time.perf_counter() - began) / len(jobs)
         return [
@@ -101,7 +101,7 @@ class PythonEngine:
                 n=job.cases.n,
                 group_sizes=job.cases.group_sizes,
                 estimator=problem.analysis.estimator,
-                level=level,
+                stage=stage,
                 seconds=seconds,
             )
             for job, result in zip(jobs, results, strict=True)

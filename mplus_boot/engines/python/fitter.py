@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from mplus_boot.data.cases import Cases
-from mplus_boot.parameters.mapping import ParameterMap
-from mplus_boot.parameters.table import ParameterTable
+from mplus_boot.model.mapping import ParameterMap
+from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import FitResult
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.analysis import AnalysisOptions
@@ -43,7 +43,7 @@ class Job:
     cases: Cases
     has_repeats: bool
     seed: int  # of its random starts
-    previous: FitResult | None = None  # the same fit one level down
+    previous: FitResult | None = None  # the same fit one stage down
     nested: Sequence[tuple[Problem, FitResult]] = ()  # fits of nested models to the same sample
 
     def rng(self) -> np.random.Generator:
@@ -53,18 +53,18 @@ class Job:
 class Fitter(Protocol):
     """Fits one Problem. Its constructor raises UnsupportedError for what it cannot compute.
 
-    The methods are those of `Engine`. The engine adds the sample sizes, estimator, level and time.
+    The methods are those of `Engine`. The engine adds the sample sizes, estimator, stage and time.
     """
 
     @property
-    def top_level(self) -> int: ...
+    def top_stage(self) -> int: ...
 
-    def search(self, level: int) -> str: ...
+    def search(self, stage: int) -> str: ...
 
-    def block_size(self, level: int) -> int: ...
+    def block_size(self, stage: int) -> int: ...
 
     def fit(
-        self, jobs: Sequence[Job], level: int, original: FitResult | None
+        self, jobs: Sequence[Job], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]: ...
 
     def wants_more(self, fit: FitResult, gap: float) -> bool: ...

@@ -6,8 +6,8 @@ from itertools import pairwise
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mplus_boot.report.figures.style import label, new_figure, rate_axis, series
 from mplus_boot.report.profiles import Profile
-from mplus_boot.report.style import label, new_figure, rate_axis, series
 from mplus_boot.report.wording import percent
 
 _LETTERS_ACROSS = 60  # of tick labels side by side, before they must be slanted

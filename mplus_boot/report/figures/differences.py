@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from mplus_boot.report.figures.style import DARK, LIGHT, label, new_figure
 from mplus_boot.report.lookup import part
-from mplus_boot.report.style import DARK, LIGHT, label, new_figure
 
 _STYLES: tuple[dict[str, Any], ...] = (
     {"fill": True, "color": LIGHT},

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from mplus_boot.report.figures.style import DARK, GREY, LIGHT, label, new_figure, rate_axis, series
 from mplus_boot.report.lookup import part
-from mplus_boot.report.style import DARK, GREY, LIGHT, label, new_figure, rate_axis, series
 from mplus_boot.report.wording import criterion_name
 from mplus_boot.summaries.winners import NONE
 

@@ -4,7 +4,7 @@ from mplus_boot.analyses.findings import Findings
 from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Block, Section, Table, words
 from mplus_boot.report.comparison import fit_index_tables, side_by_side
-from mplus_boot.report.privacy import without_folders
+from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.wording import (
     criterion_name,
     decimal,

@@ -10,7 +10,7 @@ from mplus_boot.data.dataset import Dataset
 from mplus_boot.digest import digest
 from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Block, Listing, Paragraph, Section, Table, words
-from mplus_boot.report.privacy import file_name, without_folders
+from mplus_boot.report.files.privacy import file_name, without_folders
 from mplus_boot.report.sections.original import rule_in_words
 from mplus_boot.report.wording import counted, level
 from mplus_boot.study.model import Model

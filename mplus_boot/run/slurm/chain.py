@@ -12,12 +12,12 @@ from mplus_boot.digest import digest
 from mplus_boot.engines.revision import revision
 from mplus_boot.errors import InputError, MachineError, MplusBootError
 from mplus_boot.files import TEMPLATES
-from mplus_boot.run.disk import read_json, write_json, write_whole
-from mplus_boot.run.folder import Run
-from mplus_boot.run.ledger import Ledger
 from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.commands import Queued
-from mplus_boot.run.standing import Standing
+from mplus_boot.run.status import Standing
+from mplus_boot.run.storage.disk import read_json, write_json, write_whole
+from mplus_boot.run.storage.folder import Run
+from mplus_boot.run.storage.manifest import Manifest
 
 _LOG_LINES = 8
 
@@ -106,7 +106,7 @@ class Chain:
         """Whether a planning job is to come, which will submit whatever is missing."""
         return any(job.comment == f"plan {self.run.key}" for job in queue)
 
-    def note_end(self, ledger: Ledger) -> None:
+    def note_end(self, ledger: Manifest) -> None:
         write_json(self.path / "end.json", self._terms(ledger))
 
     def has_ended(self, standing: Standing) -> bool:
@@ -117,7 +117,7 @@ class Chain:
         ledger = standing.ledger if standing.finished else None
         return ledger is not None and read_json(self.path / "end.json") == self._terms(ledger)
 
-    def _terms(self, ledger: Ledger) -> str:
+    def _terms(self, ledger: Manifest) -> str:
         """The fits, and whatever can change them within one run."""
         settings = self.run.settings
         engine = (revision(), *settings.mplus, *settings.slurm.setup)

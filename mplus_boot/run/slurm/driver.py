@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 
 from mplus_boot.errors import MachineError, MplusBootError
-from mplus_boot.run.folder import Run
 from mplus_boot.run.progress import Progress, Watch
 from mplus_boot.run.slurm.chain import Chain, Step
 from mplus_boot.run.slurm.commands import Queued
-from mplus_boot.run.standing import Standing
+from mplus_boot.run.status import Standing
+from mplus_boot.run.storage.folder import Run
 
 _FIRST_PAUSE = 1.0
 _LONGEST_PAUSE = 30.0  # squeue burdens the controller that all users share

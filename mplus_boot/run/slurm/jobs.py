@@ -8,16 +8,16 @@ from threadpoolctl import threadpool_limits
 
 from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult
-from mplus_boot.run.agenda import ATTEMPTS, blocks_of, pilot_of
-from mplus_boot.run.disk import read_json, unique_name, write_json
-from mplus_boot.run.fitter import Block, Ended
-from mplus_boot.run.ledger import Track
-from mplus_boot.run.plan import Series
 from mplus_boot.run.planner import Planner
+from mplus_boot.run.queue import ATTEMPTS, blocks_of, pilot_of
 from mplus_boot.run.scheduler import SAVE_SECONDS
+from mplus_boot.run.series import Series
 from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import Chain, Step
 from mplus_boot.run.slurm.packing import Task, pack, task_seconds
+from mplus_boot.run.storage.disk import read_json, unique_name, write_json
+from mplus_boot.run.storage.manifest import FitSeries
+from mplus_boot.run.worker import Block, Ended
 from mplus_boot.run.workers import ending_gently
 
 SeriesFor = Callable[[Mapping[str, FitResult]], Sequence[Series]]
@@ -69,7 +69,9 @@ def fit_task(chain: Chain, array: str, index: int, planner: Planner, series_for:
     content = read_json(chain.path / f"{array}.json")
     if content is None:
         raise MachineError(f"cannot read {chain.path / array}.json on this node.")
-    blocks = [Block(Track(*track), tuple(numbers)) for track, numbers, _ in content["tasks"][index]]
+    blocks = [
+        Block(FitSeries(*track), tuple(numbers)) for track, numbers, _ in content["tasks"][index]
+    ]
     if blocks[0].track.series is not None:
         _prepare(planner, series_for)
     if planner.ledger.basis != content["basis"]:
@@ -114,12 +116,12 @@ def _prepare(planner: Planner, series_for: SeriesFor) -> None:
 
 
 def _tasks(
-    chain: Chain, planner: Planner, due: Sequence[tuple[Track, list[int]]], singly: bool
+    chain: Chain, planner: Planner, due: Sequence[tuple[FitSeries, list[int]]], singly: bool
 ) -> list[Task]:
     """As many as one array holds. Any others wait for the next."""
     slurm, prices = chain.run.study.settings.slurm, planner.prices
     blocks = [b for track, n in due for b in blocks_of(track, n, planner.block_size(track))]
-    blocks.sort(key=lambda block: (block.track.model, block.track.level))
+    blocks.sort(key=lambda block: (block.track.model, block.track.stage))
     limit = min(filter(None, (commands.array_limit(), slurm.array_size)))
     total = prices.total_seconds({track: len(numbers) for track, numbers in due})
     seconds = task_seconds(total, slurm.seconds, slurm.max_jobs, limit)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from mplus_boot.run.fitter import Block
-from mplus_boot.run.ledger import Track
+from mplus_boot.run.storage.manifest import FitSeries
+from mplus_boot.run.worker import Block
 
 Task = list[Block]
 
@@ -20,8 +20,10 @@ def task_seconds(total: float, time_limit: float, max_jobs: int | None, array_si
     return min(max(total / tasks, _SHORTEST_SECONDS), _SHARE_OF_LIMIT * time_limit)
 
 
-def pack(blocks: Iterable[Block], price: Callable[[Track], float], seconds: float) -> list[Task]:
-    """Tasks of about so many seconds, costliest first. Each holds one level of one model.
+def pack(
+    blocks: Iterable[Block], price: Callable[[FitSeries], float], seconds: float
+) -> list[Task]:
+    """Tasks of about so many seconds, costliest first. Each holds one stage of one model.
 
     A fit that takes longer, or that has no price, is a task of its own.
     """
@@ -46,4 +48,4 @@ def _pieces(block: Block, size: int) -> Iterator[Block]:
 
 
 def _alike(one: Block, other: Block) -> bool:
-    return (one.track.model, one.track.level) == (other.track.model, other.track.level)
+    return (one.track.model, one.track.stage) == (other.track.model, other.track.stage)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mplus_boot.data.mplus_format import read_data
+from mplus_boot.data.read.mplus import read_data
 from mplus_boot.data.sample import Sample
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
@@ -49,6 +49,6 @@ def request(number, previous=None):
     return Request(Sample(number, rows), digest(number), previous)
 
 
-def fit_one(engine, model, number=0, original=None, level=0):
-    (fit,) = engine.fit(model, [request(number)], level, original)
+def fit_one(engine, model, number=0, original=None, stage=0):
+    (fit,) = engine.fit(model, [request(number)], stage, original)
     return fit

@@ -9,8 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from mplus_boot.cli.app import app
-from mplus_boot.engines.mplus.output import parse_output, read_output
-from mplus_boot.engines.mplus.saved import read_results, replication_messages
+from mplus_boot.engines.mplus.outputs.output import parse_output, read_output
+from mplus_boot.engines.mplus.outputs.replications import read_results, replication_messages
 from mplus_boot.files import read_text
 from mplus_boot.results import Op, Parameter, Status
 

@@ -151,8 +151,8 @@ def test_t1_an_unreplicated_mixture_climbs_the_ladder(tmp_path, needed, status):
     m, mplus = model(tmp_path, PROFILES), engine(tmp_path, "--replicate-from", needed)
     first = fit_one(mplus, m)
     assert mplus.wants_more(m, first, math.inf)
-    second = fit_one(mplus, m, level=1)
-    assert (second.status, second.level, mplus.wants_more(m, second, 0)) == (status, 1, False)
+    second = fit_one(mplus, m, stage=1)
+    assert (second.status, second.stage, mplus.wants_more(m, second, 0)) == (status, 1, False)
     inputs = [call["input"] for call in use.calls(tmp_path / "log")]
     assert "STARTS = 100 10;" in inputs[1]
     assert "STARTS = 4000 40;" in inputs[2]

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from mplus_boot.cli.app import app
-from mplus_boot.engines.mplus.names import names_in
-from mplus_boot.engines.mplus.output import parse_output, read_output
-from mplus_boot.engines.mplus.saved import read_results, replication_messages
-from mplus_boot.engines.mplus.shelf import comparable, read_outputs
+from mplus_boot.engines.mplus.outputs.existing import comparable, read_outputs
+from mplus_boot.engines.mplus.outputs.names import names_in
+from mplus_boot.engines.mplus.outputs.output import parse_output, read_output
+from mplus_boot.engines.mplus.outputs.replications import read_results, replication_messages
 from mplus_boot.errors import InputError
 from mplus_boot.results import Op, Parameter, Status
 from tests.engines.mplus.studies import MOCKED

@@ -6,11 +6,11 @@ import pytest
 
 from mplus_boot.data.cases import select_cases
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.mplus_format import read_data
+from mplus_boot.data.read.mplus import read_data
 from mplus_boot.data.sample import Sample
-from mplus_boot.engines.mplus.output import read_output
-from mplus_boot.engines.mplus.render import Renderer, input_text
-from mplus_boot.engines.mplus.starts import ladder
+from mplus_boot.engines.mplus.inputs.render import Renderer, input_text
+from mplus_boot.engines.mplus.inputs.starts import ladder
+from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.errors import InputError
 from mplus_boot.samples.simulate import require_simulable
 from mplus_boot.study.model import Model

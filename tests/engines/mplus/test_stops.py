@@ -9,13 +9,13 @@ from typer.testing import CliRunner
 
 from mplus_boot import pipeline
 from mplus_boot.cli.app import app
-from mplus_boot.engines.mplus.data_faults import status_of
-from mplus_boot.engines.mplus.output import read_output
+from mplus_boot.engines.mplus.outputs.data_faults import status_of
+from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.errors import InputError, RefusedError
-from mplus_boot.run.folder import ResultsFolder
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import Chain
+from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.load import load_study
 from tests.engines.mplus.studies import REGRESSION, SMALLER, engine, fit_one, model, write_model
 from tests.stand_in import use

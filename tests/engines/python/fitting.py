@@ -22,12 +22,12 @@ def make_model(columns, model, variable="", analysis=""):
 
 
 def fit_original(model, effort=1, seed=1):
-    """The fit to the whole data, at the last level that the engine asks for."""
+    """The fit to the whole data, at the last stage that the engine asks for."""
     engine, sample = PythonEngine(effort, seed), Sample(0, np.arange(len(model.data)))
-    fit, level = None, 0
+    fit, stage = None, 0
     while fit is None or engine.wants_more(model, fit, 0.0):
-        (fit,) = engine.fit(model, [Request(sample, digest(level), fit)], level, None)
-        level += 1
+        (fit,) = engine.fit(model, [Request(sample, digest(stage), fit)], stage, None)
+        stage += 1
     return fit
 
 

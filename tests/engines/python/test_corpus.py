@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from mplus_boot.data.sample import Sample
-from mplus_boot.engines.mplus.output import read_output
+from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.review import review
 from mplus_boot.errors import InputError, UnsupportedError
 from mplus_boot.results import Op, Status

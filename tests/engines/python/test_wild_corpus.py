@@ -9,7 +9,7 @@ import pytest
 
 from mplus_boot.data.cases import select_cases
 from mplus_boot.data.sample import Sample
-from mplus_boot.engines.mplus.output import read_output
+from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.review import review
 from mplus_boot.errors import InputError
 from mplus_boot.results import Fault

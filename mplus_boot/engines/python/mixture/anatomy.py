@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from mplus_boot.parameters.matrices import Matrices
-from mplus_boot.parameters.table import ParameterTable, Scale
+from mplus_boot.model.matrices import Matrices
+from mplus_boot.model.table import ParameterTable, Scale
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from mplus_boot.engines.python.mixture.transforms import (
     Transform,
     Variance,
 )
-from mplus_boot.parameters.matrices import Matrices
+from mplus_boot.model.matrices import Matrices
 
 _KNEE = 0.01  # of an outcome's variance: below it a residual variance moves linearly
 

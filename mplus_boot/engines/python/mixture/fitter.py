@@ -26,7 +26,7 @@ from mplus_boot.engines.python.mixture.structure import Structure
 from mplus_boot.engines.python.mixture.support import require_supported
 from mplus_boot.results import Fault, FitResult
 
-_KEPT_PEAKS = 5  # in a fit's state, for warm starts and for the next level
+_KEPT_PEAKS = 5  # in a fit's state, for warm starts and for the next stage
 _LISTED_STARTS = 20
 _ATTEMPTS = 3  # to conclude, when the curvature shows that there is further to go
 
@@ -45,19 +45,19 @@ class MixtureFitter:
         )
         narrow = bool(self.structure.continuous and own_parameters(problem.table).any())
         self.ladder = Ladder(self.structure.mixes, starts, effort, narrow)
-        self.top_level = self.ladder.top_level
+        self.top_stage = self.ladder.top_stage
 
     @cached_property
     def landscape(self) -> Landscape:
         return Landscape(self.problem, self.structure)
 
-    def search(self, level: int) -> str:
-        first, others = (self.ladder.rung(level, original).describe() for original in (True, False))
+    def search(self, stage: int) -> str:
+        first, others = (self.ladder.rung(stage, original).describe() for original in (True, False))
         return f"original data: {first}. Samples: {others}."
 
-    def block_size(self, level: int) -> int:
+    def block_size(self, stage: int) -> int:
         """Samples gain nothing from company here, so blocks only spread the cost of a task."""
-        if level or self.structure.anatomy.n_dimensions:
+        if stage or self.structure.anatomy.n_dimensions:
             return 1
         return 4 if self.structure.mixes else 16
 
@@ -65,14 +65,14 @@ class MixtureFitter:
         return self.ladder.wants_more(fit, gap)
 
     def fit(
-        self, jobs: Sequence[Job], level: int, original: FitResult | None
+        self, jobs: Sequence[Job], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:
         for job in jobs:
-            yield _Fit(self, job, original).run(level)
+            yield _Fit(self, job, original).run(stage)
 
 
 class _Fit:
-    """One sample at one level."""
+    """One sample at one stage."""
 
     def __init__(self, fitter: MixtureFitter, job: Job, original: FitResult | None) -> None:
         self.fitter, self.job, self.original = fitter, job, original
@@ -86,9 +86,9 @@ class _Fit:
         rough = Objective(self.space, self.single, self.landscape.rule)
         self.search = Search(rough, self.double, job.rng())
 
-    def run(self, level: int) -> FitResult:
+    def run(self, stage: int) -> FitResult:
         search, previous = self.search, self.job.previous
-        rung = self.fitter.ladder.rung(level, self.original is None)
+        rung = self.fitter.ladder.rung(stage, self.original is None)
         if previous is None:
             starts, lines = self._given_starts()
             search.run(rung, starts, lines)

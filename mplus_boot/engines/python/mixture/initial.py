@@ -7,7 +7,7 @@ import numpy as np
 from mplus_boot.engines.python.mixture.cells import Cells
 from mplus_boot.engines.python.mixture.geometry import category_shares
 from mplus_boot.engines.python.mixture.structure import Structure, flatten
-from mplus_boot.parameters.table import COMMON, Row
+from mplus_boot.model.table import COMMON, Row
 from mplus_boot.results import Op
 
 _LOGIT_SCALE = 1.7  # stands in for an item's standard deviation

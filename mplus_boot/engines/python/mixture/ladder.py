@@ -14,7 +14,7 @@ _SURE, _FAIRLY_SURE = 12, 4  # independent starts that reach the best maximum
 
 @dataclass(frozen=True)
 class Rung:
-    """One level's search. It repeats its round until enough starts agree on the best maximum."""
+    """One stage's search. It repeats its round until enough starts agree on the best maximum."""
 
     random: int  # starts in a round
     continued: int  # of those, past their first steps
@@ -30,7 +30,7 @@ class Rung:
         )
 
 
-_SHORT = Rung(20, 10, 60, 1, 2, 4)  # mainly for what the nested models found at level 2
+_SHORT = Rung(20, 10, 60, 1, 2, 4)  # mainly for what the nested models found at stage 2
 # For a fit that would win but for replication. Whether it does decides a rate, so this search is as
 # long at the default effort as at four times that.
 _LONG, _EFFORT_OF_LONG = Rung(80, 40, 240, 8, 2, 4), 4
@@ -65,18 +65,18 @@ class Ladder:
         return self.mixes and self.stated is not None and self.stated[0] == 0
 
     @property
-    def top_level(self) -> int:
+    def top_stage(self) -> int:
         return 0 if self.unchecked else len(_RESAMPLE if self.mixes else _ONE_CLASS) - 1
 
-    def rung(self, level: int, original: bool) -> Rung:
+    def rung(self, stage: int, original: bool) -> Rung:
         if self.unchecked:
             return _ONE_CLASS[0]
         if not self.mixes:
-            base = _ONE_CLASS[original or level > 0]
+            base = _ONE_CLASS[original or stage > 0]
         else:
-            base = (_ORIGINAL if original else _RESAMPLE)[level]
+            base = (_ORIGINAL if original else _RESAMPLE)[stage]
         redraws = base.redraws
-        if self.narrow_classes and level in (1, 2) and not original:
+        if self.narrow_classes and stage in (1, 2) and not original:
             redraws *= _REDRAWS_FOR_NARROW
         random, final = self.stated if self.stated and self.mixes else (0, 0)
         effort = math.ceil(self.effort / _EFFORT_OF_LONG) if base is _LONG else self.effort
@@ -94,14 +94,14 @@ class Ladder:
             return False
         below = Fault.BELOW_NESTED in fit.faults
         if not self.mixes:
-            return fit.level == 0 and (below or fit.status is Status.NOT_CONVERGED)
+            return fit.stage == 0 and (below or fit.status is Status.NOT_CONVERGED)
         agreeing = sum(fit.start_logliks[0] - each <= SAME_PEAK for each in fit.start_logliks)
         unreplicated_winner = gap <= 0 and fit.replicated is False
-        match fit.level:
+        match fit.stage:
             case 0:
                 return below or not fit.replicated or (gap < NEAR and agreeing < _SURE)
             case 1:
                 return below or (gap < _VERY_NEAR and agreeing < _FAIRLY_SURE)
             case 2:
                 return below or unreplicated_winner
-        return fit.level == 3 and unreplicated_winner
+        return fit.stage == 3 and unreplicated_winner

@@ -14,7 +14,7 @@ from mplus_boot.engines.python.mixture.likelihood import Likelihood
 from mplus_boot.engines.python.mixture.quadrature import Rule
 from mplus_boot.engines.python.mixture.spikes import has_collapsed
 from mplus_boot.engines.python.mixture.structure import flatten
-from mplus_boot.parameters.table import COMMON, ParameterTable
+from mplus_boot.model.table import COMMON, ParameterTable
 from mplus_boot.results import Op
 
 _DELICATE = 3e-4  # a share of an outcome's variance that is too little for single precision

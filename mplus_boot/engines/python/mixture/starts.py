@@ -6,7 +6,7 @@ from mplus_boot.engines.python.fitter import Problem
 from mplus_boot.engines.python.mixture.ladder import Rung
 from mplus_boot.engines.python.mixture.landscape import Landscape
 from mplus_boot.engines.python.mixture.space import Space
-from mplus_boot.parameters.nesting import embedded
+from mplus_boot.model.nesting import embedded
 
 _LOCATIONS, _CLASSES = 0, 1  # among `Geometry.parts`; the last part is the spreads
 # Standard deviations of a shift, by part, and for intercepts and slopes.

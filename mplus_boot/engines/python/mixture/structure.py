@@ -9,8 +9,8 @@ from scipy import sparse
 
 from mplus_boot.engines.python.fitter import Problem
 from mplus_boot.engines.python.mixture.anatomy import dissect
-from mplus_boot.parameters.matrices import Layout, Matrices
-from mplus_boot.parameters.table import Scale
+from mplus_boot.model.matrices import Layout, Matrices
+from mplus_boot.model.table import Scale
 
 _PROBES = 64  # slots traced at once
 

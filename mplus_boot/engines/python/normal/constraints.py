@@ -12,7 +12,7 @@ from scipy.linalg import null_space
 
 from mplus_boot.engines.python.normal.likelihood import Expansion
 from mplus_boot.engines.python.normal.starts import Guess
-from mplus_boot.parameters.mapping import ParameterMap
+from mplus_boot.model.mapping import ParameterMap
 
 STIFFNESSES = (1e0, 1e2, 1e5, 1e8)  # for each case, on a margin in standard units
 INSET = 1e-6  # an inequality holds by this much, so that `v > 0` gives a positive variance

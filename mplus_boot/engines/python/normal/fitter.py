@@ -38,9 +38,9 @@ def _require_room(problem: Problem) -> None:
 
 
 class NormalFitter:
-    """Its search has a single level: a sample gets its further starts at once."""
+    """Its search has a single stage: a sample gets its further starts at once."""
 
-    top_level = 0
+    top_stage = 0
 
     def __init__(self, problem: Problem, effort: int) -> None:
         _require_room(problem)
@@ -51,10 +51,10 @@ class NormalFitter:
         self._objective = Objective(problem, groups)
         self._n_patterns = sum(len(group.patterns) for group in groups)
 
-    def search(self, level: int) -> str:
+    def search(self, stage: int) -> str:
         return f"one class, effort {self._effort}"
 
-    def block_size(self, level: int) -> int:
+    def block_size(self, stage: int) -> int:
         table = self._problem.table
         floats = max(table.n_slots**2, self._n_patterns * len(table.outcomes) ** 2 * 8)
         return max(1, min(BLOCK, FLOATS_AT_ONCE // floats))
@@ -63,7 +63,7 @@ class NormalFitter:
         return False
 
     def fit(
-        self, jobs: Sequence[Job], level: int, original: FitResult | None
+        self, jobs: Sequence[Job], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:
         groups = [self._split(job.cases) for job in jobs]
         batches: dict[Hashable, list[int]] = defaultdict(list)

@@ -15,7 +15,7 @@ from mplus_boot.engines.python.normal.moments import GroupBatch, GroupSample, sp
 from mplus_boot.engines.python.normal.saturated import Saturated, fit_saturated, robust_count
 from mplus_boot.engines.python.normal.structure import Implied
 from mplus_boot.errors import InputError
-from mplus_boot.parameters.table import ParameterTable
+from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Op
 from mplus_boot.syntax.names import NUMBER, number
 

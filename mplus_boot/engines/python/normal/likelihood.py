@@ -11,7 +11,7 @@ from mplus_boot.engines.python.inference import ScoreProduct
 from mplus_boot.engines.python.normal.derivatives import GroupDerivatives
 from mplus_boot.engines.python.normal.moments import GroupBatch
 from mplus_boot.engines.python.normal.structure import Structure
-from mplus_boot.parameters.table import ParameterTable
+from mplus_boot.model.table import ParameterTable
 
 FLOATS_AT_ONCE = 400_000
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mplus_boot.engines.python.normal.structure import Entry, Structure
-from mplus_boot.parameters.table import ParameterTable
+from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Op
 
 

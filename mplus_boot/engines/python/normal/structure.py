@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mplus_boot.engines.python.verdict import PSI, THETA, inadmissible
-from mplus_boot.parameters.table import ParameterTable, Row
+from mplus_boot.model.table import ParameterTable, Row
 from mplus_boot.results import Op
 
 CONSTANT = "1"  # no variable can have this name

@@ -9,10 +9,10 @@ from scipy.stats import multivariate_normal
 
 from mplus_boot.data.cases import select_cases
 from mplus_boot.engines.python.fitter import Problem
-from mplus_boot.parameters.build import build_table
-from mplus_boot.parameters.mapping import ParameterMap
-from mplus_boot.parameters.matrices import Layout
-from mplus_boot.parameters.table import Scale
+from mplus_boot.model.mapping import ParameterMap
+from mplus_boot.model.matrices import Layout
+from mplus_boot.model.table import Scale
+from mplus_boot.model.translate.build import build_table
 from mplus_boot.syntax.analysis import read_analysis
 from tests.engines.python.fitting import make_model
 

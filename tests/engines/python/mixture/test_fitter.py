@@ -76,11 +76,11 @@ def test_an_ordinal_growth_mixture_against_an_integral_written_out_by_hand():
     for *responses, b in model.data.values:
         first, likelihood = expit(found["[c#1]"] + found["c#1 ON b"] * b), 0.0
         for c, share in (("c#1", first), ("c#2", 1 - first)):
-            level = found.get(f"{c}: [i]", 0) + found[f"{c}: i ON b"] * b + effects[:, 0]
+            stage = found.get(f"{c}: [i]", 0) + found[f"{c}: i ON b"] * b + effects[:, 0]
             slope, integrand = found[f"{c}: [s]"] + effects[:, 1], weights
             for time, u in enumerate(responses):
                 if not np.isnan(u):
-                    below, above = (expit(cuts[int(u) + j] - level - slope * time) for j in (0, 1))
+                    below, above = (expit(cuts[int(u) + j] - stage - slope * time) for j in (0, 1))
                     integrand = integrand * (above - below)
             likelihood += share * integrand.sum()
         total += np.log(likelihood)
@@ -296,7 +296,7 @@ def test_starts_of_0_keep_to_the_starting_values_and_are_marked_unchecked():
     text = "%c#1% [y1*3 y2*3]; %c#2% [y1*0 y2*0];"
     model = make_model(two_clusters(), text, TWO, MIXTURE + "STARTS = 0;")
     fit = fit_original(model)
-    assert (fit.status, fit.replicated, fit.level) == (Status.PROPER, None, 0)
+    assert (fit.status, fit.replicated, fit.stage) == (Status.PROPER, None, 0)
     assert "unchecked" in fit.notes[0]
     assert named(fit)["c#1: [y1]"][0] > 2
 
@@ -310,7 +310,7 @@ def test_effort_and_a_larger_starts_option_add_starts():
 
 
 @pytest.mark.parametrize(
-    ("level", "agreeing", "gap", "expected"),
+    ("stage", "agreeing", "gap", "expected"),
     [
         (0, 3, 5, True),
         (0, 3, 80, False),
@@ -323,9 +323,9 @@ def test_effort_and_a_larger_starts_option_add_starts():
         (4, 1, 0, False),
     ],
 )
-def test_fits_near_their_samples_winner_go_up_the_ladder(level, agreeing, gap, expected):
+def test_fits_near_their_samples_winner_go_up_the_ladder(stage, agreeing, gap, expected):
     fit = FitResult(Status.PROPER, replicated=agreeing > 1, start_logliks=(-9.0,) * agreeing)
-    assert Ladder(True, None, 1).wants_more(replace(fit, level=level), gap) is expected
+    assert Ladder(True, None, 1).wants_more(replace(fit, stage=stage), gap) is expected
 
 
 @pytest.mark.parametrize(

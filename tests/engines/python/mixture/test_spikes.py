@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mplus_boot.engines.python.mixture.space import own_parameters
-from mplus_boot.parameters.build import build_table
+from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import Fault
 from tests.engines.python.fitting import fit_original, fit_resamples, make_model
 from tests.engines.python.plain_loglik import plain_loglik

@@ -1,0 +1,107 @@
+"""Where our cases or their values might not be Mplus's. The Python engine refuses these."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from mplus_boot.data.case_selection import Selection
+from mplus_boot.data.define import Apply, Opaque
+from mplus_boot.errors import InputError, UnsupportedError, Where
+from mplus_boot.syntax.names import unknown
+
+_MOST_CATEGORIES = 10
+
+
+class Doubt(NamedTuple):
+    error: InputError
+    about_rows: bool  # whether Mplus may analyse fewer records than we keep
+
+
+_doubts: WeakKeyDictionary[Selection, tuple[Doubt, ...]] = WeakKeyDictionary()
+
+
+def doubts_about(selection: Selection) -> tuple[Doubt, ...]:
+    if selection not in _doubts:
+        checks = (_commands, _conditions, _steps, _values)
+        _doubts[selection] = tuple(doubt for check in checks for doubt in check(selection))
+    return _doubts[selection]
+
+
+def _commands(selection: Selection) -> Iterator[Doubt]:
+    for command in selection.document.commands:
+        if command.name.startswith("DATA "):
+            yield Doubt(UnsupportedError(command.name, command.where), True)
+    for option in selection.document.options("VARIABLE"):
+        if option.name in ("SUBPOPULATION", "WEIGHT", "PATTERN"):
+            yield Doubt(UnsupportedError(option.name, option.where), option.name == "PATTERN")
+
+
+def _conditions(selection: Selection) -> Iterator[Doubt]:
+    for option in filter(
+        None, (selection.variables.useobservations, selection.variables.subpopulation)
+    ):
+        try:
+            as_missing, as_code = selection.readings(option)
+        except InputError as error:
+            yield Doubt(error, True)
+            continue
+        if (selection.kept & (as_missing != as_code)).any():
+            what = (
+                f"{option.name} that a missing-value code would meet (rule it out, as in "
+                "`x NE 1 AND x NE -99`)"
+            )
+            yield Doubt(UnsupportedError(what, option.where), True)
+
+
+def _steps(selection: Selection) -> Iterator[Doubt]:
+    for problem in islice(_problems(selection), 1):
+        yield Doubt(problem, not _all_computed(selection))
+
+
+def _problems(selection: Selection) -> Iterator[InputError]:
+    known = dict.fromkeys(selection.variables.names)
+    for step in selection.steps:
+        if isinstance(step, Opaque):
+            yield step.problem
+        elif strange := [name for name in step.sources if name not in known]:
+            yield unknown(strange[0], list(known), step.where)
+        elif isinstance(step, Apply) and (what := _unsettled(step, selection)):
+            yield UnsupportedError(what, step.where)
+        known |= dict.fromkeys(step.targets)
+    for name in (*selection.variables.usevariables, *selection.special):
+        if name not in known:
+            yield unknown(name, list(known), _where(selection, "USEVARIABLES"))
+
+
+def _unsettled(step: Apply, selection: Selection) -> str | None:
+    if step.function in ("GRANDMEAN", "STANDARDIZE") and selection.group_labels:
+        return "centring or standardizing with several groups"
+    if step.function in ("GROUPMEAN", "CLUSTER_MEAN"):
+        clusters = selection.variables.clusters
+        if len(clusters) != 1 or not _all_computed(selection):
+            return f"{step.function} without one CLUSTER variable of the data"
+    return None
+
+
+def _all_computed(selection: Selection) -> bool:
+    used = (*selection.variables.usevariables, *selection.special)
+    return all(name in selection.columns for name in used)
+
+
+def _values(selection: Selection) -> Iterator[Doubt]:
+    variables = selection.variables
+    for name, codes in selection.categories.items():
+        kind = variables.type_of(name)
+        if len(codes) > _MOST_CATEGORIES or not all(code.is_integer() for code in codes):
+            message = (
+                f"{name} is {kind}, so it may take at most {_MOST_CATEGORIES} whole numbers, but "
+                f"it has {len(codes)} values from {codes[0]:g} to {codes[-1]:g}. Check that "
+                "missing codes are declared, and that NAMES matches the file's columns."
+            )
+            yield Doubt(InputError(message, _where(selection, kind.name)), False)
+
+
+def _where(selection: Selection, option: str) -> Where:
+    found = selection.document.option("VARIABLE", option)
+    return found.where if found else Where(selection.document.file)

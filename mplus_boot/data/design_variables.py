@@ -1,0 +1,93 @@
+"""What resampling needs to know about each record, for any Mplus input."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mplus_boot.data.ambiguous import doubts_about
+from mplus_boot.data.case_selection import Selection, selection_of
+from mplus_boot.data.dataset import Dataset
+from mplus_boot.errors import InputError, Where
+from mplus_boot.syntax.analysis import read_analysis
+from mplus_boot.syntax.document import Document
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """All arrays run along the records of the dataset."""
+
+    used: np.ndarray  # whether the model may analyse the record
+    exact: bool  # if not, Mplus may drop some of the used records
+    outside: np.ndarray  # out of the SUBPOPULATION, but part of the design
+    dropped: Mapping[str, int]  # how many records each reason leaves unused
+    group: np.ndarray | None  # from 0, or -1
+    known_class: np.ndarray | None  # from 0, or -1
+    clusters: tuple[np.ndarray, ...]  # the highest level first
+    stratum: np.ndarray | None
+    counts: np.ndarray | None
+    dependents: Mapping[str, np.ndarray | None]  # after DEFINE; None if we cannot compute them
+
+
+def describe_records(document: Document, dataset: Dataset) -> Records:
+    """Each record's place in the design.
+
+    Raises:
+        InputError: A variable that says how the data were sampled is beyond us, or invalid.
+    """
+    selection = selection_of(document, dataset)
+    variables, columns = selection.variables, selection.columns
+    clusters = _cluster_variables(selection)
+    splits = [split.variable for split in (variables.grouping, variables.known_class) if split]
+    for name in (*splits, *clusters, variables.stratification, variables.freqweight):
+        if name and name not in columns:
+            message = f"resampling needs {name}, which we cannot compute. Add it to the data file."
+            raise InputError(message, Where(document.file))
+    rows = np.arange(len(dataset))
+    used, dropped = selection.keep(rows, columns)
+    placed = selection.chosen
+    for name in filter(None, (*clusters, variables.stratification)):
+        placed = placed & ~np.isnan(columns[name])
+    return Records(
+        used=used,
+        exact=_is_exact(selection),
+        outside=placed & ~selection.inside,
+        dropped=dropped,
+        group=selection.groups(rows, columns),
+        known_class=selection.known_classes(columns),
+        clusters=tuple(columns[name] for name in clusters),
+        stratum=columns.get(variables.stratification or ""),
+        counts=columns.get(variables.freqweight or ""),
+        dependents={
+            name: columns.get(name)
+            for name in (*selection.roles.dependent, *variables.missing_correlates)
+        },
+    )
+
+
+def _cluster_variables(selection: Selection) -> list[str]:
+    """CLUSTER's variables, but for one that DATA WIDETOLONG makes by numbering the records."""
+    document = selection.document
+    for command in document.find("DATA LONGTOWIDE"):
+        message = "here a case is several records, which we cannot resample. Give the wide data."
+        raise InputError(message, command.where)
+    made = {
+        word.lower()
+        for option in document.options("DATA WIDETOLONG")
+        if option.name.startswith("IDVA")
+        for word in option.words
+    }
+    return [n for n in selection.variables.clusters if n in selection.raw or n not in made]
+
+
+def _is_exact(selection: Selection) -> bool:
+    """Multilevel and weighted analyses have rules of their own for incomplete records."""
+    if any(doubt.about_rows for doubt in doubts_about(selection)):
+        return False
+    variables, columns, kept = selection.variables, selection.columns, selection.kept
+    if variables.weight and not (columns[variables.weight][kept] > 0).all():
+        return False
+    if read_analysis(selection.document).multilevel or variables.tscores:
+        names = (*variables.usevariables, *variables.tscores)
+        return all(name in columns and not np.isnan(columns[name][kept]).any() for name in names)
+    return True

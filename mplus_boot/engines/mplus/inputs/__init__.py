@@ -1,0 +1,1 @@
+"""The input and data files that Mplus gets."""

@@ -1,0 +1,116 @@
+"""The columns of a sample's data file, and what the input must call them.
+
+DEFINE and conditions must go on seeing the data's own values. Where they may read a variable that
+a sample replaces, the sample's values get an extra column.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+
+import numpy as np
+
+from mplus_boot.data.case_selection import selection_of
+from mplus_boot.data.sample import Sample
+from mplus_boot.data.write import DataWriter
+from mplus_boot.study.model import Model
+from mplus_boot.syntax.variables import read_variables
+
+# In a three-level model these two name a level by its CLUSTER variable, without reading it.
+_LEVEL_OR_NAME = re.compile(r"(?i)groupmean\s++\w++|cluster_mean\s*+\(\s*+\w++[\s,]++\w++|\w++")
+
+
+class Columns:
+    """Lays out one model's data. `added` is always the variables that have an extra column."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._variables = variables = read_variables(model.document)
+        centering = model.document.option("VARIABLE", "CENTERING")
+        options = filter(None, (variables.useobservations, variables.subpopulation, centering))
+        defined = (s.text for c in model.document.find("DEFINE") for s in c.statements())
+        computed = ";".join([*defined, *(option.value for option in options)])
+        self._read = set(_LEVEL_OR_NAME.findall(computed.lower()))
+        self.writer = DataWriter(model.data, variables.names, self._users_codes())
+
+    def of(self, sample: Sample) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+        """The sample's own columns, for the writer, and `added`."""
+        simulated = sample.simulated or {}
+        outcomes = {n: simulated[n] for n in self._variables.usevariables if n in simulated}
+        design = self._design(sample)
+        added = (*(outcomes if self._read else ()), *(n for n in design if n in self._read))
+        spare = self._spare(added)
+        return {spare.get(n, n): values for n, values in (outcomes | design).items()}, added
+
+    def assignments(self, added: Sequence[str]) -> dict[str, str]:
+        """Each simulated outcome with the column that DEFINE must copy into it."""
+        return {n: s for n, s in self._spare(added).items() if n in self._variables.usevariables}
+
+    def renamings(self, added: Sequence[str]) -> dict[str, str]:
+        """The new ids or counts keep the variable's name. This is what the old ones are called."""
+        assigned = self.assignments(added)
+        return {name: spare for name, spare in self._spare(added).items() if name not in assigned}
+
+    def options(self, added: Sequence[str], missing: bool) -> dict[str, list[str]]:
+        """The options of VARIABLE that we must write ourselves, as words."""
+        renamings = self.renamings(added)
+        swapped = renamings | {spare: name for name, spare in renamings.items()}
+        columns = [*self._variables.names, *self._spare(added).values()]
+        called = {column: swapped.get(column, column) for column in columns}
+        options = {}
+        if added:
+            options = {"NAMES": list(called.values()), "USEVARIABLES": self._usevariables(added)}
+        if missing:
+            flagged = defaultdict(list)
+            for column, name in called.items():
+                flagged[self.writer.flag_of(column)].append(name)
+            options["MISSING"] = [
+                f"{' '.join(names) if len(flagged) > 1 else 'ALL'} ({flag:.15g})"
+                for flag, names in flagged.items()
+            ]
+        return options
+
+    def _usevariables(self, added: Sequence[str]) -> list[str]:
+        """Variables that DEFINE makes must be listed, even those with a special function."""
+        variables = self._variables
+        written = self._model.document.options("VARIABLE", "USEVARIABLES")
+        listed = (word.lower() for option in written for word in option.words)
+        known = {*variables.names, *variables.usevariables, *added, "all"}
+        special = [word for word in listed if word.isidentifier() and word not in known]
+        return [*variables.usevariables, *special]
+
+    def _design(self, sample: Sample) -> dict[str, np.ndarray]:
+        document, variables, columns = self._model.document, self._variables, {}
+        if sample.number and variables.idvariable and document.find("DATA WIDETOLONG"):
+            # The long data's clusters get these ids, which would merge the copies of a case.
+            columns[variables.idvariable] = np.arange(1.0, len(sample.rows) + 1)
+        if sample.counts is not None and variables.freqweight:
+            columns[variables.freqweight] = sample.counts
+        if sample.clusters is not None:
+            columns |= selection_of(document, self._model.data).cluster_ids(sample)
+        return columns
+
+    def _users_codes(self) -> dict[str, float]:
+        """The missing codes that DEFINE or a condition may compare, as in `x NE -99`."""
+        variables = self._variables
+        # A new id or count may equal a positive code.
+        overwritten = {*variables.clusters, variables.freqweight, variables.idvariable} - self._read
+        return {
+            name: codes[0]
+            for name, codes in variables.missing_codes.items()
+            if self._read and codes and (codes[0] < 0 or name not in overwritten)
+        }
+
+    def _spare(self, added: Sequence[str]) -> dict[str, str]:
+        return dict(zip(added, self._free_names(), strict=False))
+
+    def _free_names(self) -> Iterator[str]:
+        taken = self._model.document.text.lower()
+        stem = next(f"b{n}_" for n in count() if f"b{n}_" not in taken)
+        yield from (f"{stem}{number}" for number in count(1))
+
+
+def renamed(text: str, renamings: Mapping[str, str]) -> str:
+    """A statement of DEFINE, or a condition, that reads these variables under their new names."""
+    return _LEVEL_OR_NAME.sub(lambda word: renamings.get(word[0].lower(), word[0]), text)

@@ -1,0 +1,244 @@
+"""The files that Mplus gets: the user's input, changed only as resampling needs, and the data."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from mplus_boot.data.sample import Sample
+from mplus_boot.engines.mplus.inputs.columns import Columns, renamed
+from mplus_boot.engines.mplus.inputs.define import centering_without, with_outcomes
+from mplus_boot.engines.mplus.inputs.starts import Starts, is_seeded, ladder
+from mplus_boot.engines.mplus.launch import INPUT
+from mplus_boot.files import TEMPLATES
+from mplus_boot.study.model import Model
+from mplus_boot.study.settings import Settings
+from mplus_boot.syntax.analysis import read_analysis
+from mplus_boot.syntax.document import LINE_WIDTH, Command, Document
+from mplus_boot.syntax.extras import output_options
+from mplus_boot.syntax.variables import read_variables
+
+DATA = "data.dat"
+RESULTS = "results.dat"
+_LIST = "list.dat"
+
+# We write the first four anew. Plots and saved files would land in a folder that is thrown away,
+# or else on top of the user's own.
+_NOT_COPIED = ("TITLE", "DATA", "VARIABLE", "ANALYSIS", "DEFINE", "OUTPUT", "PLOT", "SAVEDATA")
+_ABOUT_THE_FILE = ("FILE", "FORMAT", "TYPE", "NOBSERVATIONS", "SWMATRIX")
+_NEVER = ("PROCESSORS", "INTERACTIVE", "DIFFTEST")
+_ORIGINAL_ONLY = ("OPTSEED", "LRTBOOTSTRAP", "LRTSTARTS", "K-1STARTS")
+_OWN_RESAMPLING = ("BOOTSTRAP", "REPSE")  # Mplus's, for its standard errors
+
+
+class _Form(NamedTuple):
+    """All that an input depends on, beside its model."""
+
+    template: str
+    starts: Starts | None
+    original: bool
+    added: tuple[str, ...]  # variables whose values for this sample are in extra columns
+    gaps: bool  # whether the sample's own columns have missing values
+    h1: bool = True  # whether Mplus may fit the unrestricted model too
+
+
+class Renderer:
+    """Writes one model's files for any number of samples."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._document = document = model.document
+        self._variables = read_variables(document)
+        self._columns = Columns(model)
+        self._inputs: dict[_Form, bytes] = {}
+
+    def single(
+        self, sample: Sample, starts: Starts | None, original: bool, h1: bool = True
+    ) -> dict[str, bytes]:
+        """The files of one run, by name."""
+        columns, added = self._columns.of(sample)
+        form = _Form("sample.inp.j2", starts, original, added, _gaps(columns), h1)
+        files = {INPUT: self._input(form)}
+        groups = self._model.data.file_group
+        for index, (_, file) in enumerate(self._data_files()):
+            own = slice(None) if groups is None else groups[sample.rows] == index
+            own_columns = {name: values[own] for name, values in columns.items()}
+            files[file] = self._columns.writer.text(sample.rows[own], own_columns)
+        return files
+
+    def batch(self, samples: Sequence[Sample], starts: Starts | None) -> dict[str, bytes]:
+        """The files of an external Monte Carlo run whose replications are these samples."""
+        files, gaps = {}, False
+        for name, sample in zip(replication_files(len(samples)), samples, strict=True):
+            columns, added = self._columns.of(sample)
+            files[name] = self._columns.writer.text(sample.rows, columns)
+            gaps |= _gaps(columns)
+        files[_LIST] = "".join(f"{name}\n" for name in files).encode()
+        return files | {INPUT: self._input(_Form("montecarlo.inp.j2", starts, False, added, gaps))}
+
+    def _data_files(self) -> list[tuple[str, str]]:
+        groups = enumerate(self._model.data.file_groups, start=1)
+        return [(label, f"group{number}.dat") for number, label in groups] or [("", DATA)]
+
+    def _input(self, form: _Form) -> bytes:
+        if form not in self._inputs:
+            text = _templates().get_template(form.template).render(self._context(form))
+            # Whether Mplus reads anything but ASCII is unknown.
+            plain = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+            self._inputs[form] = "".join(plain).encode("ascii", errors="replace")
+        return self._inputs[form]
+
+    def _context(self, form: _Form) -> dict[str, Any]:
+        document = self._document
+        return {
+            "title": "Model " + re.sub(r"[^\w.-]", "_", self._model.name, flags=re.ASCII)[:60],
+            "files": self._data_files(),
+            "list_file": _LIST,
+            "results_file": RESULTS,
+            "data": self._statements("DATA", _ABOUT_THE_FILE),
+            "variable": self._variable_statements(form),
+            "define": self._define_lines(form),
+            "analysis": self._analysis_statements(form.starts, form.original),
+            "commands": [
+                (_header(command), _closed(_lines([command])))
+                for command in document.commands
+                if command.name not in _NOT_COPIED
+            ],
+            "output": self._output_statements(form.original, form.h1),
+        }
+
+    def _statements(self, name: str, dropped: Collection[str]) -> list[str]:
+        return [
+            statement.text
+            for command in self._document.find(name)
+            for option, statement in zip(command.options, command.statements(), strict=True)
+            if option.name not in dropped
+        ]
+
+    def _analysis_statements(self, starts: Starts | None, original: bool) -> list[str]:
+        document, dropped, ours = self._document, list(_NEVER), {}
+        if starts:
+            dropped.append("OPTSEED")
+            ours["STARTS"] = f"{starts[0]} {starts[1]}" if starts[0] else "0"
+        if not original:
+            dropped += [*_ORIGINAL_ONLY, *_dropped_resampling(document)]
+            if (estimator := estimator_in_samples(document)) != read_analysis(document).estimator:
+                ours["ESTIMATOR"] = estimator
+        theirs = self._statements("ANALYSIS", [*dropped, *ours])
+        return [*theirs, *(f"{option} = {value}" for option, value in ours.items())]
+
+    def _variable_statements(self, form: _Form) -> list[str]:
+        variables = self._variables
+        # Some estimators refuse a MISSING option, even with complete data.
+        declared = self._document.option("VARIABLE", "MISSING") is not None
+        missing = declared or form.gaps or bool(np.isnan(self._model.data.values).any())
+        ours = self._columns.options(form.added, missing)
+        if not form.original and set(variables.auxiliary.values()) - {"", "m"}:
+            ours["AUXILIARY"] = list(variables.auxiliary)  # without R3STEP, BCH and the like
+        if renamings := self._columns.renamings(form.added):
+            for option in filter(None, (variables.useobservations, variables.subpopulation)):
+                ours[option.name] = [renamed(option.value, renamings)]
+        if outcomes := self._columns.assignments(form.added):
+            ours["CENTERING"] = centering_without(self._document, outcomes)
+        written = [f"{option} = {' '.join(words)}" for option, words in ours.items() if words]
+        theirs = self._statements("VARIABLE", ours)
+        return [*written, *theirs] if "NAMES" in ours else [*theirs, *written]
+
+    def _define_lines(self, form: _Form) -> list[str]:
+        commands = self._document.find("DEFINE")
+        if not form.added:
+            return _closed(_lines(commands))
+        if columns := self._columns.assignments(form.added):
+            statements = with_outcomes(self._document, columns)
+        else:
+            statements = [s.text for command in commands for s in command.statements()]
+        renamings = self._columns.renamings(form.added)
+        return [_wrapped(renamed(statement, renamings)) for statement in statements]
+
+    def _output_statements(self, original: bool, h1: bool) -> list[str]:
+        """Nothing in OUTPUT changes a fit, and much of it is costly."""
+        asked = [s.text for c in self._document.find("OUTPUT") for s in c.statements()]
+        options = output_options(self._document)
+        if not h1:  # SAMPSTAT and others would need it
+            return ["NOCHISQUARE", "SVALUES"] if original else ["NOCHISQUARE"]
+        if not original:
+            return ["NOCHISQUARE"] if "NOCHISQUARE" in options else []
+        return asked if "SVALUES" in options else [*asked, "SVALUES"]
+
+
+def input_text(model: Model, settings: Settings, original: bool = False) -> str:
+    """The input that Mplus gets for a resample, or for the original data, on the first rung."""
+    starts = (
+        None
+        if original and is_seeded(model.document)
+        else ladder(model.document, settings.starts)[0]
+    )
+    no_rows = Sample(0, np.empty(0, dtype=int))
+    return Renderer(model).single(no_rows, starts, original)[INPUT].decode("ascii")
+
+
+def estimator_in_samples(document: Document) -> str:
+    """With COMPLEX or WEIGHT, Mplus offers ML only beside its own resampling, which samples go
+    without. MLR has the same loglikelihood.
+    """
+    analysis = read_analysis(document)
+    survey = analysis.complex or read_variables(document).weight
+    if analysis.estimator == "ML" and survey and _dropped_resampling(document):
+        return "MLR"
+    return analysis.estimator
+
+
+def _dropped_resampling(document: Document) -> list[str]:
+    if document.option("VARIABLE", "REPWEIGHTS"):
+        return []  # REPSE, which says how the weights were made, has no default
+    return [name for name in _OWN_RESAMPLING if document.option("ANALYSIS", name)]
+
+
+def replication_files(size: int) -> list[str]:
+    return [f"rep{number}.dat" for number in range(1, size + 1)]
+
+
+def _gaps(columns: dict[str, np.ndarray]) -> bool:
+    return any(np.isnan(values).any() for values in columns.values())
+
+
+def _header(command: Command) -> str:
+    joint = "-" if " " in command.name else " "  # MODEL POPULATION-g2, but MODEL girls
+    return joint.join(filter(None, (command.name, command.label)))
+
+
+def _lines(commands: Iterable[Command]) -> list[str]:
+    return [line.text for command in commands for line in command.lines if line.text.strip()]
+
+
+def _closed(lines: list[str]) -> list[str]:
+    """The end of an input needs no semicolon, but in ours another command may follow."""
+    return lines if not lines or lines[-1].endswith((";", "%")) else [*lines, ";"]
+
+
+def _wrapped(statement: str) -> str:
+    lines = textwrap.wrap(
+        " ".join(statement.split()) + " ;",
+        LINE_WIDTH - 10,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    text = "\n".join(f"  {line}" if len(line) + 2 <= LINE_WIDTH else line for line in lines)
+    return re.sub(r"(?<=\S) ;$", ";", text)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES / "mplus"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["wrapped"] = _wrapped
+    return environment

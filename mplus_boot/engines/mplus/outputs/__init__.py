@@ -1,0 +1,1 @@
+"""Mplus's outputs as fits with verdicts."""

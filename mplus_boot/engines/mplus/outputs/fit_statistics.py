@@ -1,0 +1,112 @@
+"""The figures of an output: sample size, fit, classes, random starts and tests of classes."""
+
+import re
+from typing import Any, NamedTuple
+
+from mplus_boot.engines.mplus.outputs.messages import paragraphs, shortened
+from mplus_boot.engines.mplus.outputs.sections import Sections, number, whole
+
+_CRITERIA = {"aic": "Akaike (AIC)", "bic": "Bayesian (BIC)", "sabic": "Sample-Size Adjusted BIC"}
+# With AUXILIARY (m), the likelihood and the criteria cover those variables too.
+LIKELIHOOD = "Loglikelihood( Including the Auxiliary Part)?$"
+_INFORMATION = "Information Criteri(a|on)( Including the Auxiliary Part)?$"
+_CLASS_COUNTS = "FINAL CLASS COUNTS AND PROPORTIONS FOR THE LATENT CLASS"
+_NEXT_TECHNICAL = r"TECHNICAL \d|SAVEDATA INFORMATION|PLOT INFORMATION"
+
+
+class Start(NamedTuple):
+    """A final-stage optimisation."""
+
+    loglik: float
+    seed: int | None  # None for the unperturbed start
+
+
+def sample_figures(analysis: Sections) -> dict[str, Any]:
+    """The fields of a FitResult that SUMMARY OF ANALYSIS gives."""
+    sizes = analysis.first("(Average n|N)umber of observations")
+    groups = [line.split() for line in sizes.body.split("\n") if line.split()[:1] == ["Group"]]
+    group_sizes = tuple(whole(number(words[-1])) or 0 for words in groups)
+    # Older versions print no total below the groups.
+    n = whole(number(sizes.heading.rpartition(" ")[2])) or sum(group_sizes) or None
+    estimator = analysis.first(r"Estimator \w+$").heading.removeprefix("Estimator ")
+    return {"n": n, "group_sizes": group_sizes, "estimator": estimator.upper() or None}
+
+
+def fit_figures(fit: Sections) -> dict[str, Any]:
+    """The fields of a FitResult that MODEL FIT INFORMATION gives."""
+    likelihood = fit.first(LIKELIHOOD)
+    test = fit.first("Chi-Square Test of Model Fit$")
+    count = "Number of Free Parameters"
+    # A count among the criteria, as up to version 5 or with an auxiliary part, is the one they use.
+    counted = fit.first(_INFORMATION).number(count) or fit.first(count).number(count)
+    chi2 = test.number("Value")
+    return {
+        "n_parameters": whole(counted),
+        "loglik": likelihood.number("H0 Value"),
+        "scaling_factor": likelihood.number("H0 Scaling Correction Factor"),
+        "loglik_h1": likelihood.number("H1 Value"),
+        "chi2": chi2,
+        "df": None if chi2 is None else _degrees(test.body),
+        "cfi": fit.first("CFI/TLI").number("CFI"),
+        "tli": fit.first("CFI/TLI").number("TLI"),
+        "rmsea": fit.first("RMSEA").number("Estimate"),
+        "srmr": fit.first("SRMR").number("Value"),
+    }
+
+
+def _degrees(test: str) -> int | None:
+    found = re.search(r"Degrees of Freedom ++(\d{1,9})\b", test)
+    return int(found[1]) if found else None
+
+
+def printed_criteria(fit: Sections) -> dict[str, float | None]:
+    criteria = fit.first(_INFORMATION)
+    return {name: criteria.number(label) for name, label in _CRITERIA.items()}
+
+
+def has_negative_residual(solution: Sections) -> bool:
+    """An exploratory solution's own table is the only sure sign of one."""
+    tables = (p for p in paragraphs(solution.text) if p.startswith("ESTIMATED RESIDUAL VARIANCES"))
+    return any((number(word) or 0) < 0 for table in tables for word in table.split())
+
+
+def class_figures(analysis: Sections) -> dict[str, Any]:
+    """Entropy, and the model's count for each class or pattern of classes."""
+    # Two-level mixtures print only the counts from posterior probabilities.
+    counts = analysis.part(_CLASS_COUNTS, _CLASS_COUNTS).first("BASED ON (THE )?ESTIMATED")
+    rows = [line.split() for line in counts.body.split("\n")]
+    sizes = [number(row[-2]) for row in rows if len(row) >= 3 and row[0].isdecimal()]
+    return {
+        "class_sizes": () if None in sizes else tuple(sizes),
+        "entropy": analysis.first("CLASSIFICATION QUALITY$").number("Entropy"),
+    }
+
+
+def final_starts(analysis: Sections) -> tuple[Start, ...]:
+    """The final-stage loglikelihoods, best first."""
+    starts = []
+    for line in analysis.first("Final stage loglikelihood values").body.split("\n"):
+        match line.split():
+            case [value, seed, _] if (loglik := number(value)) is not None:
+                starts.append(Start(loglik, whole(number(seed))))
+    return tuple(sorted(starts, key=lambda start: -start.loglik))
+
+
+def best_is_repeated(starts: tuple[Start, ...], analysis: Sections) -> bool:
+    """Mplus's own rule, for the versions that do not state its outcome."""
+    dimensions = analysis.first("Integration Specifications").number(
+        "Dimensions of numerical integration"
+    )
+    tolerance = 1.0 if dimensions else 0.1
+    return len(starts) > 1 and starts[0].loglik - starts[1].loglik <= tolerance + 1e-9
+
+
+def class_test(analysis: Sections, technical: int, title: str) -> tuple[float | None, list[str]]:
+    """The p-value below `title` in TECH11 or TECH14, and that test's warnings."""
+    text = analysis.part(f"TECHNICAL {technical} OUTPUT$", _NEXT_TECHNICAL).text
+    warnings = [f"TECH{technical}: {shortened(p)}" for p in paragraphs(text) if "WARNING" in p]
+    found = re.search(r"P-Value ++(\S++)", text.partition(title)[2])
+    # Mplus prints a p-value even after saying that the test could not be computed.
+    if found is None or any("TERMINATE NORMALLY" in warning for warning in warnings):
+        return None, warnings
+    return number(found[1]), warnings

@@ -1,0 +1,97 @@
+"""The files of Mplus's runs that the user may want to read. Only their owner can open them."""
+
+import re
+import threading
+import uuid
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from mplus_boot.engines.mplus.inputs.render import RESULTS
+from mplus_boot.engines.mplus.launch import INPUT, OUTPUT, Call
+from mplus_boot.files import make_private, make_private_folder, private_opener
+from mplus_boot.study.model import Model
+
+_MOST_FOLDERS = 20
+_RUNS_AN_ARCHIVE = 250  # adding a run rereads the archive's index
+_DATA_FILE = re.compile(r"(data|group[0-9]+|rep[0-9]+)\.dat")  # as `render` names them
+_RUN_FOLDER = re.compile(r"(original|(sample|batch-from)-[0-9]+)-[0-9a-f]{8}(_[0-9a-f]{8})?")
+_TAG_LENGTH = 8
+_COPYING_SECONDS = 60  # a data file that is younger than its neighbours by more has been edited
+
+
+def run_folder(kept: Path, model: Model, label: str, key: str) -> Path:
+    """Where one run's files go. Its name ends in the start of its data's checksum."""
+    name = re.sub(r"[^\w-]", "_", model.name)[:60]
+    return kept / f"model-{name}" / f"{label}-{key[:8]}_{model.data.checksum[:_TAG_LENGTH]}"
+
+
+def keep(call: Call, folder: Path, names: Sequence[str]) -> None:
+    """Copy these files of a call, and what Mplus wrote."""
+    make_private_folder(folder)
+    with suppress(PermissionError):  # another user's shard has kept this same run
+        for file in _files(call, names):
+            with open(folder / file.name, "wb", opener=private_opener) as copy:
+                copy.write(file.read_bytes())
+
+
+def make_all_private(kept: Path) -> None:
+    """For files that were kept, or copied here, with wider permissions."""
+    for path in _data_files(kept):
+        make_private(path)
+        make_private(path.parent)
+
+
+def remove_other_data(kept: Path, checksums: Collection[str | None]) -> None:
+    """Delete the copies of all but these data sets. None stands for folders that name none."""
+    tags = {(checksum or "")[:_TAG_LENGTH] for checksum in checksums}
+    for path in _data_files(kept):
+        with suppress(OSError):  # the next command tries again
+            if path.parent.name.partition("_")[2] not in tags and not _is_edited(path):
+                path.unlink()
+
+
+def _data_files(kept: Path) -> Iterator[Path]:
+    """The data that we kept beside inputs and outputs, and none that the user put there."""
+    for path in kept.glob("model-*/*/*.dat"):
+        if _DATA_FILE.fullmatch(path.name) and _RUN_FOLDER.fullmatch(path.parent.name):
+            yield path
+
+
+def _is_edited(data: Path) -> bool:
+    beside = [file for name in (INPUT, OUTPUT) if (file := data.with_name(name)).is_file()]
+    return any(data.stat().st_mtime > f.stat().st_mtime + _COPYING_SECONDS for f in beside)
+
+
+class Failures:
+    """Keeps a model's first failures in folders, and the rest in a few zip files.
+
+    Clusters limit the number of files. Each process has archives of its own.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._archive = ""
+        self._runs: set[str] = set()
+
+    def keep(self, call: Call, folder: Path) -> None:
+        with self._lock:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            if folder.is_dir() or len([*folder.parent.iterdir()]) < _MOST_FOLDERS:
+                keep(call, folder, [INPUT])
+            elif folder.name not in self._runs:
+                self._add_to_archive(call, folder)
+
+    def _add_to_archive(self, call: Call, folder: Path) -> None:
+        if len(self._runs) % _RUNS_AN_ARCHIVE == 0:
+            self._archive = f"more-failures-{uuid.uuid4().hex[:8]}.zip"
+            (folder.parent / self._archive).touch(mode=0o600)
+        with zipfile.ZipFile(folder.parent / self._archive, "a", zipfile.ZIP_DEFLATED) as archive:
+            for file in _files(call, [INPUT]):
+                archive.write(file, f"{folder.name}/{file.name}")
+        self._runs.add(folder.name)
+
+
+def _files(call: Call, names: Sequence[str]) -> Iterator[Path]:
+    return filter(Path.is_file, (call.folder / name for name in [*names, OUTPUT, RESULTS]))

@@ -1,0 +1,1 @@
+"""A model as a table of parameters, and the distributions that it describes."""

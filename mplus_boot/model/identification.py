@@ -1,0 +1,91 @@
+"""How many parameters a table of categorical outcomes can identify.
+
+A latent class model gives each response pattern u the probability
+
+    P(u) = sum over classes k of pi_k * product over items j of p_kj(u_j).
+
+It is locally identified if the Jacobian of these probabilities has a rank equal to the number of
+free parameters. The rank is the same at almost all values of the parameters, so random ones show
+it. At the estimates it can be hidden, by thresholds that were fixed at 15 or -15.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from mplus_boot.errors import InputError
+from mplus_boot.model.mapping import ParameterMap
+from mplus_boot.model.matrices import Layout
+from mplus_boot.model.table import ParameterTable, Scale
+from mplus_boot.model.translate.build import build_table
+from mplus_boot.syntax.document import Document
+from mplus_boot.syntax.roles import read_roles
+
+_MOST_PATTERNS = 2048  # a larger table identifies any number of classes in real use
+_STEP = 1e-5  # of central differences, whose error is then about 1e-10
+_LEAST_SINGULAR_VALUE = 1e-8
+_POINTS = 3
+
+
+def most_identified(
+    document: Document, categories: Mapping[str, int], group_labels: Sequence[str], known: int
+) -> int | None:
+    """An upper bound, for outcomes with these numbers of categories and `known` known classes.
+
+    It is exact for a plain latent class model. For any other it is the table's degrees of freedom.
+    With a covariate whose slopes are not all fixed at 0 there is none.
+    """
+    patterns = math.prod(categories.values()) * max(known, 1)
+    degrees_of_freedom = (patterns - 1) * max(len(group_labels), 1)
+    try:
+        table = build_table(document, categories, group_labels)
+    except InputError:  # a model that only Mplus can fit
+        return None if read_roles(document).covariates else degrees_of_freedom
+    if any(
+        row.rhs in table.covariates and (row.free is not None or row.value) for row in table.rows
+    ):
+        return None
+    plain = table.class_variables and not (table.factors or table.constraints.equalities)
+    if not plain or patterns > _MOST_PATTERNS or not 0 < table.n_parameters <= degrees_of_freedom:
+        return degrees_of_freedom
+    return _jacobian_rank(table)
+
+
+def _jacobian_rank(table: ParameterTable) -> int:
+    mapping, layout, rng = ParameterMap(table), Layout(table), np.random.default_rng(0)
+    rank = 0
+    for theta in rng.uniform(-2, 2, (_POINTS, mapping.n_parameters)):
+        with np.errstate(all="ignore"):
+            jacobian = np.array(
+                [
+                    _probabilities(layout, mapping.rows(mapping.slots(theta + step)))
+                    - _probabilities(layout, mapping.rows(mapping.slots(theta - step)))
+                    for step in _STEP * np.eye(len(theta))
+                ]
+            )
+        if not np.isfinite(jacobian).all():  # MODEL CONSTRAINT has no value here
+            return table.n_parameters
+        jacobian /= np.maximum(np.linalg.norm(jacobian, axis=1, keepdims=True), 1e-300)
+        rank = max(rank, int(np.linalg.matrix_rank(jacobian, tol=_LEAST_SINGULAR_VALUE)))
+        if rank == table.n_parameters:
+            break
+    return rank
+
+
+def _probabilities(layout: Layout, row_values: np.ndarray) -> np.ndarray:
+    """Of each known class and response pattern. Thresholds out of order leave the rank alone."""
+    table, matrices = layout.table, layout.fill(row_values)
+    joint = np.exp(
+        layout.log_priors(matrices, np.zeros((1, len(table.covariates))))
+    ).T  # classes by patterns so far
+    for j, outcome in enumerate(table.outcomes):
+        if outcome.scale is Scale.NOMINAL:
+            item = softmax(matrices.nominal_logits[:, j, : outcome.n_categories], axis=1)
+        else:
+            below = expit(matrices.thresholds[:, j, : outcome.n_categories - 1])
+            item = np.diff(below, prepend=0, append=1)
+        joint = (joint[:, :, None] * item[:, None, :]).reshape(len(joint), -1)
+    known = np.array([block.group or 0 for block in table.blocks])
+    return np.concatenate([joint[known == group].sum(axis=0) for group in np.unique(known)])

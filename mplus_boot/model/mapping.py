@@ -1,0 +1,203 @@
+"""From the independent parameters, theta, to the values of a table's slots and rows.
+
+Arrays may have leading batch axes. Without MODEL CONSTRAINT equations, theta is the slots.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mplus_boot.errors import InputError
+from mplus_boot.model.table import ParameterTable
+from mplus_boot.results import Estimates, Op, Parameter
+from mplus_boot.syntax.expressions import Expression, Name, evaluate, names_in
+
+_STEP = 1e-30  # imaginary, so that derivatives are exact
+
+
+class ParameterMap:
+    """A table's parameters as functions of theta.
+
+    Theta is the slots that no equation defines, then the NEW parameters that are estimated.
+    Implicit equations and inequalities are left to the fitter, which keeps their `margins`.
+    """
+
+    def __init__(self, table: ParameterTable) -> None:
+        self.table, given = table, table.constraints
+        self.n_parameters = table.n_parameters + len(given.equalities)
+        self._defined = given.defined_slots
+        self.linear = not (self._defined or given.unknowns)
+        self._free_rows = np.flatnonzero([row.free is not None for row in table.rows])
+        self._row_slots = np.array([r.free for r in table.rows if r.free is not None], dtype=int)
+        self._fixed = np.array([r.value if r.free is None else 0.0 for r in table.rows])
+        new = (Parameter("", name, Op.NEW) for name in given.new)
+        self._parameters = (*(table.parameter(row) for row in table.rows), *new)
+
+        # The slots that theta starts with.
+        self.independent = np.setdiff1d(np.arange(table.n_slots), list(self._defined.values()))
+        self._position = {
+            name: int(np.searchsorted(self.independent, slot))
+            for name, slot in given.slots
+            if name not in self._defined
+        } | {name: len(self.independent) + i for i, (name, _) in enumerate(given.unknowns)}
+        self._binding = _needed(table, [*map(Name, self._defined)])
+        self._involved = np.array(sorted(set(self._position.values())), dtype=int)
+        self._require_distinct_equations()
+
+    def slots(self, theta: np.ndarray) -> np.ndarray:
+        """Each slot's value; NaN where a definition has none."""
+        if self.linear:
+            return theta
+        slots = np.empty((*theta.shape[:-1], self.table.n_slots), dtype=theta.dtype)
+        slots[..., self.independent] = theta[..., : len(self.independent)]
+        defined = self._evaluate([*map(Name, self._defined)], theta, self._binding)
+        slots[..., list(self._defined.values())] = defined
+        return slots
+
+    def jacobian(self, theta: np.ndarray) -> np.ndarray:
+        """The derivatives of the slots, as [..., slot, parameter]."""
+        shape = (*theta.shape[:-1], self.table.n_slots, self.n_parameters)
+        if self.linear:
+            return np.broadcast_to(np.eye(self.n_parameters), shape)
+        jacobian = np.zeros(shape)
+        jacobian[..., self.independent, np.arange(len(self.independent))] = 1
+        jacobian[..., self._involved] = _derivatives(self.slots, theta, self._involved)
+        return jacobian
+
+    def pull_back(self, theta: np.ndarray, slot_gradient: np.ndarray) -> np.ndarray:
+        """A gradient with respect to the slots, as one with respect to theta."""
+        if self.linear:
+            return slot_gradient
+        return (slot_gradient[..., None, :] @ self.jacobian(theta))[..., 0, :]
+
+    def rows(self, slots: np.ndarray) -> np.ndarray:
+        """Each row's value, fixed ones included."""
+        values = np.empty((*slots.shape[:-1], len(self._fixed)), dtype=slots.dtype)
+        values[...] = self._fixed
+        values[..., self._free_rows] = slots[..., self._row_slots]
+        return values
+
+    def margins(self, theta: np.ndarray) -> np.ndarray:
+        """The implicit equations, which should be 0, then the inequalities, 0 or more."""
+        given = self.table.constraints
+        return self._evaluate([*given.equalities, *given.inequalities], theta)
+
+    def margin_jacobian(self, theta: np.ndarray) -> np.ndarray:
+        """The derivatives of the margins, as [..., margin, parameter]."""
+        return self._sparse_jacobian(self.margins, theta)
+
+    def start(self, slots: np.ndarray) -> np.ndarray:
+        """A theta whose slots come close to these, which need not meet the equations."""
+        if self.linear:
+            return slots
+        if slots.ndim > 1:
+            return np.apply_along_axis(self.start, -1, slots)
+        theta = self._theta_of(slots)
+        if not self.table.constraints.unknowns:
+            return theta
+        from scipy.optimize import least_squares
+
+        def distance(involved: np.ndarray) -> np.ndarray:
+            theta[self._involved] = involved
+            return np.nan_to_num(self.slots(theta) - slots, nan=1e10, posinf=1e10, neginf=-1e10)
+
+        if len(self._involved):
+            # Stopping early keeps a squared parameter off 0, where its gradient vanishes.
+            theta[self._involved] = least_squares(distance, theta[self._involved], ftol=1e-2).x
+        return theta
+
+    def estimates(self, theta: np.ndarray, covariance: np.ndarray | None) -> Estimates:
+        """Every row and NEW parameter, with delta-method errors if theta's covariance is known."""
+        if covariance is None:
+            covariance = np.full((self.n_parameters, self.n_parameters), np.nan)
+        if self.linear:
+            slot_variances = np.diagonal(covariance)
+        else:
+            slot_variances = delta_method(self.jacobian(theta), covariance)
+        values, variances = self.rows(self.slots(theta)), np.zeros(len(self._fixed))
+        variances[self._free_rows] = slot_variances[self._row_slots]
+        if self.table.constraints.new:
+            jacobian = self._sparse_jacobian(self._new, theta)
+            values = np.concatenate([values, self._new(theta)])
+            variances = np.concatenate([variances, delta_method(jacobian, covariance)])
+        return Estimates(
+            self._parameters, values, np.sqrt(np.where(variances < 0, np.nan, variances))
+        )
+
+    def _new(self, theta: np.ndarray) -> np.ndarray:
+        return self._evaluate([*map(Name, self.table.constraints.new)], theta)
+
+    def _sparse_jacobian(
+        self, function: Callable[[np.ndarray], np.ndarray], theta: np.ndarray
+    ) -> np.ndarray:
+        involved = _derivatives(function, theta, self._involved)
+        jacobian = np.zeros((*involved.shape[:-1], self.n_parameters))
+        jacobian[..., self._involved] = involved
+        return jacobian
+
+    def _theta_of(self, slots: np.ndarray) -> np.ndarray:
+        starts = [start for _, start in self.table.constraints.unknowns]
+        return np.concatenate([slots[self.independent], starts])
+
+    def _evaluate(
+        self,
+        expressions: Sequence[Expression],
+        theta: np.ndarray,
+        definitions: Sequence[tuple[str, Expression]] | None = None,
+    ) -> np.ndarray:
+        values: dict[str, Any] = {name: theta[..., at] for name, at in self._position.items()}
+        if definitions is None:
+            definitions = self.table.constraints.definitions
+        for name, definition in definitions:
+            values[name] = evaluate(definition, values)
+        results = np.empty((*theta.shape[:-1], len(expressions)), dtype=theta.dtype)
+        for column, expression in enumerate(expressions):
+            results[..., column] = evaluate(expression, values)
+        return results
+
+    def _require_distinct_equations(self) -> None:
+        """Each one takes a parameter off the count, so none may follow from the others."""
+        if not (count := len(self.table.constraints.equalities)):
+            return
+        theta = self._theta_of(_plain_slots(self.table))
+        point = theta * np.linspace(1.01, 1.09, len(theta)) + 0.01
+        slopes = np.nan_to_num(self.margin_jacobian(point)[:count])
+        if np.linalg.matrix_rank(slopes, tol=1e-12 * np.abs(slopes).max(initial=1)) < count:
+            message = "the equations of MODEL CONSTRAINT repeat or contradict each other."
+            raise InputError(message, self.table.constraints.where)
+
+
+def _derivatives(
+    function: Callable[[np.ndarray], np.ndarray], point: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """A function's derivatives by some of its arguments, as [..., value, column]."""
+    stepped = point[..., None, :] + 1j * _STEP * np.eye(point.shape[-1])[columns]
+    return function(stepped).imag.mT / _STEP
+
+
+def delta_method(jacobian: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Variances that are unknown only where they rest on a parameter whose own is unknown."""
+    variances = ((jacobian @ np.nan_to_num(covariance)) * jacobian).sum(axis=-1)
+    return np.where((jacobian != 0) @ np.isnan(np.diagonal(covariance)), np.nan, variances)
+
+
+def _plain_slots(table: ParameterTable) -> np.ndarray:
+    """The user's starting values, and otherwise values at which most equations have a meaning."""
+    slots = np.empty(table.n_slots)
+    for row in table.rows:
+        if row.free is not None:
+            plain = 1.0 if row.op in (Op.VARIANCE, Op.BY) else 0.25
+            slots[row.free] = plain if row.value is None else row.value
+    return slots
+
+
+def _needed(table: ParameterTable, wanted: Sequence[Expression]) -> list[tuple[str, Expression]]:
+    """The definitions that these expressions rest on, in order."""
+    names = {name for expression in wanted for name in names_in(expression)}
+    needed = []
+    for name, definition in reversed(table.constraints.definitions):
+        if name in names:
+            names.update(names_in(definition))
+            needed.append((name, definition))
+    return needed[::-1]

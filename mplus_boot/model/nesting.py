@@ -1,0 +1,120 @@
+"""One model's parameter values as those of a larger model, in which it is nested.
+
+The larger model may free what the smaller fixes or holds equal, and may have more factors and more
+latent classes. A further factor is given no effect, and a further class no cases of its own.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mplus_boot.model.table import COMMON, ParameterTable, Row
+from mplus_boot.results import Op
+from mplus_boot.syntax.model import split_name
+
+_FURTHER_LOGIT = -4.0  # of a further class, which is a copy of the last one
+
+_Name = tuple[int, Op, str, str]  # a row's block, kind and two ends
+
+
+def is_nested(smaller: ParameterTable, larger: ParameterTable) -> bool:
+    """Whether `larger` can give every distribution that `smaller` can, if only in the limit."""
+    slots = np.random.default_rng(0).uniform(1, 2, smaller.n_slots)
+    values = [(row.value or 0.0) if row.free is None else slots[row.free] for row in smaller.rows]
+    fewer = smaller.n_parameters < larger.n_parameters
+    return fewer and embedded(smaller, np.array(values), larger) is not None
+
+
+def embedded(
+    smaller: ParameterTable, values: np.ndarray, larger: ParameterTable
+) -> np.ndarray | None:
+    """The larger model's slots for these values of the smaller one's rows, or None if it has none.
+
+    A slot that may have any value is NaN.
+    """
+    if not _may_contain(larger, smaller):
+        return None
+    known = {_name(row, row.block): value for row, value in zip(smaller.rows, values, strict=True)}
+    classes = _Classes(smaller, larger)
+    unmet = {name for name, value in known.items() if value}
+    slots, copied = np.full(larger.n_slots, np.nan), np.full(larger.n_slots, np.nan)
+    for row in _rows_that_matter(smaller, larger):
+        name = _name(row, classes.source.get(row.block, COMMON))
+        value = classes.with_further_logits(row, known.get(name, 0.0))
+        if row.block in classes.further:
+            if row.free is not None:
+                copied[row.free] = value
+            continue
+        unmet.discard(name)
+        if row.free is not None and np.isnan(slots[row.free]):
+            slots[row.free] = value
+        held = (row.value or 0.0) if row.free is None else slots[row.free]
+        if not math.isclose(held, value, abs_tol=1e-12):
+            return None
+    return None if unmet else np.where(np.isnan(slots), copied, slots)
+
+
+class _Classes:
+    """The larger model's further classes stand just before its last, the reference class.
+
+    Attributes:
+        source: For each of its blocks, the smaller model's block whose values it takes.
+        further: Its blocks that belong to a further class.
+    """
+
+    def __init__(self, smaller: ParameterTable, larger: ParameterTable) -> None:
+        self.source: dict[int, int] = {}
+        self.further: set[int] = set()
+        for few, many in zip(_blocks_by_group(smaller), _blocks_by_group(larger), strict=True):
+            self.source |= {block: few[min(k, len(few) - 1)] for k, block in enumerate(many)}
+            self.further.update(many[len(few) - 1 : -1])
+        self._numbers = range(len(few), len(many))  # of the further classes, counted from 1
+        first, last = (larger.blocks[block].classes for block in (many[0], many[-1]))
+        ends = zip(larger.class_variables, first, last, strict=True)
+        self._variable = next((name for name, low, high in ends if low != high), None)
+
+    def with_further_logits(self, row: Row, value: float) -> float:
+        """A row's value, changed so that the copies of the last class share that class's cases."""
+        variable, _, number = split_name(row.lhs)
+        if row.block != COMMON or row.op is not Op.MEAN or variable != self._variable:
+            return value
+        if number in self._numbers:
+            return _FURTHER_LOGIT
+        return value + math.log1p(len(self._numbers) * math.exp(_FURTHER_LOGIT))
+
+
+def _may_contain(larger: ParameterTable, smaller: ParameterTable) -> bool:
+    given, many, few = larger.constraints, _blocks_by_group(larger), _blocks_by_group(smaller)
+    return (
+        not (given.defined_slots or given.equalities or given.inequalities)
+        and set(smaller.outcomes) == set(larger.outcomes)
+        and smaller.mean_structure == larger.mean_structure
+        and len(few) == len(many)
+        and len(few[0]) <= len(many[0])
+    )
+
+
+def _blocks_by_group(table: ParameterTable) -> list[list[int]]:
+    """The blocks of the latent classes in each group or known class."""
+    groups: dict[int, list[int]] = {}
+    for position, block in enumerate(table.blocks):
+        groups.setdefault(block.group or 0, []).append(position)
+    return [groups[group] for group in sorted(groups)]
+
+
+def _rows_that_matter(smaller: ParameterTable, larger: ParameterTable) -> Iterator[Row]:
+    """A further factor has no effect if its effects are 0, or else if it is always 0 itself."""
+    further = set(larger.factors) - set(smaller.factors)
+    fixed = (row for row in larger.rows if row.op is Op.VARIANCE and row.free is None and row.value)
+    varying = further & {row.lhs for row in fixed}
+    for row in larger.rows:
+        cause = {Op.BY: row.lhs, Op.ON: row.rhs}.get(row.op)
+        described = {row.lhs, row.rhs} - {cause}
+        if not (cause in further - varying or described & varying):
+            yield row
+
+
+def _name(row: Row, block: int) -> _Name:
+    first, second = sorted((row.lhs, row.rhs)) if row.op is Op.WITH else (row.lhs, row.rhs)
+    return block, row.op, first, second

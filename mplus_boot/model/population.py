@@ -1,0 +1,118 @@
+"""A model with a value for every parameter, from which cases can be drawn."""
+
+import numpy as np
+
+from mplus_boot.errors import InputError, Where
+from mplus_boot.model.matrices import Layout
+from mplus_boot.model.table import ParameterTable, Scale
+from mplus_boot.results import Estimates, Op
+
+_PRINTED = 0.0005  # the rounding error of Mplus's three decimals
+
+
+def fitted_values(table: ParameterTable, estimates: Estimates, where: Where) -> np.ndarray:
+    """Each row's value in a fit by either engine."""
+    found = {parameter: (value, error) for parameter, value, error in estimates}
+    found |= {p._replace(lhs=p.rhs, rhs=p.lhs): v for p, v in found.items() if p.op is Op.WITH}
+    rounded, defined = _rounded(estimates.values), set(table.constraints.defined_slots.values())
+    values = []
+    for row in table.rows:
+        parameter = table.parameter(row)
+        value, error = (row.value, 1.0) if row.free is None else found.get(parameter, (None, 0.0))
+        if value is None or not np.isfinite(value):
+            raise InputError(f"its fit gives no value for `{parameter}`.", where)
+        scaled = row.op in (Op.BY, Op.ON, Op.VARIANCE) and row.free not in defined
+        if rounded and scaled and error == 0 and abs(value) < 100 * _PRINTED:
+            raise InputError(
+                f"Mplus prints `{parameter}` as {value:.3f}, which is too rough. Rescale the "
+                "variables so that their variances lie between about 1 and 10.",
+                where,
+            )
+        values.append(value)
+    return np.array(values)
+
+
+def written_values(table: ParameterTable, where: Where) -> np.ndarray:
+    """Each row's value in an input that gives them all, with @ or *."""
+    if table.constraints.defined_slots or table.constraints.equalities:
+        raise InputError("a population gives its values in MODEL, not in MODEL CONSTRAINT.", where)
+    given: dict[int, float] = {}
+    for row in table.rows:
+        if row.free is None or row.value is None:
+            continue
+        if given.setdefault(row.free, row.value) != row.value:
+            message = f"`{table.parameter(row)}` is held equal to a parameter of another value."
+            raise InputError(message, Where(where.file, row.line))
+    lacking = [row for row in table.rows if row.free is not None and row.free not in given]
+    if lacking:
+        listed = "; ".join(str(table.parameter(row)) for row in lacking[:8])
+        more = f" and {len(lacking) - 8} more" if len(lacking) > 8 else ""
+        message = f"a population needs a value, with @ or *, for each parameter: {listed}{more}."
+        raise InputError(message, where)
+    return np.array([row.value if row.free is None else given[row.free] for row in table.rows])
+
+
+class Population:
+    """Draws outcomes, given each case's covariates and its group or known class."""
+
+    def __init__(self, table: ParameterTable, values: np.ndarray, where: Where) -> None:
+        self.table, self._layout = table, Layout(table)
+        self._matrices = matrices = self._layout.fill(values)
+        steps = np.eye(len(self._layout.variables)) - matrices.paths
+        if (np.linalg.slogdet(steps).logabsdet < -20).any():
+            raise InputError("its feedback loop has no equilibrium.", where)
+        self._effects = np.linalg.inv(steps)
+        slack = _PRINTED if _rounded(values) else 0.0
+        self._roots = [_root(covariance, slack, where) for covariance in matrices.covariances]
+        if (matrices.thresholds[..., 1:] < matrices.thresholds[..., :-1]).any():
+            raise InputError("its thresholds are not in rising order.", where)
+
+    def means(self, x: np.ndarray, block: int) -> np.ndarray:
+        """The expected outcomes and factors of each case in one block."""
+        direct = self._matrices.intercepts[block] + x @ self._matrices.slopes[block].T
+        return direct @ self._effects[block].T
+
+    def draw(self, x: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Cases by outcomes. Categories are counted from 0."""
+        possible = group[:, None] == [block.group or 0 for block in self.table.blocks]
+        priors = np.where(possible, self._layout.log_priors(self._matrices, x), -np.inf)
+        blocks = _choose(priors, rng)
+        outcomes = np.empty((len(x), len(self.table.outcomes)))
+        for block in range(len(self.table.blocks)):
+            outcomes[blocks == block] = self._draw_block(x[blocks == block], block, rng)
+        return outcomes
+
+    def _draw_block(self, x: np.ndarray, block: int, rng: np.random.Generator) -> np.ndarray:
+        matrices = self._matrices
+        residuals = rng.standard_normal((len(x), len(self._layout.variables))) @ self._roots[block]
+        values = self.means(x, block) + residuals @ self._effects[block].T
+        outcomes = values[:, : len(self.table.outcomes)].copy()
+        for at, outcome in enumerate(self.table.outcomes):
+            if outcome.scale is Scale.ORDINAL:
+                response = values[:, at] + rng.logistic(size=len(x))
+                outcomes[:, at] = np.searchsorted(matrices.thresholds[block, at], response)
+            elif outcome.scale is Scale.NOMINAL:
+                logits = values @ matrices.nominal_paths[block, at].T
+                logits += x @ matrices.nominal_slopes[block, at].T
+                outcomes[:, at] = _choose(logits + matrices.nominal_logits[block, at], rng)
+        return outcomes
+
+
+def _choose(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A column for each row, with probabilities in proportion to exp(logits)."""
+    return np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+
+
+def _rounded(values: np.ndarray) -> bool:
+    return bool(np.allclose(values, np.round(values, 3), rtol=0, atol=1e-12, equal_nan=True))
+
+
+def _root(covariance: np.ndarray, slack: float, where: Where) -> np.ndarray:
+    """R with R'R = covariance. It is unique, and exists for singular matrices too."""
+    variances = np.diagonal(covariance)
+    scale = np.sqrt(np.where(variances > 0, variances, 1.0))
+    eigenvalues, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
+    rounding = min(slack * np.sum(scale**-2), 0.02)
+    if (variances < 0).any() or eigenvalues[0] < -1e-8 - rounding:
+        raise InputError("it has a negative variance, or impossible correlations.", where)
+    return (vectors * np.sqrt(np.maximum(eigenvalues, 0))) @ vectors.T * scale

@@ -1,0 +1,117 @@
+"""Models whose defaults in Mplus we have no evidence for. A guess could give a wrong number."""
+
+from collections.abc import Sequence
+
+from mplus_boot.errors import InputError, UnsupportedError, Where
+from mplus_boot.model.translate.defaults import Defaults, Structure
+from mplus_boot.model.translate.sections import Section
+from mplus_boot.model.translate.statements import Key, Mention
+from mplus_boot.results import Op
+from mplus_boot.syntax.model import split_name
+
+_INVARIANCE = ("CONFIGURAL", "METRIC", "SCALAR")
+
+
+def require_known_defaults(
+    overall: Sequence[Mention], sections: Sequence[Section], defaults: Defaults, n_blocks: int
+) -> None:
+    """Raise UnsupportedError unless Mplus is known to read these mentions as we do."""
+    everything = [*overall, *(mention for section in sections for mention in section.mentions)]
+    _check_paths(everything, defaults)
+    _check_settings(everything, sections, defaults, n_blocks)
+    if defaults.analysis.mixture:
+        _check_classes(overall, sections, defaults)
+    elif n_blocks > 1:
+        _check_groups(overall, sections, defaults, n_blocks)
+
+
+def _check_paths(mentions: Sequence[Mention], defaults: Defaults) -> None:
+    structure, keys = defaults.structure, {mention.key for mention in mentions}
+    for mention in mentions:
+        lhs, op, rhs = mention.key
+        if op is Op.ON and Key(rhs, Op.BY, lhs) in keys:
+            raise UnsupportedError(f"`{lhs} ON {rhs}` beside `{rhs} BY {lhs}`", mention.where)
+        if op is Op.BY and mention.power is None and lhs in structure.growth:
+            raise UnsupportedError(f"BY for the growth factor {lhs}", mention.where)
+        if mention.power is not None and (mention.power == 0) != (structure.growth[lhs] == 0):
+            raise UnsupportedError(f"{lhs} as both an intercept and a slope", mention.where)
+
+
+def _check_settings(
+    mentions: Sequence[Mention], sections: Sequence[Section], defaults: Defaults, n_blocks: int
+) -> None:
+    analysis, cast = defaults.analysis, defaults.cast
+    if not defaults.mean_structure:
+        for mention in mentions:
+            if mention.key.op is Op.MEAN or mention.power is not None:
+                raise UnsupportedError("a mean under MODEL = NOMEANSTRUCTURE", mention.where)
+    if not (levels := [word for word in analysis.model if word in _INVARIANCE]):
+        return
+    feature = f"MODEL = {' '.join(levels)}"
+    if n_blocks < 2:
+        raise InputError(f"{feature} needs several groups.", defaults.where)
+    if len(analysis.model) > 1 or analysis.mixture or sections:
+        raise UnsupportedError(f"{feature} beside other settings or sections", defaults.where)
+    for mention in mentions:
+        lhs, op, rhs = mention.key
+        loading = op is Op.BY and mention.power is None and rhs in cast.outcomes
+        if mention.label or not (loading or (op is Op.VARIANCE and lhs in cast.factors)):
+            raise UnsupportedError(f"this statement under {feature}", mention.where)
+
+
+def _check_groups(
+    overall: Sequence[Mention], sections: Sequence[Section], defaults: Defaults, n_blocks: int
+) -> None:
+    common = Structure(overall)
+    dependent = common.regressed | common.indicators
+    for mention in (mention for section in sections for mention in section.mentions):
+        lhs, op, rhs = mention.key
+        factor = lhs in common.measured or lhs in common.growth
+        if (op is Op.BY and not (factor and rhs in common.indicators)) or (
+            op is Op.ON and not (lhs in dependent and rhs in common.predictors)
+        ):
+            path = f"{lhs} {op} {rhs}"
+            feature = f"a path that the main MODEL has no place for (write `{path}@0;` there)"
+            raise UnsupportedError(feature, mention.where)
+    stated = [{mention.key for mention in section.mentions} for section in sections]
+    for mention in {mention.key: mention for mention in overall}.values():
+        unstated = n_blocks - sum(mention.key in keys for keys in stated)
+        undecided = unstated > 1 and mention.mark != "@" and not mention.label
+        if undecided and (written := _perhaps_equal(mention, defaults)):
+            feature = (
+                f"a default for `{written}` across groups (label it to hold it equal, "
+                "or repeat it in each group to free it)"
+            )
+            raise UnsupportedError(feature, mention.where)
+
+
+def _perhaps_equal(mention: Mention, defaults: Defaults) -> str | None:
+    """A parameter on whose equality across groups the accounts of Mplus disagree."""
+    (lhs, op, rhs), structure = mention.key, defaults.structure
+    if mention.power is not None and rhs in defaults.cast.factors:
+        return f"{lhs} BY {rhs}"  # a free time score, in growth of factors
+    parts = (structure.regressed, structure.predictors, structure.indicators, defaults.cast.factors)
+    return f"[{lhs}]" if op is Op.MEAN and not any(lhs in part for part in parts) else None
+
+
+def _check_classes(
+    overall: Sequence[Mention], sections: Sequence[Section], defaults: Defaults
+) -> None:
+    cast, written = defaults.cast, {mention.key for mention in overall}
+    spans: dict[Key, tuple[Where, list[Section]]] = {}
+    for section in sections:
+        for key, mention in {mention.key: mention for mention in section.mentions}.items():
+            if split_name(key.lhs)[0] in cast.classes:
+                raise UnsupportedError(f"{key.lhs} outside %OVERALL%", mention.where)
+            if key.op in (Op.BY, Op.ON) and key not in written:
+                feature = f"a path that %OVERALL% lacks (write `{' '.join(key)}@0;` there)"
+                raise UnsupportedError(feature, mention.where)
+            if section.class_variable:
+                spans.setdefault(key, (mention.where, []))[1].append(section)
+    for key, (where, found) in spans.items():
+        variables = {section.class_variable for section in found}
+        in_all = len(found) == cast.classes[found[0].class_variable]
+        if len(variables) > 1:
+            raise UnsupportedError("one parameter under both class variables' MODEL", where)
+        if not in_all and not defaults.shared(key):
+            raise UnsupportedError(f"[{key.lhs}] in only some classes of one MODEL", where)

@@ -1,1 +1,0 @@
-"""The parameter table: a model with Mplus's defaults applied once."""

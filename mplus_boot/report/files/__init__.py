@@ -1,0 +1,1 @@
+"""A report's files in the results folder."""

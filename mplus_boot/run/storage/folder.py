@@ -1,0 +1,189 @@
+"""A results folder: our store, the runs in it, and the output files beside it."""
+
+import os
+import time
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from mplus_boot.errors import InputError, MachineError, Where
+from mplus_boot.run.series import Fits
+from mplus_boot.run.storage import snapshot
+from mplus_boot.run.storage.disk import patiently, read_json, write_json
+from mplus_boot.run.storage.manifest import Manifest, merged
+from mplus_boot.run.storage.published import OutputFolder
+from mplus_boot.run.storage.store import Store
+from mplus_boot.study.settings import Settings
+from mplus_boot.study.study import Study
+from mplus_boot.version import __version__
+
+FORMAT = 2
+STORE = "mplus-boot-store"
+
+_DRAFTS_LAST_SECONDS = 24 * 3600
+
+
+class ResultsFolder(OutputFolder):
+    """The outputs, with the store of runs and fits that they come from."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, path / STORE)
+        self.data = self.home / "data"
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        """A folder to work in, new or not. An older one then gets fits in the present format."""
+        if any(each.exists() and not each.is_dir() for each in (path, *path.parents)):
+            raise InputError("a file is in the way of this results folder.", Where(str(path)))
+        folder = cls(path)
+        if folder._format() != FORMAT:
+            write_json(folder.home / "format.json", {"format": FORMAT, "version": __version__})
+        folder._sweep()
+        return folder
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """A folder that a run has filled."""
+        folder = cls(path)
+        if folder._format() is None:
+            message = "this is not a results folder. Name the folder that a run wrote into."
+            raise InputError(message, Where(str(path)))
+        return folder
+
+    @cached_property
+    def store(self) -> Store:
+        store = Store(self.home / "fits")
+        store.refresh()
+        return store
+
+    def begin(self, study: Study, analysis: str, listed: bool = True) -> "Run":
+        """Snapshot a study. If `listed`, `status` and `report` show this run from now on."""
+        run = Run(self, snapshot.run_key(study, analysis))
+        about = {"analysis": analysis, "study_file": self._relative(study.path)}
+        entry, checked = {"run": run.key, "started": time.time()}, self.home / "checked.json"
+        with self.lock():
+            write_json(run.path / "study.json", about | snapshot.describe(study, self.data))
+            write_json(self.home / "latest" / f"{analysis}.json" if listed else checked, entry)
+            if listed:
+                with suppress(FileNotFoundError):
+                    patiently(checked.unlink)
+        run.study = study
+        return run
+
+    def runs(self) -> list["Run"]:
+        """Each analysis's last run, the latest first."""
+        entries = filter(None, map(read_json, (self.home / "latest").glob("*.json")))
+        return [Run(self, each["run"]) for each in sorted(entries, key=lambda e: -e["started"])]
+
+    def checked(self) -> list["Run"]:
+        """The run of `check`, if no analysis has been started since."""
+        entry = read_json(self.home / "checked.json")
+        return [Run(self, entry["run"])] if entry else []
+
+    def every_run(self) -> list["Run"]:
+        return [Run(self, path.name) for path in (self.home / "runs").glob("*") if path.is_dir()]
+
+    def latest(self, analysis: str | None = None) -> "Run":
+        for run in self.runs():
+            if analysis in (None, run.analysis):
+                return run
+        what = f"`{analysis}`" if analysis else "analysis"
+        raise InputError(f"no {what} has been started in this folder.", Where(str(self.path)))
+
+    def _format(self) -> int | None:
+        content = read_json(self.home / "format.json")
+        if content and content["format"] > FORMAT:
+            raise InputError(
+                f"mplus-boot {content['version']} wrote this folder in a newer format than this "
+                f"version ({__version__}) reads. Upgrade mplus-boot, or choose another folder.",
+                Where(str(self.path)),
+            )
+        return content and content["format"]
+
+    def _sweep(self) -> None:
+        """Delete the half-written files that killed runs left."""
+        for path in self.home.rglob("*.part"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _DRAFTS_LAST_SECONDS:
+                    path.unlink()
+
+    def _relative(self, path: Path | None) -> str | None:
+        if path is None:
+            return None
+        try:
+            return Path(os.path.relpath(path.resolve(), self.path.resolve())).as_posix()
+        except ValueError:  # on another Windows drive
+            return path.resolve().as_posix()
+
+
+class Run:
+    """One analysis of one state of a study. Runs share the folder's fits wherever keys agree."""
+
+    def __init__(self, folder: ResultsFolder, key: str) -> None:
+        self.folder = folder
+        self.key = key
+        self.path = folder.home / "runs" / key
+
+    @property
+    def analysis(self) -> str:
+        return self._snapshot["analysis"]
+
+    @cached_property
+    def study(self) -> Study:
+        """As it was run. Its path is the study file's, if that still lies where it did."""
+        name = self._snapshot["study_file"]
+        path = name and (self.folder.path.resolve() / name).resolve()
+        found = path if path and path.is_file() else None
+        return snapshot.restore(self._snapshot, self.folder.data, found)
+
+    @property
+    def settings(self) -> Settings:
+        """The study's, without reading its data."""
+        return snapshot.settings_of(self._snapshot)
+
+    @property
+    def copies(self) -> snapshot.Copies:
+        """The copies of data that it needs."""
+        return snapshot.copies_of(self._snapshot)
+
+    def ledgers(self) -> list[Manifest]:
+        """What each process that worked on the run has noted."""
+        found = map(Manifest.load, (self.path / "ledgers").glob("*.json"))
+        return [ledger for ledger in found if ledger]
+
+    def engine(self) -> tuple[str, str]:
+        """The name and version of the engine that made `fits`."""
+        return self._ledger().engine
+
+    def version(self) -> str:
+        """The version of mplus-boot that made `fits`."""
+        return self._ledger().version
+
+    def fits(self) -> Fits:
+        """The original fits, and the samples that have all theirs so far."""
+        from mplus_boot.run.collect import collect  # needs pandas, unlike a cluster's jobs
+
+        return collect(self._ledger(), self.folder.store, self.key)
+
+    def _ledger(self) -> Manifest:
+        ledgers = self.ledgers()
+        self.folder.store.refresh()  # after the ledgers, so that it holds all that they name
+        ledger = merged(ledgers) if ledgers else None
+        if ledger is None or ledger.series is None or not self._has_originals(ledger):
+            raise MachineError(
+                f"the run in {self.folder.path} has not got past the original data, "
+                "so there is nothing to report yet."
+            )
+        return ledger
+
+    def _has_originals(self, ledger: Manifest) -> bool:
+        return all(sheet.whole(self.folder.store, self.key) for sheet in ledger.originals)
+
+    @cached_property
+    def _snapshot(self) -> dict[str, Any]:
+        content = read_json(self.path / "study.json")
+        if content is None:
+            message = "this copy of the study is damaged. Running the analysis again mends it."
+            raise InputError(message, Where(str(self.path / "study.json")))
+        return content

@@ -1,0 +1,154 @@
+"""A study as files, so that a results folder needs none of the user's."""
+
+import io
+import zipfile
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mplus_boot.data.dataset import Dataset
+from mplus_boot.digest import digest
+from mplus_boot.errors import InputError, Where
+from mplus_boot.run.storage.disk import patiently, write_whole
+from mplus_boot.study.model import Model
+from mplus_boot.study.settings import Settings
+from mplus_boot.study.study import Study
+from mplus_boot.syntax.document import parse_document
+
+# These say how the work is done, not what it is: shards and resubmissions may differ in them.
+_NO_BEARING_ON_THE_RUN = {"jobs", "slurm", "mplus", "timeout", "keep", "title", "estimates"}
+
+
+class Copies(NamedTuple):
+    """What a snapshot says of its data."""
+
+    files: frozenset[str]  # the names of its arrays' files
+    checksums: frozenset[str | None]  # of its data sets. The field is optional, so None: unknown
+
+
+def run_key(study: Study, analysis: str) -> str:
+    """The same for the same work, wherever the user's files lie."""
+    settings = study.settings.model_dump_json(exclude=_NO_BEARING_ON_THE_RUN)
+    models = [part for model in study.models for part in (model.name, model.key)]
+    population = study.population.key if study.population else None
+    return digest(analysis, settings, population, *models, *(study.given_rows or ()))[:16]
+
+
+def describe(study: Study, arrays: Path) -> dict[str, Any]:
+    """The study as JSON. Its arrays are written into the folder `arrays`, named by content."""
+
+    @cache
+    def dataset(data: Dataset) -> int:
+        groups = [] if data.file_group is None else [data.file_group]
+        stored = _save_arrays(arrays, [data.values, *groups])
+        described = {
+            name: getattr(data, name) for name in ("file", "names", "file_groups", "notes")
+        }
+        described |= {"shown": dict(data.shown), "arrays": stored, "checksum": data.checksum}
+        datasets.append(described)
+        return len(datasets) - 1
+
+    def model(each: Model) -> dict[str, Any]:
+        source = {"file": each.document.file, "text": each.document.text}
+        features = dict(each.features)
+        return {"name": each.name, **source, "data": dataset(each.data), "features": features}
+
+    datasets: list[dict[str, Any]] = []
+    return {
+        "settings": study.settings.model_dump(mode="json", by_alias=True),
+        "models": [model(each) for each in study.models],
+        "population": study.population and model(study.population),
+        "datasets": datasets,
+        "given_rows": study.given_rows and _save_arrays(arrays, _joined(study.given_rows)),
+        "notes": study.notes,
+    }
+
+
+def restore(content: dict[str, Any], arrays: Path, path: Path | None) -> Study:
+    """The study that `describe` described."""
+    datasets = [_dataset(each, arrays) for each in content["datasets"]]
+
+    def model(each: dict[str, Any]) -> Model:
+        document = parse_document(each["text"], each["file"])
+        return Model(each["name"], document, datasets[each["data"]], each["features"])
+
+    given_rows = None
+    if content["given_rows"]:
+        rows, ends = _load_arrays(arrays, content["given_rows"])
+        given_rows = tuple(np.split(rows, ends[:-1]))
+    return Study(
+        models=tuple(model(each) for each in content["models"]),
+        settings=settings_of(content),
+        path=path,
+        given_rows=given_rows,
+        population=content["population"] and model(content["population"]),
+        notes=tuple(content["notes"]),
+    )
+
+
+def settings_of(content: dict[str, Any]) -> Settings:
+    return Settings.model_validate(content["settings"])
+
+
+def copies_of(content: dict[str, Any]) -> Copies:
+    files = [content["given_rows"], *(each["arrays"] for each in content["datasets"])]
+    checksums = frozenset(each.get("checksum") for each in content["datasets"])
+    return Copies(frozenset(filter(None, files)), checksums)
+
+
+def _dataset(content: dict[str, Any], arrays: Path) -> Dataset:
+    values, *groups = _load_arrays(arrays, content["arrays"])
+    return Dataset(
+        file=content["file"],
+        names=tuple(content["names"]),
+        values=values,
+        file_groups=tuple(content["file_groups"]),
+        file_group=groups[0] if groups else None,
+        shown=content["shown"],
+        notes=tuple(content["notes"]),
+    )
+
+
+def _joined(rows: tuple[np.ndarray, ...]) -> list[np.ndarray]:
+    return [np.concatenate(rows), np.cumsum([len(each) for each in rows])]
+
+
+def _save_arrays(folder: Path, arrays: list[np.ndarray]) -> str:
+    path = folder / f"{digest(*arrays)}.npz"
+    if not (_is_sound(path) or _is_another_users(path)):
+        content = io.BytesIO()
+        np.savez(content, *arrays)
+        write_whole(path, content.getvalue(), private=True)
+    return path.name
+
+
+def _load_arrays(folder: Path, name: str) -> list[np.ndarray]:
+    if _is_another_users(folder / name):
+        message = (
+            "only the user who began this run may read its copy of the data. Run the analysis "
+            "yourself, with this folder as --out: its fits are reused."
+        )
+        raise InputError(message, Where(str(folder / name)))
+    if not _is_sound(folder / name):
+        message = "this copy of the data is damaged or gone. Running the analysis again mends it."
+        raise InputError(message, Where(str(folder / name)))
+    with np.load(folder / name, allow_pickle=False) as archive:
+        return list(archive.values())
+
+
+def _is_another_users(path: Path) -> bool:
+    try:
+        patiently(lambda: path.open("rb").close())
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (OSError, zipfile.BadZipFile):
+        return False

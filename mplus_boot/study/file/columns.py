@@ -1,0 +1,162 @@
+"""The study's own data file, as each model's input sees it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from mplus_boot.data.dataset import Dataset
+from mplus_boot.data.extract import Extractor
+from mplus_boot.data.names import KEYWORDS
+from mplus_boot.data.read.mplus import read_data, require_individual_data
+from mplus_boot.data.read.table import Table
+from mplus_boot.errors import InputError, Where
+from mplus_boot.syntax.document import Command, Document, Line, Option, parse_document
+
+_NAME_OR_RANGE = re.compile(r"(\w++)(?:\s*+-\s*+(\w++))?+")
+_CONDITIONS = ("USEOBSERVATIONS", "SUBPOPULATION", "KNOWNCLASS")
+_MOST_GROUPS = 200
+_NAMES_A_LINE = 5
+
+
+class StudyData:
+    """A table whose columns the models pick by name. It is opened when first needed."""
+
+    def __init__(self, open_table: Callable[[], Table], plain_file: Path | None = None) -> None:
+        """`plain_file` is the file, if an input with NAMES can read it in Mplus's own way."""
+        self._open_table = open_table
+        self._plain_file = plain_file
+
+    @cached_property
+    def table(self) -> Table:
+        return self._open_table()
+
+    @cached_property
+    def _extractor(self) -> Extractor:
+        return Extractor({"": self.table}, shows_names=True)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the file may have no header, so that only an input's NAMES can open it."""
+        return self._plain_file is not None
+
+    def attach(self, document: Document) -> tuple[Document, Dataset]:
+        """An input's data, and the input with DATA and NAMES added if it leaves them to us."""
+        if not document.options("VARIABLE", "NAMES"):
+            document = _with_names(document, self._mentioned(document))
+        elif self._plain_file is not None:
+            return document, _read_instead(document, self._plain_file)
+        return document, self._dataset(document)
+
+    def mplus_names(self, texts: Sequence[str], where: Where) -> list[str]:
+        """Each text is one column's name, or a list of names and ranges."""
+        names: list[str] = []
+        for text in texts:
+            listed = re.findall(r"[^\s,]+", re.sub(r" ?- ?", "-", " ".join(text.split())))
+            for word in [text] if text in self.table else listed:
+                first, _, last = (word, "", "") if word in self.table else word.partition("-")
+                start, end = (self._position(name, where) for name in (first, last or first))
+                if start > end:
+                    raise InputError(f"in the data, {last} comes before {first}.", where)
+                names += self._span(start, end, where)
+        return list(dict.fromkeys(names))
+
+    def fresh_name(self, stem: str) -> str:
+        """A name for a latent variable that no column has."""
+        candidates = (stem + "_" * length for length in count())
+        return next(name for name in candidates if name not in self.table.short_names)
+
+    def codes_of(self, name: str) -> list[int]:
+        """The values of a grouping variable."""
+        column = self.table.names[self.table.short_names[name]]
+        values = self.table.select([column]).values
+        codes = np.unique(values[~np.isnan(values)])
+        if not 2 <= len(codes) <= _MOST_GROUPS or np.any(codes % 1):
+            message = f"`{column}` should hold whole numbers for 2 to {_MOST_GROUPS} groups."
+            raise InputError(message, Where(self.table.file))
+        return codes.astype(int).tolist()
+
+    def _position(self, name: str, where: Where) -> int:
+        """The column that the user's own name, or our short one, stands for."""
+        if name in self.table:
+            return self.table.position(name, where)
+        return self.table.position_in_input(name.lower(), where)
+
+    def _span(self, start: int, end: int, where: Where) -> tuple[str, ...]:
+        """The Mplus names of the columns from `start` to `end`."""
+        names = self.table.names
+        if "" in names[start : end + 1]:
+            raise InputError(
+                f"column {names.index('', start) + 1} of {self.table.file}, between "
+                f"`{names[start]}` and `{names[end]}`, has no name. Name it, or list the columns.",
+                where,
+            )
+        return self.table.mplus_names[start : end + 1]
+
+    def _mentioned(self, document: Document) -> list[str]:
+        """The columns that an input mentions, as it spells them, in the file's order."""
+        table = self.table
+        found: dict[str, int] = {}
+        for text, has_ranges, where in _texts_with_columns(document):
+            for ends in _NAME_OR_RANGE.findall(text.lower()):
+                words = (end for end in ends if end[:1].isalpha() and end not in KEYWORDS)
+                known = [word for word in words if word in table.short_names or word in table]
+                places = [table.position_in_input(word, where) for word in known]
+                found |= dict(zip(known, places, strict=True))
+                if has_ranges and len(places) == 2:
+                    inner = self._span(places[0], places[1], where)[1:-1]
+                    found |= {name: at for at, name in enumerate(inner, places[0] + 1)}
+        if not found:
+            raise InputError("this model names no column of the data.", Where(document.file))
+        return sorted(found, key=found.__getitem__)
+
+    def _dataset(self, document: Document) -> Dataset:
+        """The columns that the input uses, with the input's own missing codes applied too."""
+        require_individual_data(document)
+        for option in document.options("DATA"):
+            if option.qualifier or option.name == "NOBSERVATIONS":
+                message = f"this {option.name} picks rows, which the study's `data` would ignore."
+                raise InputError(f"{message} Remove one of the two.", option.where)
+        return self._extractor.dataset(document)
+
+
+def _read_instead(document: Document, file: Path) -> Dataset:
+    last_word = Command("DATA", "", (Line(1, f'FILE = "{file.name}";'),), Where(document.file))
+    return read_data(replace(document, commands=(*document.commands, last_word)), file.parent)
+
+
+def _with_names(document: Document, names: Sequence[str]) -> Document:
+    rows = (names[at : at + _NAMES_A_LINE] for at in range(0, len(names), _NAMES_A_LINE))
+    head = "" if document.find("DATA") else "DATA:\n  FILE = data.dat;\n"
+    head += "VARIABLE:\n  NAMES = {};".format("\n    ".join(map(" ".join, rows)))
+    lines = document.text.split("\n")
+    if commands := document.find("VARIABLE"):
+        at = commands[0].lines[0].number - 1
+        rest = lines[at].partition(":")[2]
+        lines[at] = f"{head}\n{rest}" if rest.strip() else head
+    else:
+        lines.append(head)
+    return parse_document("\n".join(lines), document.file)
+
+
+def _texts_with_columns(document: Document) -> Iterator[tuple[str, bool, Where]]:
+    """The parts of an input that can name a column, and whether a dash there is a range."""
+    for option in document.options("VARIABLE"):
+        if option.name != "CLASSES":
+            yield _without_labels(option), option.name not in _CONDITIONS, option.where
+    for command in document.find("DEFINE"):
+        for _, text in command.statements():
+            lists = re.search(r"\b(?:mean|sum|center|standardize|cut)\b", text, re.IGNORECASE)
+            yield text, bool(lists), command.where
+    if not document.options("VARIABLE", "USEVARIABLES"):
+        for command in document.find("MODEL"):
+            text = " ".join(line.text for line in command.lines)
+            yield re.sub(r"\([^()]*+\)|%[^%]*+%", " ", text), True, command.where
+
+
+def _without_labels(option: Option) -> str:
+    return option.value if option.name in _CONDITIONS else re.sub(r"\([^()]*+\)", " ", option.value)

@@ -1,0 +1,204 @@
+"""A first study file, for the user to edit."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+import yaml
+
+from mplus_boot import limits
+from mplus_boot.data.read.open import open_table
+from mplus_boot.data.read.table import Table
+from mplus_boot.errors import InputError, Where
+from mplus_boot.files import TEMPLATES, read_text
+from mplus_boot.study.file.columns import StudyData
+from mplus_boot.study.file.entries import DataEntry
+from mplus_boot.study.file.schema import suggestion
+from mplus_boot.study.file.templates import built_in_templates
+from mplus_boot.study.missing_codes import listed, suspect_codes
+from mplus_boot.study.paths import inputs_in
+
+_MOST_GUESSED = 12
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*+")
+_IDENTIFIER = re.compile(r"(?:.*[\W_])?(?:id|case|subject|participant)(?:[\W_].*)?|[a-z]*id")
+
+
+class Starter(NamedTuple):
+    path: Path
+    notes: list[str]  # what the user should look at before running it
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    name: str
+    distinct: np.ndarray
+    missing: int
+    suspects: list[float]
+
+    @property
+    def categorical(self) -> bool:
+        return len(self.distinct) <= 10 and not np.any(self.distinct % 1)
+
+    @property
+    def may_be_measure(self) -> bool:
+        counts_rows = len(self.distinct) > 50 and bool(np.all(np.diff(self.distinct) == 1))
+        is_id = _IDENTIFIER.fullmatch(self.name[:60].lower()) and not self.categorical
+        return (
+            len(self.distinct) > 1
+            and not is_id
+            and not (counts_rows and self.distinct[0] in (0, 1))
+        )
+
+    @property
+    def summary(self) -> str:
+        if not len(self.distinct):
+            return "always missing"
+        values = f"{len(self.distinct)} values from {self.distinct[0]:g} to {self.distinct[-1]:g}"
+        return f"{values}, {self.missing} missing" if self.missing else values
+
+
+def start_from_inputs(folder: Path, out: Path | None) -> Starter:
+    """Write a study of the inputs in and below a folder."""
+    inputs = inputs_in(folder)
+    if not inputs:
+        message = "this folder holds no .inp file. Name one that does, or a data file."
+        raise InputError(message, Where(str(folder)))
+    limits.require_at_most(len(inputs), limits.MODELS, "inputs", Where(str(folder)))
+    path = _target(out, folder)
+    names = [_relative(each, path) for each in inputs]
+    _write(path, title=folder.resolve().name, inputs=names)
+    return Starter(path, [])
+
+
+def start_from_data(
+    data: DataEntry, template: str | None, variables: Sequence[str], out: Path | None
+) -> Starter:
+    """Write a study of a built-in template. Without `variables`, guess its columns."""
+    known, file = built_in_templates(), Path(data.file or "")
+    if template is None:
+        raise InputError(f"name a template after the data file: {', '.join(known)}.")
+    if (template := template.lower()) not in known:
+        raise InputError(f"there is no template `{template}`. {suggestion(template, known)}")
+    path = _target(out, file.parent)
+    options = data.reading_options
+    table = open_table(file, **options)
+    columns = {
+        name: _Column(
+            name,
+            np.unique(values[~np.isnan(values)]),
+            int(np.isnan(values).sum()),
+            suspect_codes(values),
+        )
+        for name, values in table.numeric_columns().items()
+    }
+    chosen = _named(table, variables, columns) if variables else _guess(template, columns, table)
+    grouping = _grouping(columns, chosen, table) if template == "invariance" else None
+    suspects = [code for column in chosen for code in column.suspects]
+    others = [name for name in dict.fromkeys(table.names) if name and name not in columns]
+    _write(
+        path,
+        title=file.stem,
+        template=template,
+        file=_relative(file, path),
+        **options,
+        suspects=listed(suspects),
+        weight=table.weight,
+        guessed=not variables or grouping,
+        variables=[column.name for column in chosen],
+        scale="ordinal" if all(column.categorical for column in chosen) else "continuous",
+        grouping=grouping,
+        factor=StudyData(lambda: table).fresh_name("f"),
+        columns=columns.values(),
+        others=others,
+    )
+    notes = (
+        [] if variables else [f"The variables are a guess: {', '.join(c.name for c in chosen)}."]
+    )
+    if grouping:
+        notes.append(f"The grouping variable is a guess: {grouping}.")
+    if suspects:
+        notes.append(f"If {listed(suspects, ' or ')} means missing, list it under `missing`.")
+    if table.weight:
+        notes.append(f"SPSS weights these cases by {table.weight}. Say whether the models should.")
+    if others and not variables:
+        notes.append(f"Left out for holding text or sharing a name: {', '.join(others[:10])}.")
+    return Starter(path, notes)
+
+
+def _named(table: Table, variables: Sequence[str], columns: dict[str, _Column]) -> list[_Column]:
+    short = StudyData(lambda: table).mplus_names(variables, Where("--variables"))
+    names = [table.names[table.mplus_names.index(name)] for name in short]
+    table.select(names)  # names the cell that keeps a column from being numbers
+    return [columns[name] for name in names]
+
+
+def _guess(template: str, columns: dict[str, _Column], table: Table) -> list[_Column]:
+    """The largest family of suitable columns, as y1 to y5 or mood_*, or the first ones."""
+    measures = [column for column in columns.values() if column.may_be_measure]
+    if template == "latent-classes":
+        suitable = [column for column in measures if column.categorical]
+    else:
+        graded = [column for column in measures if len(column.distinct) > 4]
+        suitable = graded if len(graded) > 2 or template != "growth-mixture" else measures
+    largest = (_largest_family(suitable, varying) for varying in (r"\d+", r"(?<=[a-z])[\W_].*"))
+    chosen = next((family for family in largest if len(family) > 2), suitable)
+    if len(chosen) < 2:
+        message = f"no columns clearly suit the template {template}. Name them with --variables."
+        raise InputError(message, Where(table.file))
+    return chosen[:_MOST_GUESSED]
+
+
+def _largest_family(columns: list[_Column], varying: str) -> list[_Column]:
+    """Of columns whose names differ only where they match `varying`."""
+    families: dict[str, list[_Column]] = {}
+    for column in columns:
+        families.setdefault(re.sub(varying, "#", column.name.lower()), []).append(column)
+    return max(families.values(), key=len, default=[])
+
+
+def _grouping(columns: dict[str, _Column], chosen: list[_Column], table: Table) -> str:
+    taken = {column.name for column in chosen}
+    free = [c for c in columns.values() if c.name not in taken and len(c.distinct) > 1]
+    if whole := [column for column in free if not np.any(column.distinct % 1)]:
+        return min(whole, key=lambda column: len(column.distinct)).name
+    raise InputError("no other column holds whole numbers that name groups.", Where(table.file))
+
+
+def _target(out: Path | None, folder: Path) -> Path:
+    path = out or folder
+    return path if out and out.suffix.lower() in (".yaml", ".yml") else path / "study.yaml"
+
+
+def _relative(file: Path, study: Path) -> str:
+    with suppress(ValueError):  # on another Windows drive
+        return Path(
+            os.path.relpath(file.parent.resolve() / file.name, study.parent.resolve())
+        ).as_posix()
+    return file.absolute().as_posix()
+
+
+def _text(value: str) -> str:
+    """A YAML scalar on one line that reads back as this very text."""
+    if _PLAIN.fullmatch(value) and yaml.safe_load(value) == value:
+        return value
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**31).strip()
+
+
+def _write(path: Path, **values: Any) -> None:
+    environment = jinja2.Environment(keep_trailing_newline=True, trim_blocks=True)
+    environment.filters["text"] = _text
+    template = environment.from_string(read_text(TEMPLATES / "starter" / "study.yaml.j2"))
+    content = template.render(values)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(content)
+    except FileExistsError:
+        message = "this file exists, and stays as it is. Name another with --out."
+        raise InputError(message, Where(str(path))) from None

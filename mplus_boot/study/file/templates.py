@@ -1,0 +1,193 @@
+"""Mplus inputs from Jinja templates, filled from the study."""
+
+import re
+import textwrap
+import traceback
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import jinja2
+import jinja2.meta
+
+from mplus_boot import limits
+from mplus_boot.errors import InputError, Where
+from mplus_boot.files import TEMPLATES, read_text
+from mplus_boot.study.file.columns import StudyData
+from mplus_boot.study.file.schema import suggestion
+from mplus_boot.syntax.document import LINE_WIDTH
+from mplus_boot.syntax.names import NUMBER
+
+SUFFIX = ".inp.j2"
+_BUILT_IN = TEMPLATES / "models"
+
+
+def built_in_templates() -> list[str]:
+    return sorted(path.name.removesuffix(SUFFIX) for path in _BUILT_IN.glob(f"[!_]*{SUFFIX}"))
+
+
+class BadValueError(Exception):
+    """A template cannot use a value of the study. `key` names the value, where that is known."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Names(list[str]):
+    """Variables that print as an Mplus list, and add and subtract as sets do."""
+
+    def __str__(self) -> str:
+        return " ".join(self)
+
+    def __add__(self, other: Iterable[str]) -> "Names":  # type: ignore[override]
+        return Names(dict.fromkeys([*self, *other]))
+
+    def __sub__(self, other: Iterable[str]) -> "Names":
+        unwanted = set(other)
+        return Names(name for name in self if name not in unwanted)
+
+
+class Template:
+    """A built-in template, or the user's own file."""
+
+    def __init__(self, name: str, folder: Path, data: StudyData | None, where: Where) -> None:
+        self.built_in = name.lower() in built_in_templates()
+        self.path = _BUILT_IN / (name.lower() + SUFFIX) if self.built_in else folder / name
+        if not self.path.is_file():
+            hint = suggestion(name, built_in_templates())
+            raise InputError(f"`{name}` is neither a file nor a built-in template. {hint}", where)
+        if self.built_in and data is None:
+            raise InputError(f"the template `{name}` needs the study's `data`.", where)
+        self._data = data
+        self._where = where
+        self._environment = jinja2.Environment(
+            loader=jinja2.FunctionLoader(self._source),
+            undefined=jinja2.StrictUndefined,
+            keep_trailing_newline=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._environment.filters.update(
+            variables=self._variables, words=_words, numbers=_numbers, one_of=_one_of,
+            count_of=_count_of,
+        )  # fmt: skip
+        self._environment.globals.update(fail=_fail, range=_range)
+        if data is not None:
+            self._environment.globals.update(fresh=data.fresh_name, codes_of=data.codes_of)
+
+    @property
+    def stem(self) -> str:
+        return self.path.name.partition(".")[0]
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The values that this template, or one that it imports, reads."""
+        keys: set[str] = set()
+        seen, due = set(), {self.path.name}
+        while due:
+            seen.add(name := due.pop())
+            tree = self._parse(name)
+            keys |= jinja2.meta.find_undeclared_variables(tree)
+            due |= set(filter(None, jinja2.meta.find_referenced_templates(tree))) - seen
+        return keys
+
+    def render(self, values: Mapping[str, Any]) -> str:
+        """Raises BadValueError for a value that the template refuses."""
+        pieces, size = [], 0
+        try:
+            for piece in self._environment.get_template(self.path.name).generate(_typed(values)):
+                size += len(piece)
+                limits.require_at_most(size, limits.INPUT_BYTES, "characters", self._where)
+                pieces.append(piece)
+        except jinja2.UndefinedError as error:
+            hint = "Give it under `with` or `grid`."
+            raise InputError(f"{error.message}. {hint}", self._place_of(error)) from None
+        except (InputError, BadValueError):
+            raise
+        except Exception as error:  # a template is a program, and can fail as any program can
+            raise InputError(f"the template fails: {error}", self._place_of(error)) from None
+        return "\n".join(map(_wrapped, "".join(pieces).split("\n")))
+
+    def _source(self, name: str) -> tuple[str, str, None]:
+        path = self.path.parent / name
+        return read_text(path), str(path), None
+
+    def _parse(self, name: str) -> jinja2.nodes.Template:
+        text, file, _ = self._source(name)
+        try:
+            tree = self._environment.parse(text)
+            self._environment.compile(tree, raw=True)  # finds unknown filters
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(f"{error.message}", Where(file, error.lineno)) from None
+        return tree
+
+    def _place_of(self, error: Exception) -> Where:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
+        return self._where if self.built_in or not lines else Where(str(self.path), lines[-1])
+
+    def _variables(self, given: Any, without: Iterable[str] = ()) -> Names:
+        if self._data is None:
+            return Names(_words(given).split()) - without
+        return Names(self._data.mplus_names(_texts(given), self._where)) - without
+
+
+def _typed(value: Any) -> Any:
+    """Whole numbers and truth values, where text would print as the same."""
+    if isinstance(value, Mapping):
+        return {key: _typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(each) for each in value]
+    if re.fullmatch(r"0|-?[1-9]\d{0,17}", str(value)):
+        return int(value)
+    return {"true": True, "false": False}.get(str(value).lower(), value)
+
+
+def _wrapped(line: str) -> str:
+    """Break a long line, unless a label, a path or a comment is tied to it."""
+    if len(line) <= LINE_WIDTH or any(mark in line for mark in '("!'):
+        return line
+    return textwrap.fill(
+        line, LINE_WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _texts(given: Any) -> list[str]:
+    return [str(each) for each in (given if isinstance(given, list) else [given])]
+
+
+def _words(given: Any) -> str:
+    return " ".join(_texts(given)).replace(",", " ")
+
+
+def _numbers(given: Any, key: str) -> list[str]:
+    words = _words(given).split()
+    if bad := [word for word in words if not re.fullmatch(NUMBER, word.lower())]:
+        raise BadValueError(f"`{key}` should be numbers, not `{bad[0]}`.", key)
+    return words
+
+
+def _one_of(given: Any, key: str, *choices: str) -> str:
+    if (word := str(given).lower()) not in choices:
+        raise BadValueError(f"`{key}` should be one of {', '.join(choices)}; not `{given}`.", key)
+    return word
+
+
+def _count_of(given: Any, key: str) -> int:
+    if not (str(given).isdecimal() and 1 <= int(given) <= limits.CLASSES):
+        message = f"`{key}` should be a number from 1 to {limits.CLASSES}, not `{given}`."
+        raise BadValueError(f"{message} Several values belong under `grid`.", key)
+    return int(given)
+
+
+def _range(*bounds: int) -> range:
+    steps = range(*bounds)
+    if len(steps) > limits.COLUMNS:
+        raise BadValueError(f"a template's range may have at most {limits.COLUMNS:,} steps.")
+    return steps
+
+
+def _fail(message: str, key: str = "") -> NoReturn:
+    raise BadValueError(message, key)

@@ -1,0 +1,117 @@
+"""Our tables against what Mplus printed for the same inputs, and against the reference counts."""
+
+import csv
+from collections import Counter
+
+import pytest
+
+from mplus_boot.data.cases import select_cases
+from mplus_boot.engines.mplus.outputs.output import read_output
+from mplus_boot.errors import InputError, UnsupportedError, Where
+from mplus_boot.files import PACKAGE
+from mplus_boot.model.population import Population, fitted_values
+from mplus_boot.model.translate.build import build_table
+from mplus_boot.results import Op
+from mplus_boot.study.load import load_study
+from mplus_boot.syntax.analysis import read_analysis
+from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.model import split_name
+from mplus_boot.syntax.variables import read_variables
+
+
+@pytest.fixture(scope="module")
+def printed(corpus):
+    """The input and the fit of each output that has a parameter count."""
+    outputs = {
+        path.relative_to(corpus).as_posix(): read_output(path) for path in corpus.rglob("*.out")
+    }
+    return {
+        name: (parse_document(output.input, name), output.fit)
+        for name, output in sorted(outputs.items())
+        if output.fit.n_parameters and "montecarlo" not in name
+    }
+
+
+@pytest.fixture(scope="module")
+def covered(printed):
+    found = {}
+    for name, (document, fit) in printed.items():
+        categories = {}
+        for parameter in fit.estimates.parameters:
+            variable, _, index = split_name(parameter.lhs)
+            categories[variable] = max(categories.get(variable, 0), index + 1)
+        grouping = read_variables(document).grouping
+        try:
+            found[name] = (
+                build_table(document, categories, grouping.labels if grouping else ()),
+                fit,
+            )
+        except UnsupportedError:
+            continue
+    return found
+
+
+def unordered(parameter):
+    sides = sorted((parameter.lhs, parameter.rhs)) if parameter.op is Op.WITH else parameter[1::2]
+    return parameter.block, parameter.op, *sides
+
+
+def test_the_estimator_is_the_one_that_mplus_used(printed):
+    assert len(printed) > 150
+    for name, (document, fit) in printed.items():
+        assert read_analysis(document).estimator == fit.estimator, name
+
+
+def test_parameter_counts_are_mplus_s(covered):
+    assert Counter(name.split("/")[0] for name in covered) >= Counter(fits=72, outputs=44)
+    for name, (table, fit) in covered.items():
+        assert table.n_parameters == fit.n_parameters, name
+
+
+def test_the_same_parameters_are_fixed_free_and_equal(covered):
+    for name, (table, fit) in covered.items():
+        shown = {
+            unordered(p): (value, error) for p, value, error in fit.estimates if p.op is not Op.NEW
+        }
+        slots = {}
+        for row in table.rows:
+            parameter = unordered(table.parameter(row))
+            if row.free is None:
+                fixed = pytest.approx((row.value, 0), abs=0.0005)
+                assert shown.pop(parameter, (0, 0)) == fixed, (name, row)
+            else:
+                value, _ = shown.pop(parameter)
+                assert slots.setdefault(row.free, value) == value, (name, row)
+        assert all(found == (0, 0) for found in shown.values()), (name, shown)
+
+
+def test_proper_fits_can_be_simulated_from_unless_rounded_away(covered):
+    refused = []
+    for name, (table, fit) in covered.items():
+        if fit.proper:
+            try:
+                Population(table, fitted_values(table, fit.estimates, Where(name)), Where(name))
+            except InputError as error:
+                refused.append(str(error))
+    assert all("too rough" in message for message in refused), refused
+    assert len(refused) <= 3
+
+
+@pytest.mark.parametrize(
+    ("example", "reference", "column"),
+    [
+        ("holzinger-swineford", "original_fits.csv", "k"),
+        ("growth-mixtures", "reference_fits.csv", "k_identified"),
+    ],
+)
+def test_the_examples_have_the_reference_counts(shared, example, reference, column):
+    with (shared / example / reference).open(encoding="utf-8") as file:
+        expected = {f"m{row['model']}": int(row[column]) for row in csv.DictReader(file)}
+    counts = {}
+    for model in load_study([PACKAGE / "examples" / example / "study.yaml"]).models:
+        cases = select_cases(model.document, model.data)
+        categories = {name: len(codes) for name, codes in cases.categories.items()}
+        counts[model.name] = build_table(
+            model.document, categories, cases.group_labels
+        ).n_parameters
+    assert counts == expected
