@@ -61,9 +61,6 @@ class Engine(Protocol):
     def block_size(self, model: Model, stage: int) -> int:
         """How many consecutive samples `fit` should get at once. Never depends on timing."""
 
-    def cores(self, model: Model) -> int:
-        """How many cores one call of `fit` keeps busy."""
-
     def fit(
         self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:

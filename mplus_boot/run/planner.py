@@ -135,6 +135,3 @@ class Planner:
 
     def block_size(self, track: FitSeries) -> int:
         return self.engine.block_size(self._models[track.model], track.stage)
-
-    def cores(self, track: FitSeries) -> int:
-        return self.engine.cores(self._models[track.model])

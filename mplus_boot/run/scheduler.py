@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -48,8 +48,8 @@ class Scheduler:
         self._batch = run.study.settings.batch
         self._watch = watch
         self._timed: Callable[[Cost], None] | None = None
-        self._cores = allowed_cores()
-        self.workers = min(run.study.settings.jobs or self._cores, self._cores)
+        cores = allowed_cores()
+        self.workers = min(run.study.settings.jobs or cores, cores)
         self._saved = self._watched = time.monotonic()
         self._failed_saves = 0
         self._pool: Workers | None = None
@@ -167,10 +167,10 @@ class Scheduler:
             self._pool.brief(fitter)
         workers = self._pool = self._pool or Workers(fitter, self.workers)
         self._agenda.put_last_listed_first()
-        busy: dict[Block, int] = {}  # each block's cores
+        busy = 0
         while (block := self._next()) or busy:
-            if block and self._has_room(block, busy):
-                busy[block] = self._planner.cores(block.track)
+            if block and busy < self.workers:
+                busy += 1
                 workers.start(self._agenda.take(), self._planner.previous(block))
                 continue
             if self._meanwhile:
@@ -178,16 +178,8 @@ class Scheduler:
                 self._meanwhile = None
             self._tick()  # only now, so that no worker waits for the disk
             for event in workers.events(_WATCH_SECONDS):
-                if isinstance(event, Ended):
-                    del busy[event.block]
+                busy -= isinstance(event, Ended)
                 self._note(event)
-
-    def _has_room(self, block: Block, busy: Mapping[Block, int]) -> bool:
-        cores = sum(busy.values()) + self._planner.cores(block.track)
-        return not busy or (len(busy) < self.workers and cores <= self._cores)
-
-    def _side_by_side(self, track: FitSeries) -> int:
-        return max(1, min(self.workers, self._cores // self._planner.cores(track)))
 
     def _first_searches(self) -> Counter[FitSeries]:
         """The due fits that the pilot has timed; a harder search's price may be a guess."""
@@ -195,9 +187,8 @@ class Scheduler:
 
     def _cost(self, due: Counter[FitSeries]) -> Cost:
         prices = self._planner.prices
-        seconds = sum(n * prices.seconds(t) / self._side_by_side(t) for t, n in due.items())
-        workers = max(map(self._side_by_side, due), default=self.workers)
-        return Cost(due.total(), seconds, prices.total_bytes(due), workers)
+        seconds = prices.total_seconds(due) / self.workers
+        return Cost(due.total(), seconds, prices.total_bytes(due), self.workers)
 
     def _note(self, event: Event) -> None:
         if isinstance(event, Ended):

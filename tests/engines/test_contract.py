@@ -70,4 +70,4 @@ def test_an_engine_describes_itself_the_same_in_a_worker(engine):
         engine.version,
         engine.search(REGRESSION, 0),
     )
-    assert min(engine.block_size(REGRESSION, 0), engine.cores(REGRESSION)) >= 1
+    assert engine.block_size(REGRESSION, 0) >= 1

@@ -25,7 +25,6 @@ class FakeEngine:
     name: str = "python"
     starts: tuple = (10, 100)
     size: int = 4
-    width: int = 1
     pause: float = 0.0
     faults: dict = field(default_factory=dict)  # (model, sample): how often it meets one
     crash: tuple | None = None  # the (model, sample) that kills its process
@@ -44,9 +43,6 @@ class FakeEngine:
 
     def block_size(self, model, stage):
         return self.size
-
-    def cores(self, model):
-        return self.width
 
     def wants_more(self, model, fit, gap):
         return fit.stage + 1 < len(self.starts) and (not fit.replicated or gap <= 0)

@@ -233,10 +233,11 @@ def test_damaged_files_are_made_again(study, out, expected, pattern):
     assert ResultsFolder.open(out).latest().study.models[0].key == study.models[0].key
 
 
-def test_r4_workers_times_their_cores_stay_within_the_cores(tmp_path, out, many_workers):
+def test_no_more_fits_run_at_once_than_there_are_cores(tmp_path, out, monkeypatch):
+    monkeypatch.setattr("mplus_boot.run.scheduler.allowed_cores", lambda: 2)
     running, seen = set(), []
 
-    class Wide(FakeEngine):
+    class Counting(FakeEngine):
         def fit(self, *arguments):
             running.add(threading.get_ident())
             seen.append(len(running))
@@ -244,7 +245,7 @@ def test_r4_workers_times_their_cores_stay_within_the_cores(tmp_path, out, many_
             running.remove(threading.get_ident())
             return iter(fits)
 
-    fit(small_study(tmp_path, jobs=8), out, Wide(in_process=False, width=3, pause=0.002))
+    fit(small_study(tmp_path, jobs=8), out, Counting(in_process=False, pause=0.002))
     assert max(seen) == 2
 
 

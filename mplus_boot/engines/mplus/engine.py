@@ -92,9 +92,6 @@ class MplusEngine:
     def block_size(self, model: Model, stage: int) -> int:
         return BLOCK_SIZE if stage == 0 and can_batch(model, self._settings) else 1
 
-    def cores(self, model: Model) -> int:
-        return 1  # no input keeps its PROCESSORS: runs side by side use the cores better
-
     def fit(
         self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:

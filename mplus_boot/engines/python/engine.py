@@ -61,9 +61,6 @@ class PythonEngine:
         problem, fitter = _read(model, self.effort)
         return min(fitter.block_size(stage), _samples_at_once(problem.cases))
 
-    def cores(self, model: Model) -> int:
-        return 1
-
     def fit(
         self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:

@@ -27,7 +27,6 @@ class Step(NamedTuple):
 
     array: str | None = None  # the name of the file that lists its tasks
     tasks: int = 1
-    cores: int = 1
     stored: int = -1  # how many fits the planning job before found
     stalls: int = 0  # how many arrays in a row have added none
 
@@ -128,7 +127,9 @@ class Chain:
         write_json(self._break, content)
 
     def unsent(self) -> list[Step]:
-        return [Step(*step) for step in (read_json(self._break) or {}).get("unsent", ())]
+        """The jobs that Slurm rejected. Older folders list a count of cores in third place."""
+        steps = (read_json(self._break) or {}).get("unsent", ())
+        return [Step(*step[:2], *step[-2:]) for step in steps]
 
     def noted_break(self) -> MplusBootError | None:
         """Why the last planning job could not go on."""
@@ -151,7 +152,7 @@ class Chain:
         options = {"partition": slurm.partition, "account": slurm.account, "time": slurm.time}
         if not any(option.startswith("--mem") for option in slurm.options):
             options["mem"] = slurm.memory
-        options |= {"job-name": self.name, "ntasks": "1", "cpus-per-task": str(step.cores)}
+        options |= {"job-name": self.name, "ntasks": "1", "cpus-per-task": "1"}
         if step.array:
             cap = f"%{slurm.max_jobs}" if slurm.max_jobs else ""
             options |= {"array": f"0-{step.tasks - 1}{cap}", "output": f"{logs}/fits-%A_%a.log"}

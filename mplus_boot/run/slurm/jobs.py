@@ -60,8 +60,7 @@ def plan(chain: Chain, step: Step, planner: Planner, series_for: SeriesFor) -> l
     tasks = _tasks(chain, planner, due, singly=stalls > 0)
     name = unique_name()
     write_json(chain.path / f"{name}.json", {"basis": planner.ledger.basis, "tasks": tasks})
-    cores = max(planner.cores(track) for track, _ in due)
-    return [Step(name, len(tasks), cores), Step(stored=stored, stalls=stalls)]
+    return [Step(name, len(tasks)), Step(stored=stored, stalls=stalls)]
 
 
 def fit_task(chain: Chain, array: str, index: int, planner: Planner, series_for: SeriesFor) -> None:
