@@ -3,6 +3,7 @@
 python tasks.py demo    run the Holzinger-Swineford example into demo/
 python tasks.py test    run the tests; further arguments go to pytest
 python tasks.py lint    run ruff and mypy
+python tasks.py tables  write docs/tables.md from the tables' row types
 """
 
 import os
@@ -26,6 +27,7 @@ TASKS = {
     ),
     "test": (".[test]", [["pytest", "-n", "auto"]]),
     "lint": (".[lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
+    "tables": (".", [["docs.make_tables"]]),
 }
 
 

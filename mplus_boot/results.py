@@ -1,12 +1,12 @@
 """What one fit of one model to one sample gives, from either engine."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 class Status(StrEnum):
@@ -137,7 +137,7 @@ class FitResult:
     estimates: Estimates = field(default_factory=Estimates)
     notes: tuple[str, ...] = ()  # remarks that leave the status alone
     batched: bool = False  # from a batch of Mplus, without estimates or a check of replication
-    stage: int = 0  # the rung of the search ladder that gave this fit
+    stage: int = 0  # of the search that gave this fit: 0, then harder ones
     seconds: float = 0.0
     # The engine's own memory, handed back to it for warm starts and harder searches.
     state: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
@@ -169,20 +169,56 @@ class FitResult:
             "n_parameters": self.n_parameters,
             "loglik": self.loglik,
             "scaling_factor": self.scaling_factor,
-            **{name: self.criterion(name) for name in ("aic", "bic", "sabic")},
+            **{name: self.criterion(name) for name in MPLUS_CRITERIA},
         }
 
 
-_PENALTIES = {
-    "aic": lambda k, n: 2 * k,
-    "bic": lambda k, n: k * np.log(n),
-    "sabic": lambda k, n: k * np.log((n + 2) / 24),
-    "caic": lambda k, n: k * (np.log(n) + 1),
-    "aicc": lambda k, n: np.where(n <= k + 1, math.inf, 2 * k * n / np.maximum(n - k - 1, 1)),
-}
-CRITERIA = tuple(_PENALTIES)
+# The numbers of a FitResult that every table of fits has as columns.
+FIT_STATISTICS = (
+    *("n", "n_parameters", "loglik", "scaling_factor", "loglik_h1", "chi2", "df"),
+    *("cfi", "tli", "rmsea", "srmr", "entropy"),
+)
 
 
-def penalty(criterion: str, n_parameters: int | np.ndarray, n: int | np.ndarray) -> np.ndarray:
+class Criterion(NamedTuple):
+    """An information criterion: -2 loglikelihood + penalty(k, n), for k parameters and n cases."""
+
+    name: str  # in a study file, and as a column
+    label: str  # in a report
+    penalty: Callable[[np.ndarray, np.ndarray], ArrayLike]
+    cited: str  # in a methods paragraph; report/references.py has the work
+    note: str = ""  # explains a label that readers may not know
+
+
+_CRITERIA = (
+    Criterion("aic", "AIC", lambda k, n: 2 * k, "AIC (Akaike, 1974)"),
+    Criterion("bic", "BIC", lambda k, n: k * np.log(n), "BIC (Schwarz, 1978)"),
+    Criterion(
+        "sabic",
+        "aBIC",
+        lambda k, n: k * np.log((n + 2) / 24),
+        "sample-size adjusted BIC (Sclove, 1987)",
+        "aBIC = sample-size adjusted BIC.",
+    ),
+    Criterion(
+        "caic",
+        "CAIC",
+        lambda k, n: k * (np.log(n) + 1),
+        "consistent AIC (Bozdogan, 1987)",
+        "CAIC = consistent AIC.",
+    ),
+    Criterion(
+        "aicc",
+        "AICc",
+        lambda k, n: np.where(n <= k + 1, np.inf, 2 * k * n / np.maximum(n - k - 1, 1)),
+        "corrected AIC (Hurvich & Tsai, 1989)",
+        "AICc = AIC corrected for small samples.",
+    ),
+)
+CRITERIA = {criterion.name: criterion for criterion in _CRITERIA}
+MPLUS_CRITERIA = ("aic", "bic", "sabic")  # those that Mplus prints
+
+
+def penalty(criterion: str, n_parameters: ArrayLike, n: ArrayLike) -> np.ndarray:
     """What a criterion adds to -2 loglikelihood, element by element."""
-    return np.asarray(_PENALTIES[criterion](n_parameters, n), dtype=float)
+    return np.asarray(CRITERIA[criterion].penalty(np.asarray(n_parameters), np.asarray(n)), float)

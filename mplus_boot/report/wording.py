@@ -6,14 +6,8 @@ from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import TypeGuard
 
-from mplus_boot.results import Status
+from mplus_boot.results import CRITERIA, Status
 
-_CRITERIA = {"aic": "AIC", "bic": "BIC", "sabic": "aBIC", "caic": "CAIC", "aicc": "AICc"}
-_SPELT_OUT = {
-    "sabic": "aBIC = sample-size adjusted BIC.",
-    "caic": "CAIC = consistent AIC.",
-    "aicc": "AICc = AIC corrected for small samples.",
-}
 _STATUSES = {
     Status.DEMO_LIMIT: "beyond the demo's limits",
     Status.FATAL: "fatal error",
@@ -114,12 +108,12 @@ def model_names(names: Iterable[str], conjunction: str = "and") -> str:
 
 def criterion_name(criterion: str) -> str:
     """The usual abbreviation. A rule of the user's own keeps its name."""
-    return _CRITERIA.get(criterion, criterion)
+    return CRITERIA[criterion].label if criterion in CRITERIA else criterion
 
 
 def abbreviations(criteria: Sequence[str]) -> str:
     """A table note that explains the less familiar of these criteria."""
-    return sentences(*(_SPELT_OUT.get(criterion, "") for criterion in criteria))
+    return sentences(*(CRITERIA[name].note for name in criteria if name in CRITERIA))
 
 
 def status_name(status: str) -> str:

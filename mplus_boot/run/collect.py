@@ -6,16 +6,13 @@ import numpy as np
 import pandas as pd
 
 from mplus_boot.engines.nesting import Nesting, below_nested, checked_against_nested, higher_nested
-from mplus_boot.results import FitResult, Status
+from mplus_boot.results import FIT_STATISTICS, FitResult, Status
 from mplus_boot.run.series import Fits
 from mplus_boot.run.storage.encoding import Head
 from mplus_boot.run.storage.manifest import Manifest, StageTable
 from mplus_boot.run.storage.store import Store
 
-_FIGURES = (
-    *("n", "n_parameters", "loglik", "scaling_factor", "loglik_h1", "chi2", "df"),
-    *("cfi", "tli", "rmsea", "srmr", "entropy", "replicated", "seconds"),
-)
+_FIGURES = (*FIT_STATISTICS, "replicated", "seconds")
 
 
 def collect(ledger: Manifest, store: Store, run: str) -> Fits:

@@ -63,7 +63,7 @@ def _distinct(values: tuple[object, ...]) -> tuple[object, ...]:
 
 _T = TypeVar("_T")
 List = Annotated[tuple[_T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
-_Criterion = Annotated[str, AfterValidator(lambda word: _one_of(word, CRITERIA))]
+_Criterion = Annotated[str, AfterValidator(lambda word: _one_of(word, tuple(CRITERIA)))]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 

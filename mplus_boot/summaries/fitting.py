@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mplus_boot.results import CRITERIA, FitResult, Status, penalty
+from mplus_boot.results import CRITERIA, FIT_STATISTICS, FitResult, Status, penalty
 from mplus_boot.summaries.panel import Panel
 
-_FIGURES = (
-    *("n", "n_parameters", "loglik", "scaling_factor", "loglik_h1", "chi2", "df"),
-    *("cfi", "tli", "rmsea", "srmr", "entropy", "lmr_p", "blrt_p"),
-)
+_FIGURES = (*FIT_STATISTICS, "lmr_p", "blrt_p")
 _KINDS = {
     **dict.fromkeys(("n", "n_parameters", "df"), "Int64"),
     **dict.fromkeys(("replicated", "escalated"), "boolean"),

@@ -7,12 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mplus_boot.results import Status, penalty
+from mplus_boot.results import FIT_STATISTICS, Status, penalty
 
-_COLUMNS = (
-    *("n", "n_parameters", "loglik", "scaling_factor", "loglik_h1", "chi2"),
-    *("cfi", "tli", "rmsea", "srmr", "entropy", "smallest_class"),
-)
+_COLUMNS = (*FIT_STATISTICS, "smallest_class")
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mplus_boot.results import CRITERIA
 from mplus_boot.study.methods import Condition, SelectionRule
 from mplus_boot.study.settings import Settings
 from mplus_boot.summaries.likelihood_ratio import likelihood_ratio
@@ -12,7 +13,8 @@ from mplus_boot.summaries.panel import Panel
 from mplus_boot.summaries.winners import NOBODY, lowest
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_SHOWN = {"aic": "AIC", "bic": "BIC", "sabic": "adjusted BIC", "caic": "CAIC", "aicc": "AICc"}
+# A rule's description also stands in choices.csv, where no table note explains aBIC.
+_SHOWN = {name: each.label for name, each in CRITERIA.items()} | {"sabic": "adjusted BIC"}
 _ROUNDING = 1e-9  # .95 - .94 is a drop of .01, not of more
 
 

@@ -2,13 +2,8 @@
 
 from itertools import chain
 
-TABLES = (
-    *("originals", "choices", "fits", "models", "failures", "estimates"),
-    *("selection", "features", "orders", "stability", "gaps", "tests"),
-    *("verdicts", "differences", "distributions", "bootstrap_tests"),
-    *("population", "needed"),
-    *("split", "selection_half", "split_estimates", "split_tests"),
-)
+from mplus_boot.summaries.tables import TABLES
+
 FIGURES = ("rates", "gaps", "stability", "classes", "differences", "power")
 HTML, WORD = "report.html", "report.docx"
 EARLIER = "earlier-reports"  # the folder for reports that a later one would have overwritten
@@ -22,4 +17,5 @@ def figure_files(name: str) -> tuple[str, str]:
     return f"figures/{name}.png", f"figures/{name}.pdf"
 
 
-OUTPUTS = (HTML, WORD, *map(table_file, TABLES), *chain(*map(figure_files, FIGURES)))
+_TABLE_FILES = (table_file(row_type.stem) for row_type in chain(*TABLES.values()))
+OUTPUTS = (HTML, WORD, *_TABLE_FILES, *chain(*map(figure_files, FIGURES)))

@@ -14,17 +14,11 @@ from mplus_boot.report.wording import (
     sentences,
     whole,
 )
+from mplus_boot.results import CRITERIA
 from mplus_boot.samples.design import design_of
 from mplus_boot.summaries.adjustment import DESCRIPTION
 
 _MPLUS = "Muthén & Muthén, 1998\N{EN DASH}2017"
-_CRITERIA = {
-    "aic": "AIC (Akaike, 1974)",
-    "bic": "BIC (Schwarz, 1978)",
-    "sabic": "sample-size adjusted BIC (Sclove, 1987)",
-    "caic": "consistent AIC (Bozdogan, 1987)",
-    "aicc": "corrected AIC (Hurvich & Tsai, 1989)",
-}
 
 
 def method_sections(findings: Findings) -> list[Section]:
@@ -60,7 +54,7 @@ def _selection(findings: Findings) -> str:
     if "split" in findings.tables:
         criteria = [lookup.rows(findings, "split")[0]["criterion"]]
     ways = [
-        rule_in_words(findings, name) if name in settings.rules else _CRITERIA[name]
+        rule_in_words(findings, name) if name in settings.rules else CRITERIA[name].cited
         for name in criteria
     ]
     return sentences(

@@ -1,0 +1,376 @@
+"""The result tables: a row type for each CSV file, and a field for each column.
+
+The docstrings and the fields' comments are the text of docs/tables.md, which `python tasks.py
+tables` writes. A column with a default is absent from some tables. An unknown float is NaN.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import MISSING, dataclass, fields
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import pandas as pd
+
+from mplus_boot.results import CRITERIA, Parameter, Status, penalty
+
+
+@dataclass_transform(frozen_default=True)
+@dataclass(frozen=True)
+class TableRow:
+    """Each subclass is a frozen dataclass. One that is given a `stem` is the row of stem.csv."""
+
+    stem: ClassVar[str]
+    derived: ClassVar[tuple[str, ...]] = ()  # columns that have no field
+
+    def __init_subclass__(cls, stem: str = "") -> None:
+        dataclass(frozen=True)(cls)
+        if stem:
+            cls.stem = stem
+
+    @classmethod
+    def checked(cls, table: pd.DataFrame) -> pd.DataFrame:
+        """The same table. Raises TypeError unless its columns are those of this row type."""
+        unknown = set(table.columns) - {each.name for each in fields(cls)} - set(cls.derived)
+        required = {each.name for each in fields(cls) if each.default is MISSING}
+        absent = {*required, *cls.derived} - set(table)
+        if unknown or absent:
+            raise TypeError(f"{cls.stem}: unknown {sorted(unknown)}, absent {sorted(absent)}")
+        return table
+
+    @classmethod
+    def read(cls, table: pd.DataFrame) -> list[Self]:
+        records: list[Any] = table.drop(columns=list(cls.derived)).to_dict("records")
+        return [cls(**record) for record in records]
+
+    @classmethod
+    def frame(cls, rows: Iterable[Self]) -> pd.DataFrame:
+        return pd.DataFrame(map(vars, rows), columns=[each.name for each in fields(cls)])
+
+
+class CriterionRow(TableRow):
+    criterion: str  # The information criterion, or the name of your own rule
+
+
+class FitRow(TableRow):
+    derived = tuple(CRITERIA)
+    model: str  # The model's name
+    status: str  # `proper`, or the kind of failure
+    reason: str  # Why the fit is not proper
+    n: int | None  # Cases analysed
+    n_parameters: int | None  # Free parameters
+    loglik: float  # The loglikelihood
+    scaling_factor: float  # The loglikelihood's scaling correction, under MLR
+    loglik_h1: float  # The saturated model's loglikelihood, where there is one
+    chi2: float  # The chi-square test of fit, scaled under MLR
+    df: int | None  # Its degrees of freedom
+    p: float  # Its p-value
+    cfi: float  # Comparative fit index
+    tli: float  # Tucker-Lewis index
+    rmsea: float  # Root mean square error of approximation
+    srmr: float  # Standardised root mean square residual
+    entropy: float  # How clearly a mixture classifies its cases, from 0 to 1
+    lmr_p: float  # The adjusted Lo-Mendell-Rubin test, where Mplus printed it (TECH11)
+    blrt_p: float  # The bootstrap likelihood-ratio test, where Mplus printed it (TECH14)
+    smallest_class: float  # The smallest class's share of the cases, by the model
+    replicated: bool | None  # Whether the best loglikelihood was replicated; empty if unchecked
+    level: int  # The stage of the search that gave this fit: 0, then harder ones
+
+    @property
+    def proper(self) -> bool:
+        return self.status == Status.PROPER
+
+    def criterion(self, name: str) -> float:
+        if self.n_parameters is None or self.n is None:
+            return math.nan
+        return float(-2 * self.loglik + penalty(name, self.n_parameters, self.n))
+
+
+class OriginalFit(FitRow, stem="originals"):
+    """A row for each model's fit to the original data."""
+
+    classes: int  # The number of latent classes
+
+
+class Choice(CriterionRow, stem="choices"):
+    """A row for each criterion and rule."""
+
+    model: str  # The model that it selects in the original data, or `(none)`
+    description: str  # How it selects, in words
+
+
+class SampleFit(FitRow, stem="fits"):
+    """A row for each sample and model."""
+
+    series: str  # The set of samples: `original`, `bootstrap`, `from m1`, `n = 200`, ...
+    sample: int  # The sample's number. Sample 0 is the original data
+    escalated: bool | None = None  # Whether the best loglikelihood did not replicate at first
+    seconds: float = math.nan  # The time that the fit took. From Python only, not in the file
+
+
+class Convergence(TableRow, stem="models"):
+    """A row for each series and model."""
+
+    series: str  # The set of samples, as in `fits.csv`
+    model: str  # The model's name
+    samples: int  # Samples that have all their fits
+    proper: int  # Those in which this model's fit is proper
+    convergence_rate: float  # Their share
+    escalated: int  # Samples in which the best loglikelihood did not replicate at first
+    bic_mean: float  # The mean BIC of the proper fits
+    bic_sd: float  # Its standard deviation
+    bic_count: int  # The number of fits behind these two
+    reference: str | None  # The model that BIC selects in the original data
+    bic_difference_mean: float  # This model's BIC less that of `reference` in the same sample
+    bic_difference_sd: float  # The standard deviation of that difference
+    bic_difference_count: int  # The samples behind these two, in which both fits are proper
+
+
+class Failure(TableRow, stem="failures"):
+    """A row for each series, model and reason for failure, a model's commonest reason first."""
+
+    series: str  # The set of samples, as in `fits.csv`
+    model: str  # The model's name
+    status: str  # The kind of failure
+    reason: str  # Why the fits are not proper
+    count: int  # Samples with this failure
+    samples: int  # All samples of the series
+
+
+class SampleEstimate(TableRow, stem="estimates"):
+    """A row for each sample, model and parameter. Written only with `--estimates`."""
+
+    series: str  # The set of samples, as in `fits.csv`
+    sample: int  # The sample's number. Sample 0 is the original data
+    model: str  # The model's name
+    status: str  # `proper`, or the kind of failure
+    parameter: Parameter  # In Mplus's notation, after its class or group
+    estimate: float  # The unstandardised estimate
+    se: float  # Its standard error; 0 if the parameter is fixed
+
+
+class RateRow(CriterionRow):
+    wins: int  # Samples in which it is selected
+    samples: int  # All samples, those without a winner included
+    rate: float  # The selection rate: `wins` over `samples`
+    rate_low: float  # The lower end of its 95% Wilson interval, for Monte Carlo error only
+    rate_high: float  # The upper end
+    rate_adjusted: float  # Adjusted for the bias of resampling. Empty under `power`
+
+
+class SelectionRate(RateRow, stem="selection"):
+    """A row for each criterion and model. A rule has `passed_over` only if it selects the `lowest`
+    value, and an adjusted rate only if it also has no `where`.
+    """
+
+    model: str  # The model's name, or `(none)` for the samples without a winner
+    passed_over: int | None  # Samples in which it had the best value, but was not proper
+    n: int = 0  # The sample size. Only under `power`, as the first column
+
+
+class FeatureRate(RateRow, stem="features"):
+    """A row for each criterion and each value of a feature, summed over the models that have it."""
+
+    feature: str  # `classes`, or a variable of a template's grid
+    value: str  # Its value, `(not set)` for models without it, or `(none)` for no winner
+    n: int = 0  # The sample size. Only under `power`, as the first column
+
+
+class Ranking(CriterionRow, stem="orders"):
+    """A row for each criterion and each ranking that occurs, the commonest first."""
+
+    order: str  # The proper fits, best first: `a > b > c`. Of over five models, the best three
+    count: int  # Samples with this ranking
+    samples: int  # All samples
+    rate: float  # `count` over `samples`, not adjusted
+    n: int = 0  # The sample size. Only under `power`, as the first column
+
+
+class PairRow(TableRow):
+    restricted: str  # The restricted model
+    full: str  # The model in which it is nested
+
+    @property
+    def pair(self) -> str:
+        return f"{self.restricted} vs {self.full}"
+
+
+class RejectionRate(PairRow, stem="tests"):
+    """A row for each nested pair: how often its likelihood-ratio test rejects at `alpha`."""
+
+    samples: int  # Samples with a p-value
+    left_out: int  # The other samples
+    negative: int  # Those of them that are left out for a negative statistic
+    rejections: int  # Samples with p below `alpha`
+    rejection_rate: float  # `rejections` over `samples`
+    rate_low: float  # The lower end of its 95% Wilson interval, for Monte Carlo error only
+    rate_high: float  # The upper end
+    scaled: bool = False  # Whether the test is scaled, as under MLR. Only under `run`
+    statistic_original: float = math.nan  # The chi-square in the original data. Only under `run`
+    df: float = math.nan  # Its degrees of freedom. Only under `run`
+    p_original: float = math.nan  # Its p-value. Only under `run`
+    null_low: float = math.nan  # Always 0. Only under `run`
+    null_high: float = math.nan  # The rate's upper limit if the restriction holds. Only under `run`
+    n: int = 0  # The sample size. Only under `power`, as the first column
+
+
+class RunningRate(CriterionRow, stem="stability"):
+    """The rates as the resamples accumulate: up to 100 rows for each criterion and winner."""
+
+    model: str  # A model that wins at least once, or `(none)`
+    samples: int  # The number of resamples so far
+    rate: float  # The selection rate in those, not adjusted
+
+
+class Gap(CriterionRow, stem="gaps"):
+    """A row for each criterion and model: how far its value lies above its resample's winner's."""
+
+    model: str  # The model's name
+    count: int  # Its proper fits, which are the only ones used
+    q05: float  # The 5th percentile of the distance. A win counts as 0
+    q25: float  # The 25th percentile
+    median: float  # The median
+    q75: float  # The 75th percentile
+    q95: float  # The 95th percentile
+
+
+class PowerPopulation(TableRow, stem="population"):
+    """One row."""
+
+    model: str  # The model that the data are simulated from
+    candidate: bool  # Whether it is one of the models compared
+    target: float  # The selection rate that counts as enough
+
+
+class SizeNeeded(CriterionRow, stem="needed"):
+    """A row for each criterion, if the population model is a candidate."""
+
+    model: str  # The population model
+    target: float  # The selection rate that counts as enough
+    n: int | None  # The smallest size tried from which on its rate reaches `target`, if any
+
+
+class ModelVerdict(CriterionRow, stem="verdicts"):
+    """A row for each criterion and contender. All information criteria give the same verdicts."""
+
+    model: str  # The model that the samples are simulated from
+    retained: bool | None  # Whether `p` is above `alpha`: not contradicted. Empty for no verdict
+    p: float  # One p-value for all of the model's differences from its rivals
+    p_saturated: float  # The p-value of its bootstrap test against the saturated model
+    samples: int  # Samples simulated from it
+    failed_fits: int  # Fits of any model to them that are not proper, and are left out
+    rivals: int  # The number of rivals that `p` rests on
+    reason: str  # Why there is no verdict, or why a rival was not used
+
+
+class Difference(CriterionRow, stem="differences"):
+    """A row for each criterion, model and rival: that pair alone. In a scaled pair, each simulated
+    likelihood ratio is divided by its own MLR correction and multiplied by the data's.
+    """
+
+    model: str  # The model that the samples are simulated from
+    rival: str  # The model that it is compared with
+    observed: float  # The criterion of `model` less that of `rival`, in the original data
+    low: float  # The lower end of the range of differences that retain `model`; empty if open
+    high: float  # The upper end; empty if open
+    tail: str  # `both`; `upper` if `model` is nested in `rival`; `lower` if the reverse
+    p: float  # The p-value of `observed` among the simulated differences
+    within: bool | None  # Whether `p` is above `alpha`. Empty, as `p` is, with too few samples
+    samples: int  # Samples used
+    left_out: int  # Those with an improper fit or a negative scaling correction
+    scaled: bool  # Under MLR, whether `model` is nested in `rival` and has as many classes
+
+
+class SimulatedDifference(CriterionRow, stem="distributions"):
+    """A row for each criterion, model, rival and sample that `differences.csv` uses."""
+
+    model: str  # The model that the sample is simulated from
+    rival: str  # The model that it is compared with
+    sample: int  # The sample's number
+    difference: float  # The criterion of `model` less that of `rival`, scaled where the pair is
+
+
+class BootstrapTest(PairRow, stem="bootstrap_tests"):
+    """A row for each likelihood-ratio test that is referred to samples simulated from its
+    restricted model. A model is also tested against the saturated model wherever there is one,
+    and `full` is then `(saturated)`.
+    """
+
+    kind: str  # `classes` (another number of classes), `nested` or `saturated`
+    statistic: float  # Twice the difference in loglikelihood, in the original data
+    df: int | None  # The difference in free parameters
+    p: float  # The p-value, which cannot be below 1 / (`samples` + 1)
+    samples: int  # Samples used
+    left_out: int  # Those with an improper fit or a negative scaling correction
+    reason: str  # Why there is no p-value
+    scaled: bool  # Whether the statistic is scaled: under MLR, unless the classes differ
+
+
+class SplitOutcome(CriterionRow, stem="split"):
+    """One row."""
+
+    model: str  # The model selected in the first half, or `(none)`
+    n_selection: int  # Cases in the half that selects
+    n_test: int  # Cases in the test half
+    se_ratio: float  # Standard errors expected in the test half over those in the whole sample
+    power_whole: float  # Always 0.8
+    power_half: float  # The test half's power where the whole sample has `power_whole`
+    status: str  # Of the model's fit to the test half. Unless it is `proper`, nothing is tested
+    reason: str  # Why that fit is not proper
+    chi2: float  # Its chi-square test of fit
+    df: int | None  # The degrees of freedom
+    p: float  # The p-value
+    cfi: float  # Its comparative fit index
+    rmsea: float  # Its root mean square error of approximation
+
+
+class SelectionHalfFit(OriginalFit, stem="selection_half"):
+    """A row for each model's fit to the half that selects."""
+
+
+class HeldOutEstimate(TableRow, stem="split_estimates"):
+    """A row for each free parameter of the selected model, in the test half."""
+
+    parameter: Parameter  # In Mplus's notation, after its class or group
+    estimate: float  # The unstandardised estimate
+    se: float  # Its standard error
+    z: float  # `estimate` over `se`
+    p: float  # The two-sided p-value of `z`
+    low: float  # The lower end of the confidence interval, 95% if `alpha` is .05
+    high: float  # The upper end
+    estimate_whole: float  # In the whole sample. Empty for a mixture, or an improper fit
+    se_whole: float  # Its standard error
+
+
+class HeldOutTest(PairRow, stem="split_tests"):
+    """A row for each nested pair that includes the selected model, in the test half."""
+
+    scaled: bool  # Whether the test is scaled, as under MLR
+    statistic: float  # The likelihood-ratio chi-square
+    df: float  # Its degrees of freedom
+    p: float  # Its p-value. Empty if a fit is not proper or the statistic is negative
+
+
+class ErrorRates(TableRow, stem="type_one_error"):
+    """A row for each cell of the regression study's design."""
+
+    criterion: str  # `aic`, `bic`, `lrt`, `r2` or `adjusted_r2`
+    r2: float  # The true model's R-squared
+    n: int  # The sample size
+    models: int  # The number of models compared
+    error: float  # The share of all samples whose selected model has a significant extra term
+    error_split: float  # The share significant in the test half, among the `wrong_split` samples
+    power: float  # The share of the three true effects that are significant in the selected model
+    power_split: float  # The same, selecting in one half and testing in the other
+    replications: int  # Samples in the cell
+    wrong_split: int  # Those whose first half selected an extra term. If few, the rate is rough
+
+
+# The tables of a results folder, by the commands that write them.
+TABLES: dict[str, tuple[type[TableRow], ...]] = {
+    "Every analysis": (OriginalFit, Choice, SampleFit, Convergence, Failure, SampleEstimate),
+    "`run` and `power`": (SelectionRate, FeatureRate, Ranking, RejectionRate),
+    "`run`": (RunningRate, Gap),
+    "`power`": (PowerPopulation, SizeNeeded),
+    "`parametric`": (ModelVerdict, Difference, SimulatedDifference, BootstrapTest),
+    "`split`": (SplitOutcome, SelectionHalfFit, HeldOutEstimate, HeldOutTest),
+}
