@@ -1,4 +1,4 @@
-"""Run the benchmarks and print each ratio beside its target: `python -m benchmarks [NAME...]`."""
+"""Run the benchmarks and print their figures: `python -m benchmarks [NAME...]`."""
 
 import argparse
 import statistics
@@ -17,7 +17,7 @@ Options = argparse.Namespace
 
 def factors(options: Options) -> Iterator[str]:
     found = factor_models()
-    yield f"{found.ratio:.1f} times as fast as lavaan (target: 20)"
+    yield f"{found.ratio:.1f} times as fast as lavaan"
     yield f"ours {found.ours}; lavaan {found.lavaan_wall:.0f} s on the same two cores"
     yield (
         f"of lavaan's {found.admissible} admissible fits, we are lower in {found.we_are_lower} "
@@ -26,16 +26,16 @@ def factors(options: Options) -> Iterator[str]:
 
 
 def classes(options: Options) -> Iterator[str]:
-    yield from _against(mixture_peers.latent_classes(options.peer_resamples), target=100)
+    yield from _against(mixture_peers.latent_classes(options.peer_resamples))
 
 
 def profiles(options: Options) -> Iterator[str]:
-    yield from _against(mixture_peers.latent_profiles(options.peer_resamples), target=10)
+    yield from _against(mixture_peers.latent_profiles(options.peer_resamples))
 
 
-def _against(comparisons: list[mixture_peers.Comparison], target: int) -> Iterator[str]:
+def _against(comparisons: list[mixture_peers.Comparison]) -> Iterator[str]:
     for each in comparisons:
-        yield f"{each.theirs / each.ours:.0f} times as fast as {each.peer} (target: {target})"
+        yield f"{each.theirs / each.ours:.0f} times as fast as {each.peer}"
         yield f"CPU seconds a resample: ours {each.ours:.2f}, theirs {each.theirs:.1f}"
         yield (
             f"of {each.fits} fits, we are lower in {each.we_are_lower} (by at most "
@@ -51,31 +51,31 @@ def growth(options: Options) -> Iterator[str]:
     if options.prototype:
         theirs = growth_mixtures.prototype(options.prototype)
         yield f"the prototype {theirs}"
-        yield f"{ours.cpu / theirs.cpu:.2f} times the prototype's CPU time (target: at most 4)"
+        yield f"{ours.cpu / theirs.cpu:.2f} times the prototype's CPU time"
 
 
 def starts(options: Options) -> Iterator[str]:
     same = growth_mixtures.same_winners(options.scratch / "growth", options.scratch / "harder")
-    yield f"ten times the starts give the same BIC winner in {same} of 20 resamples (target: 19)"
+    yield f"ten times the starts give the same BIC winner in {same} of 20 resamples"
 
 
 def effort(options: Options) -> Iterator[str]:
     for number, (name, design) in enumerate(search_effort.DESIGNS.items()):
         folder = options.scratch / f"effort-{number}"
         usual, harder = (search_effort.rates(design, folder, times, 100, 2)[0] for times in (1, 4))
-        yield f"{name}: rates move by {search_effort.largest_moves(usual, harder)} (target: .05)"
+        yield f"{name}: rates move by {search_effort.largest_moves(usual, harder)}"
 
 
 def workers(options: Options) -> Iterator[str]:
     for example, samples in (("holzinger-swineford", 1000), ("growth-mixtures", 10)):
         one, two = scaling.one_and_two_workers(example, samples)
         yield f"{example}, {samples} resamples: one worker {one}; two workers {two}"
-        yield f"two are {one.wall / two.wall:.2f} times as fast (target: 1.8)"
+        yield f"two are {one.wall / two.wall:.2f} times as fast"
 
 
 def mplus(options: Options) -> Iterator[str]:
-    yield f"{1000 * mplus_overhead.cost_per_call():.1f} ms of our own a call (target: under 20)"
-    yield f"{mplus_overhead.overhead():.2%} over a program that takes 1 s (target: under 2%)"
+    yield f"{1000 * mplus_overhead.cost_per_call():.1f} ms of our own a call"
+    yield f"{mplus_overhead.overhead():.2%} over a program that takes 1 s"
 
 
 def startup(options: Options) -> Iterator[str]:
@@ -85,7 +85,7 @@ def startup(options: Options) -> Iterator[str]:
         command = [sys.executable, "-m", "mplus_boot", "--help"]
         subprocess.run(command, check=True, capture_output=True)
         seconds.append(time.perf_counter() - began)
-    yield f"--help takes {statistics.median(seconds):.2f} s (target: under 0.3)"
+    yield f"--help takes {statistics.median(seconds):.2f} s"
 
 
 def sizes(options: Options) -> Iterator[str]:
