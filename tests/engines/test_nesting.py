@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from mplus_boot.engines.nesting import nested_models
+from mplus_boot.engines.python.casewise import fitter
+from mplus_boot.engines.python.casewise.likelihood.cells import collapse
+from mplus_boot.engines.python.casewise.likelihood.quadrature import rule_for
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.search import schedule
 from mplus_boot.engines.python.engine import read_problem
-from mplus_boot.engines.python.mixture import fitter, ladder
-from mplus_boot.engines.python.mixture.cells import collapse
-from mplus_boot.engines.python.mixture.likelihood import Likelihood
-from mplus_boot.engines.python.mixture.quadrature import rule_for
-from mplus_boot.engines.python.mixture.structure import Structure
 from mplus_boot.model.nesting import embedded
 from mplus_boot.pipeline import summarise
 from mplus_boot.results import Fault
@@ -58,7 +59,7 @@ NESTED = {
 
 def loglik(problem, slots):
     structure = Structure(problem)
-    likelihood = Likelihood(structure, collapse(structure, problem.cases)[0], np.float64)
+    likelihood = CasewiseLikelihood(structure, collapse(structure, problem.cases)[0], np.float64)
     return likelihood(slots[None], rule_for(likelihood.axes(slots), 1)).loglik[0]
 
 
@@ -131,10 +132,10 @@ def test_a_fit_left_below_a_nested_model_is_not_proper(settings, tmp_path):
 def test_a_mixture_starts_from_the_solution_of_a_nested_one(tmp_path, monkeypatch):
     """The larger model is left no start of its own but the bad one."""
     settings, free = Settings(engine="python", jobs=1), badly_started("1 1")
-    best, rung, unperturbed = fit_original(free).loglik, ladder.Ladder.rung, fitter.unperturbed
-    none = ladder.Rung(random=0, continued=0, redraws=0, rounds=1, enough=1, finished=2)
-    monkeypatch.setattr(ladder.Ladder, "rung", lambda *on: none if on[0].stated else rung(*on))
-    monkeypatch.setattr(fitter, "unperturbed", lambda landscape: unperturbed(landscape)[:1])
+    best, plan, unperturbed = fit_original(free).loglik, schedule.Schedule.plan, fitter.unperturbed
+    none = schedule.StagePlan(random=0, continued=0, redraws=0, rounds=1, enough=1, refined=2)
+    monkeypatch.setattr(schedule.Schedule, "plan", lambda *on: none if on[0].stated else plan(*on))
+    monkeypatch.setattr(fitter, "unperturbed", lambda pooled: unperturbed(pooled)[:1])
     alone = analysed(tmp_path / "alone", settings, 0, free=free).originals["free"]
     helped = analysed(tmp_path / "both", settings, 0, free=free, equal=EQUAL).originals["free"]
     assert alone.loglik < best - 10

@@ -3,7 +3,7 @@ import pytest
 from mplus_boot.engines.revision import revision
 
 FILES = [
-    "package/engines/python/mixture/search.py",
+    "package/engines/python/casewise/search/multistart.py",
     "package/engines/mplus/messages.py",
     "package/engines/review.py",
     "package/results.py",

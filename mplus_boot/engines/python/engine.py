@@ -15,8 +15,8 @@ from mplus_boot.data.cases import Cases, select_cases
 from mplus_boot.data.screen import screen
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
-from mplus_boot.engines.python.fitter import Fitter, Job, Problem
-from mplus_boot.engines.python.normal.fitter import NormalFitter
+from mplus_boot.engines.python.moments.fitter import MomentFitter
+from mplus_boot.engines.python.problem import Fitter, Job, Problem
 from mplus_boot.engines.revision import revision
 from mplus_boot.model.table import Scale
 from mplus_boot.model.time_origin import well_conditioned
@@ -121,11 +121,11 @@ def _read(model: Model, effort: int) -> tuple[Problem, Fitter]:
     one_class = not table.class_variables or len(table.blocks) == 1
     with _numerics():
         if one_class and all(outcome.scale is Scale.CONTINUOUS for outcome in table.outcomes):
-            return problem, NormalFitter(problem, effort)
+            return problem, MomentFitter(problem, effort)
         # Imported late: a worker that fits no mixture starts sooner.
-        from mplus_boot.engines.python.mixture.fitter import MixtureFitter
+        from mplus_boot.engines.python.casewise.fitter import CasewiseFitter
 
-        return problem, MixtureFitter(problem, effort)
+        return problem, CasewiseFitter(problem, effort)
 
 
 def _samples_at_once(cases: Cases) -> int:

@@ -1,0 +1,1 @@
+"""Mixtures and discrete outcomes, by a likelihood that is summed case by case."""

@@ -1,0 +1,1 @@
+"""The casewise loglikelihood and its gradient."""

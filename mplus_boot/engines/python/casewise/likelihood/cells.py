@@ -1,0 +1,87 @@
+"""A sample with equal cases collapsed into weighted cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mplus_boot.data.cases import Cases
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
+from mplus_boot.engines.python.casewise.spikes import USUAL_RATIOS
+
+_DENSE_SHARE = 0.1  # a fuller matrix multiplies faster with its zeros than without
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Distinct cases, sorted so that those whose items share their predictors lie together."""
+
+    y: np.ndarray  # standardised continuous outcomes, NaN where missing
+    u: np.ndarray  # categories, -1 where missing
+    design: np.ndarray  # a constant and the standardised covariates
+    group: np.ndarray  # the known class
+    context: np.ndarray  # numbers the distinct predictors of the items, in ascending order
+    weights: np.ndarray
+    distinct: np.ndarray  # its cases without a resample's repeats
+    least_ratios: np.ndarray  # the two of `spikes`; a class gets their mean over its cases
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, rows: slice) -> "Cells":
+        return Cells(*(array[rows] for array in vars(self).values()))
+
+
+def collapse(structure: Structure, cases: Cases) -> tuple[Cells, np.ndarray]:
+    """The cells, and the cell of each case."""
+    graph, table, n = structure.graph, structure.table, len(cases.weights)
+    y = (cases.matrix(structure.continuous) - structure.y_center) / structure.y_scale
+    x = (cases.matrix(table.covariates) - structure.x_center) / structure.x_scale
+    design = np.c_[np.ones(n), x]
+    codes = [cases.codes(table.outcomes[item.outcome].name) for item in graph.items]
+    u = np.array(codes, np.int8).reshape(len(codes), n).T
+    group = np.zeros(n, int) if cases.known_class is None else cases.known_class
+
+    comparable = np.where(np.isnan(y), np.inf, y)
+    linked = comparable[:, graph.linked]
+    context = distinct_rows(np.isinf(linked), linked, design[:, graph.discrete_columns])[1]
+    first, cell = distinct_rows(context[:, None], u, np.isnan(y), comparable, x, group[:, None])
+    arrays = (array[first] for array in (y, u, design, group, context))
+    weights, ratios = np.bincount(cell, cases.weights), np.tile(USUAL_RATIOS, (len(first), 1))
+    once = distinct_rows(cell[:, None], cases.records[:, None])[0]
+    distinct = np.bincount(cell[once], cases.weights[once])
+    return Cells(*arrays, weights, distinct, ratios), cell  # type: ignore[call-arg]
+
+
+def distinct_rows(*matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One row of each kind in matrices laid side by side, in sorted order, and each row's kind."""
+    columns = [column for matrix in matrices for column in matrix.T]
+    order = np.lexsort(columns[::-1]) if columns else np.arange(len(matrices[0]))
+    new = np.arange(len(order)) == 0
+    for matrix in matrices:
+        ordered = matrix[order]
+        new[1:] |= (ordered[1:] != ordered[:-1]).any(axis=1)
+    kind = np.empty(len(order), int)
+    kind[order] = np.cumsum(new) - 1
+    return order[new], kind
+
+
+def by_pattern(
+    values: np.ndarray, row: np.ndarray, pattern: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray | sparse.csr_array:
+    """A matrix whose product with all patterns' coefficients gives each row its own pattern's.
+
+    Args:
+        values: Each entry's predictors.
+        row: The row to which each entry adds.
+        pattern: Each entry's pattern. Predictor j of pattern k gets column j * patterns + k.
+        shape: The numbers of rows and of patterns.
+    """
+    (n_rows, n_patterns), width = shape, values.shape[1]
+    if len(row) >= _DENSE_SHARE * n_rows * n_patterns:
+        matrix = np.zeros((width, n_patterns, n_rows), values.dtype)
+        matrix[:, pattern, row] = values.T
+        return matrix.reshape(-1, n_rows).T
+    columns = pattern[:, None] + n_patterns * np.arange(width)
+    places = np.repeat(row, width), columns.ravel()
+    return sparse.csr_array((values.ravel(), places), shape=(n_rows, width * n_patterns))

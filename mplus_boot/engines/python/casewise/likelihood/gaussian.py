@@ -1,0 +1,93 @@
+"""The normal density of the observed continuous outcomes.
+
+Its log is linear in the products of a cell's values, so all classes of all points take one
+matrix product, and their sufficient statistics another.
+"""
+
+import math
+
+import numpy as np
+
+from mplus_boot.engines.python.casewise.likelihood.cells import Cells, by_pattern, distinct_rows
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
+from mplus_boot.engines.python.casewise.likelihood.sweep import Sweep
+from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm
+
+
+class GaussianData:
+    """Some cells' products. Each independent set of outcomes has its own missing-data patterns."""
+
+    def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
+        graph = structure.graph
+        patterns, cell, pattern = _patterns(graph.components, cells.y)
+        shape = graph.n_continuous + len(graph.parents), cells.design.shape[1]
+        self.sweep = Sweep(patterns, [], graph.continuous_columns, shape)
+        outcomes = patterns[pattern]
+        values = np.c_[
+            np.where(outcomes < 0, 0, cells.y[cell[:, None], outcomes]),
+            cells.design[cell[:, None], graph.continuous_columns],
+        ].astype(dtype)
+        self.left, self.right = np.triu_indices(values.shape[1])
+        products = values[:, self.left] * values[:, self.right]
+        self.products = by_pattern(products, cell, pattern, (len(cells), len(patterns)))
+        self.transposed = self.products.T
+        logs = np.log(2 * math.pi * structure.y_scale**2)
+        self.constants = np.where(patterns < 0, 0, logs[patterns]).sum(axis=1, keepdims=True)
+
+
+class GaussianTerm(LikelihoodTerm):
+    def __init__(self, part: GaussianData, form: ReducedForm) -> None:
+        self.part, self.swept = part, part.sweep.forward(form)
+        (n_points, n_classes), one = form.means.shape[:2], part.sweep.width
+        pivots = self.swept.pivots
+        self.narrowest = pivots.min(axis=(0, 1)).reshape(n_points, n_classes)
+        weights = self.swept.matrices[part.left, part.right]
+        weights[(part.left == one) & (part.right == one)] -= np.log(pivots).sum(0) + part.constants
+        weights[part.left == part.right] /= 2
+        by_class = weights.reshape(-1, n_points * n_classes).T
+        self.weights = by_class.astype(part.products.dtype, "C").reshape(n_points, n_classes, -1)
+        self.statistics = np.empty_like(self.weights)
+
+    def loglik(self, points: slice) -> np.ndarray:
+        weights = self.weights[points]
+        logs = _times(
+            weights.reshape(-1, weights.shape[2]), self.part.transposed, self.part.products
+        )
+        return logs.reshape(*weights.shape[:2], -1)
+
+    def accumulate(self, points: slice, posterior: np.ndarray) -> None:
+        counts = posterior.reshape(-1, posterior.shape[2])
+        statistics = _times(counts, self.part.products, self.part.transposed)
+        self.statistics[points] = statistics.reshape(*posterior.shape[:2], -1)
+
+    def pull_back(self, gradient: ReducedForm) -> None:
+        part, one = self.part, self.part.sweep.width
+        halves = self.statistics.reshape(-1, len(part.left), part.sweep.n_patterns) / 2
+        moments = np.empty_like(self.swept.matrices)
+        moments[part.left, part.right] = moments[part.right, part.left] = np.moveaxis(halves, 0, -1)
+        part.sweep.pull_back(self.swept, moments, -moments[one, one], gradient)
+
+
+def _times(left: np.ndarray, right: np.ndarray, transposed: np.ndarray) -> np.ndarray:
+    """`left @ right`, sparing a sparse `right` the transpose that scipy would make each time."""
+    if isinstance(right, np.ndarray):
+        return left @ right
+    return np.ascontiguousarray((transposed @ left.T).T)
+
+
+def _patterns(
+    components: tuple[np.ndarray, ...], y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sets of outcomes observed together, and which cell has which of them."""
+    width = max(map(len, components))
+    patterns, cells, kinds = [np.full((0, width), -1)], [], []
+    for outcomes in components:
+        observed = ~np.isnan(y[:, outcomes])
+        cell = np.flatnonzero(observed.any(axis=1))
+        first, kind = distinct_rows(observed[cell])
+        padded = np.full((len(first), width), -1)
+        padded[:, : len(outcomes)] = np.where(observed[cell[first]], outcomes, -1)
+        cells.append(cell)
+        kinds.append(kind + sum(map(len, patterns)))
+        patterns.append(padded)
+    return np.concatenate(patterns), np.concatenate(cells), np.concatenate(kinds)

@@ -1,0 +1,178 @@
+"""From free parameters to each class's reduced form, and from its gradient back again."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mplus_boot.engines.python.casewise.likelihood.graph import trace_graph
+from mplus_boot.engines.python.problem import Problem
+from mplus_boot.model.matrices import Layout, Matrices
+from mplus_boot.model.table import Scale
+
+_PROBES = 64  # slots traced at once
+
+
+class ReducedForm(NamedTuple):
+    """A reduced form, in standardised variables. Every array starts with (points, classes).
+
+    Its normal variables are the continuous outcomes, then the items' parents.
+    """
+
+    means: np.ndarray  # normal variables by design columns
+    covariances: np.ndarray  # normal variables by normal variables
+    logits: np.ndarray  # the items' logits by design columns
+    loadings: np.ndarray  # the items' logits by parents
+    classes: np.ndarray  # class variables by design columns
+
+    def zeros(self) -> "ReducedForm":
+        return ReducedForm(*(np.zeros(array.shape) for array in self))
+
+
+class Structure:
+    """A model in variables standardised by the original data, so that units cannot matter."""
+
+    def __init__(self, problem: Problem) -> None:
+        table = self.table = problem.table
+        self.mapping = problem.mapping
+        self.layout = Layout(table)
+        self.continuous = [o.name for o in table.outcomes if o.scale is Scale.CONTINUOUS]
+        y, x = problem.cases.matrix(self.continuous), problem.cases.matrix(table.covariates)
+        self.y_center, self.y_scale = _center_and_scale(y, problem.cases.weights)
+        self.x_center, self.x_scale = _center_and_scale(x, problem.cases.weights)
+        generic = self.matrices(np.ones(table.n_slots))
+        self.graph = trace_graph(table, generic, np.isnan(y).any(axis=0))
+
+        self.n_classes = len(table.blocks)
+        self.class_shape = table.blocks[-1].classes or (1,)
+        self.groups = None if table.blocks[0].group is None else self._groups()
+        # A row for each known class, of the blocks of its latent classes.
+        known = np.zeros(self.n_classes) if self.groups is None else self.groups
+        self.latent_blocks = np.argsort(known, kind="stable").reshape(len(set(known)), -1)
+        self.has_latent_classes = self.latent_blocks.shape[1] > 1
+        self._shown = np.r_[np.arange(len(self.continuous)), self.graph.parents]
+        self._trace()
+
+    def matrices(self, slots: np.ndarray) -> Matrices:
+        """The model's own matrices, in the user's units."""
+        return self.layout.fill(self.mapping.rows(slots))
+
+    def form(self, slots: np.ndarray) -> tuple[ReducedForm, Callable[[ReducedForm], np.ndarray]]:
+        """The reduced form at each row of `slots`, and the way back for a gradient."""
+        entries = (self._forward @ slots.T).T + self._fixed
+        paths, means, residual, *rest = (
+            entries[:, place].reshape(len(slots), *shape) for place, shape in self._places
+        )
+        total = self._total_effects(paths) if self._constant_total is None else self._constant_total
+        shown = total[..., self._shown, :]
+        half = shown @ residual
+        form = ReducedForm(shown @ means, half @ shown.mT, *rest)
+
+        def pull_back(gradient: ReducedForm) -> np.ndarray:
+            spread = (gradient.covariances + gradient.covariances.mT) / 2
+            to_paths = paths
+            if self._constant_total is None:
+                to_shown = 2 * spread @ half + gradient.means @ means.mT
+                to_paths = shown.mT @ to_shown @ total.mT
+            parts = to_paths, shown.mT @ gradient.means, shown.mT @ spread @ shown, *gradient[2:]
+            return (self._backward @ flatten(parts).T).T
+
+        return form, pull_back
+
+    def _groups(self) -> np.ndarray:
+        return np.array([block.group for block in self.table.blocks])
+
+    def _total_effects(self, paths: np.ndarray) -> np.ndarray:
+        identity = np.eye(paths.shape[-1])
+        total = identity + paths
+        for _ in range(self.graph.depth - 1):
+            total = identity + paths @ total
+        return total
+
+    def _trace(self) -> None:
+        """Standardising is affine in the slots, so probing each slot once gives all of it."""
+        n = self.table.n_slots
+        origin = self._standardised(np.zeros((1, n)))
+        ends = np.cumsum([array.size for array in origin])
+        self._places = [
+            (slice(end - array.size, end), array.shape[1:])
+            for array, end in zip(origin, ends, strict=True)
+        ]
+        self._fixed = flatten(origin)
+        probes = (np.eye(min(_PROBES, n - first), n, first) for first in range(0, n or 1, _PROBES))
+        # The probes leave out what is fixed, since subtracting it would round small effects away.
+        self._backward = sparse.vstack(
+            [sparse.csr_array(flatten(self._standardised(probe, False))) for probe in probes], "csr"
+        )
+        self._forward = self._backward.T.tocsr()
+        free_paths = self._forward[self._places[0][0]].nnz
+        self._constant_total = None if free_paths else self._total_effects(origin[0])
+
+    def _standardised(self, slots: np.ndarray, fixed: bool = True) -> list[np.ndarray]:
+        """Paths, means, residual covariances, and the last three arrays of a Form."""
+        rows = self.mapping.rows(slots)
+        m = self.layout.fill(rows if fixed else rows - self.mapping.rows(0 * slots))
+        normal, parents = self.graph.normal, self.graph.parents
+        factors = len(normal) - len(self.continuous)
+        center, scale = np.r_[self.y_center, [0] * factors], np.r_[self.y_scale, [1] * factors]
+
+        paths = m.paths[:, :, normal][..., normal]
+        intercepts = m.intercepts[..., normal] + paths @ center - fixed * center
+        constants, slopes, loadings = self._item_rows(m)
+        loadings = loadings[..., normal]
+        return [
+            paths * scale / scale[:, None],
+            self._by_design(intercepts, m.slopes[:, :, normal]) / scale[:, None],
+            m.covariances[:, :, normal][..., normal] / scale / scale[:, None],
+            self._by_design(constants + loadings @ center, slopes),
+            (loadings * scale)[..., parents],
+            self._by_design(*self._class_rows(m)),
+        ]
+
+    def _by_design(self, constants: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        at_center = constants + slopes @ self.x_center
+        return np.concatenate([at_center[..., None], slopes * self.x_scale], axis=-1)
+
+    def _item_rows(self, m: Matrices) -> list[np.ndarray]:
+        """Each logit's constant, slopes and paths. An ordinal predictor lowers its logits."""
+        rows = [[m.intercepts[:, :, :0], m.slopes[:, :, :0], m.paths[:, :, :0]]]
+        for item in self.graph.items:
+            j, n = item.outcome, item.n_categories - 1
+            if item.nominal:
+                arrays = m.nominal_logits, m.nominal_slopes, m.nominal_paths
+                rows.append([array[:, :, j, :n] for array in arrays])
+            else:
+                constants = m.thresholds[:, :, j, :n] - m.intercepts[:, :, [j]]
+                rows.append([constants, -m.slopes[:, :, [j] * n], -m.paths[:, :, [j] * n]])
+        return [np.concatenate(arrays, axis=2) for arrays in zip(*rows, strict=True)]
+
+    def _class_rows(self, m: Matrices) -> tuple[np.ndarray, np.ndarray]:
+        """Each block's logit and slopes on each class variable."""
+        if not self.table.class_variables:
+            constants = np.zeros((len(m.paths), 1, 1))
+            return constants, np.zeros((*constants.shape, len(self.x_center)))
+        own = np.array([block.classes for block in self.table.blocks]) - 1
+        variable = np.arange(own.shape[1])
+        constants = m.class_logits[:, variable, own]
+        if self.groups is not None:
+            constants = constants + m.class_shifts[:, variable, own, self.groups[:, None]]
+        return constants, m.class_slopes[:, variable, own]
+
+
+def flatten(arrays: Sequence[np.ndarray], keep: int = 1) -> np.ndarray:
+    """Arrays side by side, each flattened behind its first `keep` axes."""
+    flat = [a.reshape(*a.shape[:keep], math.prod(a.shape[keep:])) for a in arrays]
+    return np.concatenate(flat, axis=keep)
+
+
+def _center_and_scale(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns' means and standard deviations, to the last digit in any order of the rows."""
+    order = np.lexsort([weights, *values.T])
+    values, weights = values[order], weights[order]
+    shares = ~np.isnan(values) * weights[:, None]
+    shares /= np.maximum(shares.sum(axis=0), 1)
+    center = np.nansum(shares * values, axis=0)
+    scale = np.sqrt(np.nansum(shares * (values - center) ** 2, axis=0))
+    return center, np.where(scale > 0, scale, 1)

@@ -1,0 +1,92 @@
+"""Conditioning on the observed continuous outcomes, for every missing-data pattern at once.
+
+Sweeping the observed outcomes y out of the bordered matrix [[covariances, means], [means', 0]]
+leaves the normal density's quadratic form in (y, design), and beside it the other variables'
+regression on (y, design) and their conditional covariances.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, flatten
+
+
+class Swept(NamedTuple):
+    """The last axes run over patterns, then over every point's every class."""
+
+    matrices: np.ndarray
+    pivots: np.ndarray  # each outcome's variance given those before it; 1 where it is missing
+
+
+class Sweep:
+    """Its matrices run over `width` outcomes, then the variables carried along, then the design."""
+
+    def __init__(
+        self,
+        patterns: np.ndarray,
+        carried: Sequence[int],
+        columns: np.ndarray,
+        shape: Sequence[int],
+    ) -> None:
+        """Prepare to sweep.
+
+        Args:
+            patterns: For each pattern, the observed outcomes, with -1 in the places left over.
+            carried: The normal variables to condition.
+            columns: The design's columns that bear on any of them.
+            shape: A Form's numbers of normal variables and of design columns.
+        """
+        n, c = shape
+        self.n_patterns, self.width = patterns.shape
+        variables = np.c_[patterns, np.tile(np.array(carried, int), (len(patterns), 1))].T
+        m, absent = len(variables), variables < 0
+        zero, one = n * n + n * c, n * n + n * c + 1
+        source = np.full((m + len(columns), m + len(columns), len(patterns)), zero)
+        source[:m, :m] = np.where(
+            absent[:, None] | absent, zero, variables[:, None] * n + variables
+        )
+        means = n * n + variables[:, None] * c + columns[:, None]
+        source[:m, m:] = np.where(absent[:, None], zero, means)
+        source[m:, :m] = source[:m, m:].swapaxes(0, 1)
+        source[range(m), range(m)] = np.where(absent, one, variables * (n + 1))
+        self.size = source.size
+        self._source = source
+        used = np.flatnonzero(source < zero)
+        places = source.ravel()[used], used
+        self._scatter = sparse.csr_array((np.ones(len(used)), places), shape=(zero, source.size))
+
+    def forward(self, form: ReducedForm) -> Swept:
+        entries = flatten([form.covariances, form.means], keep=2)
+        sources = np.zeros((entries.shape[-1] + 2, math.prod(entries.shape[:2])))
+        sources[:-2], sources[-1] = entries.reshape(sources.shape[1], -1).T, 1
+        matrices = sources[self._source]
+        pivots = np.empty((self.width, *matrices.shape[2:]))
+        for j in range(self.width):
+            pivots[j] = matrices[j, j]
+            scaled = matrices[j] / pivots[j]
+            matrices -= scaled[:, None] * matrices[j]
+            matrices[j] = matrices[:, j] = scaled
+            matrices[j, j] = -1 / pivots[j]
+        return Swept(matrices, pivots)
+
+    def pull_back(
+        self,
+        swept: Swept,
+        to_matrices: np.ndarray,
+        to_log_det: np.ndarray | float,
+        gradient: ReducedForm,
+    ) -> None:
+        """Add to `gradient`, given that to the swept matrices and to their pivots' summed logs."""
+        w, rows = self.width, swept.matrices[: self.width]
+        if w:
+            to_matrices[:w] = -np.einsum("ij...,jk...->ik...", rows, to_matrices)
+            to_matrices[:, :w] = -np.einsum("ij...,kj...->ik...", to_matrices, rows)
+            to_matrices[:w, :w] -= to_log_det * rows[:, :w]
+        entries = (self._scatter @ to_matrices.reshape(self.size, -1)).T
+        split = gradient.covariances[0, 0].size
+        gradient.covariances[...] += entries[:, :split].reshape(gradient.covariances.shape)
+        gradient.means[...] += entries[:, split:].reshape(gradient.means.shape)

@@ -1,0 +1,52 @@
+"""What the likelihood asks of each of its factors: classes, continuous outcomes and items."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cache
+
+import numpy as np
+
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm
+
+
+class LikelihoodTerm(ABC):
+    """One factor at a batch of points.
+
+    Small arrays are made for the whole batch. Those that grow with the cells are made for a few
+    points at a time, so that they stay in the processor's cache: `absorb` follows each `loglik`.
+    """
+
+    penalty: np.ndarray | float = 0.0  # steers the search, and is no part of the likelihood
+    narrowest: np.ndarray | float = 1.0  # a class's least variance, as a share of the outcome's
+
+    @abstractmethod
+    def loglik(self, points: slice) -> np.ndarray:
+        """The log of this factor, by point, class and cell. The caller may overwrite it."""
+
+    @abstractmethod
+    def accumulate(self, points: slice, posterior: np.ndarray) -> None:
+        """Take the gradient, given the expected count in each class of each cell."""
+
+    @abstractmethod
+    def pull_back(self, gradient: ReducedForm) -> None:
+        """Add all that was absorbed to the gradient of the reduced form."""
+
+
+class Scratch:
+    """Reused arrays. Fresh large ones cost more in page faults than in arithmetic."""
+
+    def __init__(self, dtype: type) -> None:
+        self._dtype = dtype
+        self._buffers: dict[str, np.ndarray] = {}
+
+    def __call__(self, name: str, *shape: int) -> np.ndarray:
+        size = math.prod(shape)
+        if name not in self._buffers or len(self._buffers[name]) < size:
+            self._buffers[name] = np.empty(size, self._dtype)
+        return self._buffers[name][:size].reshape(shape)
+
+
+@cache
+def log_floor(dtype: np.dtype) -> float:
+    """The least exponent to use. Products below the normal range are slow on many processors."""
+    return 0.7 * math.log(np.finfo(dtype).tiny)

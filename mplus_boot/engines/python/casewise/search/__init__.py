@@ -1,0 +1,1 @@
+"""The search for its highest maxima, by BFGS from many starts."""

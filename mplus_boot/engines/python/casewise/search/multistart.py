@@ -1,0 +1,168 @@
+"""The search for a sample's highest maxima, in single precision and on a coarse rule."""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik
+from mplus_boot.engines.python.casewise.search.schedule import SAME_MAXIMUM, StagePlan
+from mplus_boot.engines.python.casewise.search.starts import cluster_starts, random_starts, redrawn
+from mplus_boot.engines.python.optimize.bfgs import NARROW, Runs, bfgs
+
+_FIRST_STEPS = 12  # after which random starts are ranked
+_MARGIN = 3.0  # below the best value, past which a start is of no interest
+_CURVATURE_ENTRIES = 4_000_000  # held at once
+_MOST_MAXIMA = 24  # remembered
+_PARENTS = 3
+_EM_STEPS = 100
+_RESTARTS = 4  # of a start with a narrow class
+_RANDOM_PER_CLUSTERING = 16
+
+
+@dataclass(eq=False)
+class LocalMaximum:
+    """A maximum.
+
+    Attributes:
+        lines: The independent starts that led here. All warm starts are one line, and a redraw
+            stays in its parent's line.
+        loglik: On a fine rule, once it has been finished; minus infinity if it then collapsed.
+    """
+
+    value: float
+    point: np.ndarray
+    inverse: np.ndarray | None
+    start_ids: set[int]
+    loglik: float | None = None
+    narrow: bool = False  # whether it may yet prove to be a stall on the way to a spike
+
+
+class Multistart:
+    """`peaks` holds the distinct maxima so far, the highest first."""
+
+    def __init__(
+        self, objective: PenalisedLoglik, double: CasewiseLikelihood, rng: np.random.Generator
+    ) -> None:
+        self.objective, self.rng = objective, rng
+        self._precise = replace(objective, likelihood=double)
+        self._spikes_expected = bool(objective.space.own_parameters.any())
+        self.maxima: list[LocalMaximum] = []
+        self._start_ids = itertools.count()
+        # Single precision leaves noise that grows with the sample.
+        self._tolerance = max(5e-3, 1e-6 * objective.likelihood.cells.weights.sum())
+        self._at_once = max(8, _CURVATURE_ENTRIES // max(objective.space.size, 1) ** 2)
+
+    def new_start_ids(self, n: int) -> list[int]:
+        return [next(self._start_ids) for _ in range(n)]
+
+    def run(self, plan: StagePlan, given: np.ndarray, start_ids: list[int]) -> None:
+        """Search from the given starts and from random ones."""
+        for _ in range(plan.rounds):
+            count = min(-(-plan.random // _RANDOM_PER_CLUSTERING), self._at_once)
+            clustered = cluster_starts(self.objective, count, self.rng)
+            self._explore(
+                plan, np.r_[given, clustered], start_ids + self.new_start_ids(len(clustered))
+            )
+            given, start_ids = given[:0], []
+            if plan.redraws and self.maxima:
+                self._redraw(plan.redraws)
+            if self.maxima and len(self.maxima[0].start_ids) >= plan.enough:
+                break
+
+    def run_em(self, start: np.ndarray, start_id: int) -> None:
+        """Begin by EM, as Mplus does. BFGS can step across a maximum that lies near a spike."""
+        objective, point, last = self._precise, start[None], -np.inf
+        for _ in range(_EM_STEPS):
+            here = objective(point)
+            if here.collapsed[0] or not here.value[0] > last + self._tolerance:
+                break
+            shares = objective.likelihood.posterior(objective.space.slots(point[0]), objective.rule)
+            found = bfgs(replace(objective, shares=shares), point, tolerance=1e-3, steps=10)
+            point, last = found.points, here.value[0]
+        self._maximise(point, None, [start_id])
+
+    def _explore(self, plan: StagePlan, given: np.ndarray, start_ids: list[int]) -> None:
+        """Give all starts their first steps, and continue the given and the most promising."""
+        space = self.objective.space
+        for first in range(0, plan.random or 1, self._at_once):
+            n = min(self._at_once, plan.random - first)
+            points = np.r_[given, random_starts(space, n, self.rng)]
+            early = bfgs(self.objective, points, tolerance=self._tolerance, steps=_FIRST_STEPS)
+            waiting = len(given) + np.argsort(-early.values[len(given) :], kind="stable")
+            rows, wanted = np.arange(len(given)), -(-plan.continued * n // max(plan.random, 1))
+            # The most promising are often bound for a spike. Each that collapses is replaced.
+            while len(rows := np.r_[rows, waiting[:wanted]]):
+                start_ids = start_ids + self.new_start_ids(len(rows) - len(start_ids))
+                collapsed = self._maximise(early.points[rows], early.inverses[rows], start_ids)
+                rows, start_ids, waiting, wanted = rows[:0], [], waiting[wanted:], collapsed
+            given = given[:0]
+
+    def _redraw(self, n: int) -> None:
+        for first in range(0, n, self._at_once):
+            size, leaders = min(self._at_once, n - first), self._leaders()
+            shares = 0.5 ** np.arange(len(leaders))
+            ends = shares.cumsum() / shares.sum() * size
+            parents = [leaders[i] for i in np.searchsorted(ends, np.arange(size) + 0.5)]
+            known = self.maxima[0].start_ids
+            choices = [
+                sorted(maximum.start_ids - known or maximum.start_ids) for maximum in parents
+            ]
+            start_ids = [each[i % len(each)] for i, each in enumerate(choices)]
+            points = np.array([maximum.point for maximum in parents])
+            self._maximise(redrawn(self.objective.space, points, self.rng), None, start_ids)
+
+    def _leaders(self) -> list[LocalMaximum]:
+        """The highest maxima. While one line alone holds the best, the others' come first."""
+        best = self.maxima[0]
+        if len(best.start_ids) > 1:
+            return self.maxima[:_PARENTS]
+        others = [maximum for maximum in self.maxima if maximum.start_ids - best.start_ids]
+        return [*others[:1], best, *others[1 : _PARENTS - 1]]
+
+    def _maximise(
+        self, points: np.ndarray, inverses: np.ndarray | None, start_ids: list[int]
+    ) -> int:
+        """Carry these starts to their maxima, and return how many of them collapsed."""
+        record = next((maximum.value for maximum in self.maxima if not maximum.narrow), -np.inf)
+        maximise = partial(
+            bfgs, tolerance=self._tolerance, steps=300, margin=_MARGIN, record=record
+        )
+        found = maximise(self.objective, points, inverses)
+        # Near a spike single precision and a learnt curvature both stall, as if at a maximum.
+        narrow = found.needs_double | (found.narrowest < NARROW) & ~found.abandoned
+        rows = np.flatnonzero(narrow)
+        for _ in range(_RESTARTS):
+            if len(rows := rows[np.isfinite(found.values[rows])]):
+                before = found.values[rows]
+                found[rows] = maximise(self._precise, found.points[rows])
+                rows = rows[(found.values[rows] > before + SAME_MAXIMUM) & ~found.abandoned[rows]]
+        found.values[rows] = -np.inf  # they rise without end
+        collapsed = int(np.sum((np.isinf(found.values) | narrow) & ~found.abandoned))
+        # A start may have been given up for lagging behind one that then collapsed.
+        resumed = found.abandoned & (collapsed > 0 and not self._spikes_expected)
+        self._remember(found[~resumed], list(itertools.compress(start_ids, ~resumed)))
+        if resumed.any():
+            rest = found[resumed]
+            start_ids = list(itertools.compress(start_ids, resumed))
+            collapsed += self._maximise(rest.points, rest.inverses, start_ids)
+        return collapsed
+
+    def _remember(self, found: Runs, start_ids: list[int]) -> None:
+        """Of starts that tie, the earlier one stays: it has the signs that the user expects."""
+        for row in np.flatnonzero(np.isfinite(found.values)):
+            value = float(found.values[row])
+            new = LocalMaximum(
+                value, found.points[row], found.inverses[row].copy(), {start_ids[row]}
+            )
+            new.narrow = bool(found.narrowest[row] < NARROW)
+            old = min(self.maxima, key=lambda maximum: abs(maximum.value - value), default=None)
+            if old is None or abs(old.value - value) > SAME_MAXIMUM / 2:
+                self.maxima.append(new)
+                continue
+            old.start_ids |= new.start_ids
+            if old.loglik is None and value > old.value + 2 * self._tolerance:
+                old.value, old.point, old.inverse = value, new.point, new.inverse
+        self.maxima = sorted(self.maxima, key=lambda maximum: -maximum.value)[:_MOST_MAXIMA]

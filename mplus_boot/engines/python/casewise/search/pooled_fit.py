@@ -1,0 +1,73 @@
+"""What every fit of one model shares. It rests on the original data, and on nothing random."""
+
+import numpy as np
+
+from mplus_boot.engines.python.casewise.likelihood.cells import collapse
+from mplus_boot.engines.python.casewise.likelihood.class_priors import allowed
+from mplus_boot.engines.python.casewise.likelihood.quadrature import QuadratureRule, rule_for
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik, SearchSpace
+from mplus_boot.engines.python.casewise.search.start_values import StartValues
+from mplus_boot.engines.python.casewise.search.unconstrained import Unconstrained
+from mplus_boot.engines.python.optimize.bfgs import bfgs
+from mplus_boot.engines.python.problem import Problem
+from mplus_boot.results import Op
+
+_WITHIN = 0.6  # the share of the variances that starts leave within classes
+
+
+class PooledFit:
+    """The space around a fit in which every class describes all the cases.
+
+    Attributes:
+        space: Its origin is that fit, with its variances shrunk to leave room for classes.
+        rule: The coarse quadrature rule for searching, shaped by that fit's random effects.
+    """
+
+    def __init__(self, problem: Problem, structure: Structure) -> None:
+        self.structure, self.mapping = structure, problem.mapping
+        # Not kept, since a worker holds the landscapes of many models.
+        likelihood = CasewiseLikelihood(
+            structure, collapse(structure, problem.cases)[0], np.float64
+        )
+        self.start_values = StartValues(structure, likelihood.cells)
+        pooled = self._first = self.mapping.start(self.start_values.slots)
+        self.unconstrained = Unconstrained(structure, np.abs(self._first))
+        # Each pass lets the random effects outgrow the last one's rule.
+        for _ in range(3 if structure.graph.n_dimensions else 1):
+            pooled = self._pooled_fit(likelihood, self._inside(likelihood, pooled, 1.0))
+        self.rule = self._rule(likelihood, pooled)
+        center = self._inside(likelihood, pooled, _WITHIN if structure.has_latent_classes else 1.0)
+        self.space = SearchSpace(
+            self.unconstrained, likelihood.cells, center, self.start_values.path_units()
+        )
+
+    def _rule(self, likelihood: CasewiseLikelihood, theta: np.ndarray) -> QuadratureRule:
+        return rule_for(likelihood.axes(self.mapping.slots(theta)), 0)
+
+    def _pooled_fit(self, likelihood: CasewiseLikelihood, start: np.ndarray) -> np.ndarray:
+        space = SearchSpace(
+            self.unconstrained, likelihood.cells, start, self.start_values.path_units()
+        )
+        possible = allowed(self.structure, likelihood.cells)
+        shares = possible / possible.sum(axis=0)
+        objective = PenalisedLoglik(space, likelihood, self._rule(likelihood, start), shares)
+        found = bfgs(objective, np.zeros((1, space.size)), tolerance=1e-3, steps=80)
+        return space.theta(found.points)[0][0] if np.isfinite(found.values[0]) else start
+
+    def _inside(
+        self, likelihood: CasewiseLikelihood, theta: np.ndarray, share: float
+    ) -> np.ndarray:
+        """`theta` with a share of its covariances, and a little of the guess to keep off edges."""
+        slots = self.mapping.slots(theta).copy()
+        variances, spreads = self._slots_of(Op.VARIANCE), self._slots_of(Op.VARIANCE, Op.WITH)
+        slots[variances] = np.maximum(slots[variances], 0)
+        slots[spreads] = share * slots[spreads] + 0.03 * self.start_values.slots[spreads]
+        moved = self.mapping.start(slots)
+        found = likelihood(self.mapping.slots(moved[None]), self._rule(likelihood, self._first))
+        return moved if np.isfinite(found.loglik[0]) else self._first
+
+    def _slots_of(self, *ops: Op) -> list[int]:
+        rows = self.structure.table.rows
+        return sorted({row.free for row in rows if row.free is not None and row.op in ops})

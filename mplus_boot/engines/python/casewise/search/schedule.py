@@ -1,0 +1,109 @@
+"""How hard to search, and when to search harder."""
+
+import math
+from dataclasses import dataclass
+
+from mplus_boot.results import Fault, FitResult, Status
+
+SAME_MAXIMUM = 0.1  # loglikelihoods this close count as one maximum; so does Mplus
+SAME_MAXIMUM_INTEGRATED = 1.0  # Mplus's tolerance for replication under numerical integration
+NEAR = 25.0  # a fit this far behind its sample's winner might win at a higher maximum
+_VERY_NEAR = 12.0
+_SURE, _FAIRLY_SURE = 12, 4  # independent starts that reach the best maximum
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    """One stage's search. It repeats its round until enough starts agree on the best maximum."""
+
+    random: int  # starts in a round
+    continued: int  # of those, past their first steps
+    redraws: int  # in a round
+    rounds: int  # at most
+    enough: int
+    refined: int  # the most maxima to finish on a fine rule
+
+    def describe(self) -> str:
+        return (
+            f"up to {self.rounds} x ({self.random} random starts, {self.continued} continued, "
+            f"{self.redraws} redraws) until {self.enough} agree; {self.refined} finished"
+        )
+
+
+_SHORT = StagePlan(20, 10, 60, 1, 2, 4)  # mainly for what the nested models found at stage 2
+# For a fit that would win but for replication. Whether it does decides a rate, so this search is as
+# long at the default effort as at four times that.
+_LONG, _EFFORT_OF_LONG = StagePlan(80, 40, 240, 8, 2, 4), 4
+_RESAMPLE = (
+    StagePlan(10, 6, 8, 1, 2, 2),
+    StagePlan(24, 12, 20, 2, 2, 3),
+    StagePlan(60, 24, 40, 3, 4, 4),
+    _SHORT,
+    _LONG,
+)
+_ORIGINAL = (
+    StagePlan(100, 30, 100, 3, 12, 6),
+    StagePlan(200, 50, 100, 2, 4, 6),
+    StagePlan(300, 60, 120, 3, 3, 6),
+    _SHORT,
+    _LONG,
+)
+_REDRAWS_FOR_NARROW = 4  # times as many, since such models have many maxima with a small class
+_ONE_CLASS = (StagePlan(0, 0, 0, 1, 1, 1), StagePlan(20, 10, 0, 1, 1, 2))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    has_latent_classes: bool  # whether any class is latent
+    stated: tuple[int, int] | None  # the user's STARTS
+    effort: int
+    narrow_classes: bool = False  # whether classes have residual variances of their own
+
+    @property
+    def unchecked(self) -> bool:
+        """Whether the user asked for the starting values alone."""
+        return self.has_latent_classes and self.stated is not None and self.stated[0] == 0
+
+    @property
+    def top_stage(self) -> int:
+        return (
+            0 if self.unchecked else len(_RESAMPLE if self.has_latent_classes else _ONE_CLASS) - 1
+        )
+
+    def plan(self, stage: int, original: bool) -> StagePlan:
+        if self.unchecked:
+            return _ONE_CLASS[0]
+        if not self.has_latent_classes:
+            base = _ONE_CLASS[original or stage > 0]
+        else:
+            base = (_ORIGINAL if original else _RESAMPLE)[stage]
+        redraws = base.redraws
+        if self.narrow_classes and stage in (1, 2) and not original:
+            redraws *= _REDRAWS_FOR_NARROW
+        random, final = self.stated if self.stated and self.has_latent_classes else (0, 0)
+        effort = math.ceil(self.effort / _EFFORT_OF_LONG) if base is _LONG else self.effort
+        return StagePlan(
+            random=effort * max(base.random, random),
+            continued=effort * max(base.continued, min(2 * final, random // 2)),
+            redraws=effort * max(redraws, min(final, random // 5)),
+            rounds=base.rounds,
+            enough=base.enough,
+            refined=base.refined * min(self.effort, 2),
+        )
+
+    def wants_more(self, fit: FitResult, gap: float) -> bool:
+        if self.unchecked or fit.status in (Status.LOST_CATEGORY, Status.UNUSABLE_SAMPLE):
+            return False
+        below = Fault.BELOW_NESTED in fit.faults
+        if not self.has_latent_classes:
+            return fit.stage == 0 and (below or fit.status is Status.NOT_CONVERGED)
+        agreeing = sum(fit.start_logliks[0] - each <= SAME_MAXIMUM for each in fit.start_logliks)
+        unreplicated_winner = gap <= 0 and fit.replicated is False
+        match fit.stage:
+            case 0:
+                return below or not fit.replicated or (gap < NEAR and agreeing < _SURE)
+            case 1:
+                return below or (gap < _VERY_NEAR and agreeing < _FAIRLY_SURE)
+            case 2:
+                return below or unreplicated_winner
+        return fit.stage == 3 and unreplicated_winner

@@ -1,0 +1,96 @@
+"""Classes in a stable order, as far as the model allows them to trade places."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from mplus_boot.engines.python.casewise.likelihood.cells import Cells
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
+from mplus_boot.engines.python.casewise.search.metric import InformationMetric
+
+_STEPS = 8
+_EXACT = 1e-7  # the distance at which two embeddings are the same
+
+
+def by_size(structure: Structure, counts: np.ndarray) -> np.ndarray:
+    """The latent classes, largest first, from the expected counts by block and cell."""
+    return np.argsort(-_by_class(structure, counts).sum(axis=1), kind="stable")
+
+
+def like(structure: Structure, counts: np.ndarray, posterior: np.ndarray) -> np.ndarray:
+    """The order in which the latent classes share most cases with those of another fit."""
+    overlap = _by_class(structure, posterior) @ _by_class(structure, counts).T
+    return linear_sum_assignment(np.nan_to_num(overlap), maximize=True)[1]
+
+
+def reorder(
+    structure: Structure, cells: Cells, theta: np.ndarray, order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same distribution with its classes in this order, or as near to it as can be.
+
+    Returns:
+        Its parameters, and the block that each block was before.
+    """
+    places = np.arange(len(order))
+    if (order == places).all():
+        return theta, _blocks(structure, order)
+    if (moved := _permuted(structure, cells, theta, _blocks(structure, order))) is not None:
+        return moved, _blocks(structure, order)
+    now = places.copy()
+    for place in range(len(order)):
+        swap, other = places.copy(), int(np.flatnonzero(now == order[place])[0])
+        swap[[place, other]] = other, place
+        if other != place:
+            moved = _permuted(structure, cells, theta, _blocks(structure, swap))
+            if moved is not None:
+                theta, now = moved, now[swap]
+    return theta, _blocks(structure, now)
+
+
+def _blocks(structure: Structure, order: np.ndarray) -> np.ndarray:
+    source = np.empty(structure.n_classes, int)
+    source[structure.latent_blocks] = structure.latent_blocks[:, order]
+    return source
+
+
+def _by_class(structure: Structure, by_block: np.ndarray) -> np.ndarray:
+    return by_block[structure.latent_blocks].sum(axis=0)
+
+
+def _permuted(
+    structure: Structure, cells: Cells, theta: np.ndarray, source: np.ndarray
+) -> np.ndarray | None:
+    """Parameters by which each block is its source block, or None if the model has none.
+
+    Trading the classes' own parameters is a first guess. Gauss-Newton steps then re-express
+    whatever is measured from the last class: the logits, and factor means with their intercepts.
+    """
+    mapping = structure.mapping
+    slots = mapping.slots(theta)
+    rows = structure.table.rows
+    values = dict(
+        zip(((r.block, r.lhs, r.op, r.rhs) for r in rows), mapping.rows(slots), strict=True)
+    )
+    traded = slots.copy()
+    for row in rows:
+        if row.free is not None and row.block >= 0:
+            name = source[row.block], row.lhs, row.op, row.rhs
+            traded[row.free] = values.get(name, 0.0)
+    with np.errstate(all="ignore"):
+        point = mapping.start(traded)
+        if not np.isfinite(mapping.slots(point)).all():
+            return None
+        metric_at = InformationMetric(structure, cells, mapping.slots(point))
+        wanted = metric_at.embed(slots[None], source)[0]
+        distance = np.inf
+        for _ in range(_STEPS):
+            shortfall = (wanted - metric_at.embed(mapping.slots(point[None]))[0]).ravel()
+            last, distance = distance, float(np.linalg.norm(shortfall))
+            if distance < _EXACT:
+                return point
+            if not distance < last / 2:
+                break
+            slopes = metric_at.jacobian(mapping.slots, point).reshape(len(shortfall), -1)
+            lengths = np.linalg.norm(slopes, axis=0)
+            lengths[lengths == 0] = 1
+            point = point + np.linalg.lstsq(slopes / lengths, shortfall, rcond=1e-10)[0] / lengths
+    return None

@@ -1,0 +1,138 @@
+"""From the search's rough maxima to one that is exact, with a loglikelihood that can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mplus_boot.engines.python.casewise.likelihood.quadrature import (
+    FINEST,
+    QuadratureRule,
+    rule_for,
+)
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.search.multistart import LocalMaximum
+from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik, SearchSpace
+from mplus_boot.engines.python.optimize.bfgs import Runs, bfgs
+
+# Gains in loglikelihood that are not worth a step.
+_AGAIN, _EXACT, _EXACT_INTEGRATED, _ROUGH = 1e-8, 1e-7, 1e-5, 3e-3
+_AGREEMENT = 0.1  # between a rule and the next finer one, whose own error is far smaller
+_TIE = 0.02
+_REACH, _REACH_INTEGRATED = 0.5, 3.0  # how far a maximum may rise against another on finishing
+_WIDENINGS = 2  # of a rule whose ceiling holds a variance back
+_HELD_BACK = 1e-4  # a penalty that shows it
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The best maximum.
+
+    Attributes:
+        rule: The rule by which it is a maximum.
+        loglik: By a finer rule than that.
+        error: How far the two rules differ.
+        unbounded: Whether a variance was still growing when the rule could be widened no more.
+    """
+
+    theta: np.ndarray
+    rule: QuadratureRule
+    loglik: float
+    error: float
+    unbounded: bool
+
+    @property
+    def accurate(self) -> bool:
+        return self.error <= _AGREEMENT
+
+
+class Refiner:
+    def __init__(
+        self, space: SearchSpace, single: CasewiseLikelihood, double: CasewiseLikelihood
+    ) -> None:
+        self.space, self.single, self.double = space, single, double
+        self.integrated = double.structure.graph.n_dimensions > 0
+
+    def best(self, maxima: list[LocalMaximum], most: int) -> LocalMaximum | None:
+        """Finish up to `most` of the leading peaks, not counting those that collapse."""
+        reach = _REACH_INTEGRATED if self.integrated else _REACH
+        known = [maximum for maximum in maxima if maximum.loglik is not None]
+        sound: list[LocalMaximum] = []
+        for maximum in maxima:
+            if len(sound) < most and (not sound or maximum.value > sound[0].value - reach):
+                if maximum.loglik is None:
+                    self._refine(maximum)
+                if maximum.loglik != -np.inf:
+                    sound.append(maximum)
+        # A maximum that is known already does not give way to a rougher copy of itself.
+        tie = _TIE if self.integrated else _ROUGH
+        scores = {
+            maximum: maximum.loglik + tie * (maximum in known)
+            for maximum in known + sound
+            if maximum.loglik is not None and maximum.loglik > -np.inf
+        }
+        return max(scores, key=scores.__getitem__, default=None)
+
+    def solution(self, maximum: LocalMaximum, again: bool) -> Solution | None:
+        """Refine the rule until a finer one agrees with it. None if the peak collapses.
+
+        `again` says that the last climb stopped short, on a slope too gentle for its tolerance.
+        """
+        tolerance = _AGAIN if again else _EXACT_INTEGRATED if self.integrated else _EXACT
+        for grade in range(1, FINEST):
+            rule = self._rule(maximum, grade)
+            found = self._maximise(maximum, self.double, rule, tolerance)
+            penalty = float(found.penalties[0])
+            maximum.loglik = loglik = self._loglik(maximum, self.double, grade + 1)
+            error = abs(found.values[0] + penalty - loglik)
+            if not np.isfinite(error):
+                maximum.loglik = -np.inf
+                return None
+            if error <= _AGREEMENT or penalty > _HELD_BACK:
+                break
+        theta = self.space.theta(maximum.point[None])[0][0]
+        return Solution(theta, rule, loglik, error, penalty > _HELD_BACK)
+
+    def move_on(self, maximum: LocalMaximum, rule: QuadratureRule, candidates: np.ndarray) -> bool:
+        """Move a peak to the highest of these parameters, if that is higher."""
+        if not len(candidates):
+            return False
+        points = np.r_[maximum.point[None], self.space.points(candidates)]
+        highest = int(PenalisedLoglik(self.space, self.double, rule)(points).value.argmax())
+        maximum.point, maximum.inverse = points[highest], None
+        return highest > 0
+
+    def _refine(self, maximum: LocalMaximum) -> None:
+        if not self.integrated:
+            maximum.loglik = float(
+                self._maximise(maximum, self.double, self._rule(maximum, 0), _EXACT).values[0]
+            )
+            return
+        likelihood = self.double if self.double.structure.continuous else self.single
+        for _ in range(_WIDENINGS):
+            found = self._maximise(maximum, likelihood, self._rule(maximum, 1), _ROUGH)
+            if found.penalties[0] <= _HELD_BACK:
+                break
+        sound = np.isfinite(found.values[0])
+        maximum.loglik = self._loglik(maximum, likelihood, 2) if sound else -np.inf
+
+    def _rule(self, maximum: LocalMaximum, grade: int) -> QuadratureRule:
+        return rule_for(self.single.axes(self.space.slots(maximum.point)), grade)
+
+    def _maximise(
+        self,
+        maximum: LocalMaximum,
+        likelihood: CasewiseLikelihood,
+        rule: QuadratureRule,
+        tolerance: float,
+    ) -> Runs:
+        inverses = None if maximum.inverse is None else maximum.inverse[None]
+        objective = PenalisedLoglik(self.space, likelihood, rule)
+        found = bfgs(objective, maximum.point[None], inverses, tolerance=tolerance)
+        maximum.point, maximum.inverse = found.points[0], found.inverses[0]
+        return found
+
+    def _loglik(self, maximum: LocalMaximum, likelihood: CasewiseLikelihood, grade: int) -> float:
+        loglik = likelihood(
+            self.space.slots(maximum.point)[None], self._rule(maximum, grade)
+        ).loglik[0]
+        return float(loglik) if np.isfinite(loglik) else -np.inf

@@ -1,0 +1,45 @@
+"""The unrestricted model of a contingency table, with missing values at random."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+from scipy.special import xlogy
+
+from mplus_boot.engines.python.casewise.likelihood.cells import Cells
+
+_MOST_COMPLETIONS = 200_000  # of all cells' missing values together
+_MOST_STEPS = 5000
+_SHORTFALL = 1e-3  # of loglikelihood
+
+
+def saturated_loglik(cells: Cells, n_categories: list[int]) -> float | None:
+    """None if the data are no such table, or if too many of its entries are in doubt."""
+    if cells.y.shape[1] or cells.design.shape[1] > 1:
+        return None
+    shares = cells.weights / cells.weights.sum()
+    if (cells.u >= 0).all():
+        return float(xlogy(cells.weights, shares).sum())
+    completions = np.where(cells.u < 0, n_categories, 1.0).prod(axis=1).sum()
+    if completions > _MOST_COMPLETIONS or math.prod(n_categories) > 2**50:
+        return None
+    fits = _completions(cells, n_categories)
+    back = fits.T.tocsr()
+    table = back @ (shares / fits.sum(axis=1))
+    for _ in range(_MOST_STEPS):
+        growth = back @ (shares / (fits @ table))
+        # The loglikelihood is concave, so the largest rate of growth bounds what is left to gain.
+        if cells.weights.sum() * math.log(growth.max()) < _SHORTFALL:
+            return float(cells.weights @ np.log(fits @ table))
+        table *= growth
+    return None
+
+
+def _completions(cells: Cells, n_categories: list[int]) -> sparse.csr_array:
+    """Which entries of the full table each cell could be. Those that none could be are left out."""
+    cell, entry = np.arange(len(cells)), cells.group
+    for codes, m in zip(cells.u.T, n_categories, strict=True):
+        known = codes[cell, None]
+        row, category = np.nonzero((known < 0) | (known == np.arange(m)))
+        cell, entry = cell[row], entry[row] * m + category
+    return sparse.csr_array((np.ones(len(cell)), (cell, np.unique(entry, return_inverse=True)[1])))

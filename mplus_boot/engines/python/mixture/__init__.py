@@ -1,1 +1,0 @@
-"""Models with several classes or with categorical outcomes."""

@@ -1,0 +1,1 @@
+"""One class of continuous outcomes, by a likelihood of the sample moments."""

@@ -1,0 +1,221 @@
+"""The chi-square test and the fit indices, as Mplus defines them."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mplus_boot.data.cases import Cases
+from mplus_boot.engines.python.moments.density import LOG_TWO_PI
+from mplus_boot.engines.python.moments.ram import Implied
+from mplus_boot.engines.python.moments.saturated import Saturated, fit_saturated, robust_count
+from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample, split_groups
+from mplus_boot.engines.python.problem import Problem
+from mplus_boot.engines.python.sandwich import ScoreProduct
+from mplus_boot.errors import InputError
+from mplus_boot.model.table import ParameterTable
+from mplus_boot.results import Op
+from mplus_boot.syntax.names import NUMBER, number
+
+DEFAULT_COVERAGE = 0.1  # Mplus fits no H1 model if fewer cases have some pair of variables
+
+
+class Fitted(NamedTuple):
+    """What a chi-square needs of a model."""
+
+    loglik: float
+    n_parameters: int
+    robust_count: float  # the parameters times the scaling factor; just their number under ML
+
+
+class Indices(NamedTuple):
+    loglik_h1: float | None = None
+    chi2: float | None = None
+    df: int | None = None
+    cfi: float | None = None
+    tli: float | None = None
+    rmsea: float | None = None
+    srmr: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Yardsticks:
+    """The unrestricted and the baseline model, in each sample of a batch.
+
+    In the baseline no outcome is related to any variable, except that predictors which were
+    brought into the likelihood stay related to each other and to the covariates.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        data: Sequence[GroupBatch],
+        cases: Sequence[Cases],
+        implied: Sequence[Implied],
+        coverage: float,
+    ) -> None:
+        self._table, self._data, self._cases = problem.table, data, cases
+        self._robust = problem.analysis.estimator == "MLR"
+        self._predictors = _predictors(problem.table)
+        self._others = [
+            k for k, each in enumerate(problem.table.outcomes) if each.name not in self._predictors
+        ]
+        coverages = [group.coverage() for group in data]
+        least = [c.min(axis=(1, 2)) / g.sizes() for c, g in zip(coverages, data, strict=True)]
+        self._covered = np.min(least, axis=0) >= max(coverage, 1e-12)
+        self._saturated = [fit_saturated(group) for group in data] if self._covered.any() else []
+        self._unrelated = sum(map(self._unrelated_loglik, data, coverages), np.zeros(len(cases)))
+        self._srmr = self._residual_sizes(implied)
+
+    def _residual_sizes(self, implied: Sequence[Implied]) -> np.ndarray:
+        """Each sample's SRMR: its groups', weighted by their sizes."""
+        if not self._saturated:
+            return np.full(len(self._cases), np.nan)
+        squares = [
+            _mean_square_residual(*each, self._table.mean_structure)
+            for each in zip(self._saturated, implied, self._data, strict=True)
+        ]
+        sizes = np.array([group.sizes() for group in self._data])
+        return np.sqrt(sum(sizes * squares) / sum(sizes))
+
+    def indices(self, sample: int, model: Fitted) -> Indices:
+        """What cannot be computed is None, and a note says why."""
+        if not self._covered[sample]:
+            return Indices(notes=("no chi-square: too few cases have some pair of variables",))
+        unrestricted = self._unrestricted(self._saturated, self._data, sample, self._cases[sample])
+        if not math.isfinite(unrestricted.loglik):
+            return Indices(notes=("no chi-square: the unrestricted model could not be fitted",))
+        srmr = float(self._srmr[sample])
+        chi2, df = _chi_square(model, unrestricted)
+        if chi2 is None:
+            note = "no chi-square: it is negative, or its scaling factor cannot be computed"
+            return Indices(unrestricted.loglik, srmr=srmr, notes=(note,))
+        misfit = max(chi2 - df, 0) if df else 0.0
+        rmsea = math.sqrt(len(self._data) * misfit / (max(df, 1) * self._cases[sample].n))
+        chi2_base, df_base = _chi_square(self._baseline(sample), unrestricted)
+        cfi, tli = (None, None) if chi2_base is None else _gains(misfit, df, chi2_base, df_base)
+        return Indices(unrestricted.loglik, chi2, df, cfi, tli, rmsea, srmr)
+
+    def _unrestricted(
+        self, fits: Sequence[Saturated], data: Sequence[GroupBatch], sample: int, cases: Cases
+    ) -> Fitted:
+        loglik = float(sum(fit.loglik[sample] for fit in fits))
+        count = self._count(data[0].n_outcomes, len(self._table.covariates))
+        if not self._robust or math.isnan(loglik):
+            return Fitted(loglik, count, count)
+        pairs = zip(fits, data, strict=True)
+        return Fitted(loglik, count, sum(robust_count(*pair, sample, cases) for pair in pairs))
+
+    def _baseline(self, sample: int) -> Fitted:
+        cases = self._cases[sample]
+        count = len(self._others) * self._count(1, 0)
+        robust = float(count)
+        if self._robust:
+            groups = (group.samples[sample] for group in self._data)
+            robust = sum(_unrelated_robust_count(group, self._others, cases) for group in groups)
+        loglik = float(self._unrelated[sample])
+        if not self._predictors:
+            return Fitted(loglik, count, robust)
+        data = [
+            GroupBatch.of([group])
+            for group in split_groups(cases, self._predictors, self._table.covariates)
+        ]
+        rest = self._unrestricted([fit_saturated(group) for group in data], data, 0, cases)
+        return Fitted(loglik + rest.loglik, count + rest.n_parameters, robust + rest.robust_count)
+
+    def _count(self, n_outcomes: int, n_covariates: int) -> int:
+        coefficients = n_outcomes * (self._table.mean_structure + n_covariates)
+        return len(self._data) * (coefficients + n_outcomes * (n_outcomes + 1) // 2)
+
+    def _unrelated_loglik(self, group: GroupBatch, coverage: np.ndarray) -> np.ndarray:
+        counts = coverage.diagonal(axis1=1, axis2=2).take(self._others, axis=1)
+        squares = group.products().diagonal(axis1=1, axis2=2).take(self._others, axis=1)
+        return -0.5 * (counts * (np.log(squares / counts) + LOG_TWO_PI + 1)).sum(axis=1)
+
+
+def _chi_square(model: Fitted, unrestricted: Fitted) -> tuple[float | None, int]:
+    df = unrestricted.n_parameters - model.n_parameters
+    scale = (unrestricted.robust_count - model.robust_count) / df if df else 1.0
+    chi2 = 2 * (unrestricted.loglik - model.loglik)
+    return (max(chi2, 0.0) / scale if df >= 0 and scale > 0 and chi2 > -1e-3 else None), df
+
+
+def _gains(misfit: float, df: int, chi2_base: float, df_base: int) -> tuple[float, float]:
+    """CFI and TLI, both kept between 0 and 1. `misfit` is what chi-square exceeds df by."""
+    misfit_base = chi2_base - df_base
+    if not misfit:
+        return 1.0, 1.0
+    if misfit_base <= 0:
+        return 0.0, 0.0
+    return max(1 - misfit / misfit_base, 0.0), max(1 - misfit / misfit_base * df_base / df, 0.0)
+
+
+def _predictors(table: ParameterTable) -> list[str]:
+    """The outcomes that predict others and that nothing predicts."""
+    regressions = [row for row in table.rows if row.op is Op.ON]
+    predicted = {row.lhs for row in regressions} | {r.rhs for r in table.rows if r.op is Op.BY}
+    predicting = {row.rhs for row in regressions} - predicted
+    return [outcome.name for outcome in table.outcomes if outcome.name in predicting]
+
+
+def required_coverage(problem: Problem) -> float:
+    """The least share of cases with any pair of variables for which H1 is fitted."""
+    if (option := problem.model.document.option("ANALYSIS", "COVERAGE")) is None:
+        return DEFAULT_COVERAGE
+    if not re.fullmatch(NUMBER, option.value.lower()):
+        raise InputError("COVERAGE takes a number, as in `COVERAGE = .05;`.", option.where)
+    return number(option.value.lower())
+
+
+def _unrelated_robust_count(group: GroupSample, outcomes: list[int], cases: Cases) -> float:
+    """For means and variances alone, scores can be scaled so that the information is 1."""
+    seen, centred = group.seen[:, outcomes], group.rows[:, outcomes]
+    counts = group.weights @ seen
+    standard = centred / np.sqrt(group.weights @ centred**2 / counts)
+    scores = np.hstack([standard / np.sqrt(counts), (standard**2 - seen) / np.sqrt(2 * counts)])
+    product = ScoreProduct(cases, scores.shape[1])
+    product.add(group.members, scores)
+    return float(product.matrix().trace())
+
+
+def _mean_square_residual(
+    sample: Saturated, model: Implied, data: GroupBatch, with_means: bool
+) -> np.ndarray:
+    """Over correlations, relative variances and standardised means. Covariates alone fit."""
+    p = data.n_outcomes
+    design = data.products()[:, p + 1 :, p + 1 :] / data.sizes()[:, None, None]
+    centres = np.delete(data.centres, p, axis=1)
+    found = _standardised(sample.coefficients, sample.covariance, design, centres)
+    fitted = _standardised(model.coefficients, model.covariance[:, :p, :p], design, centres)
+    if with_means:
+        correlations, means = fitted.correlations, ((found.means - fitted.means) ** 2).sum(axis=1)
+    else:
+        # Without means Mplus divides the model's covariances by the sample's deviations.
+        ratios = np.sqrt(fitted.variances / found.variances)
+        correlations, means = fitted.correlations * ratios[:, None] * ratios[:, :, None], 0
+    pairs = (np.triu(found.correlations - correlations, 1) ** 2).reshape(len(design), -1)
+    variances = (1 - fitted.variances / found.variances) ** 2
+    count = p * (p + 1) / 2 + p * (design.shape[1] + with_means)
+    return (pairs.sum(axis=1) + variances.sum(axis=1) + means) / count
+
+
+class _Standardised(NamedTuple):
+    correlations: np.ndarray
+    variances: np.ndarray
+    means: np.ndarray
+
+
+def _standardised(
+    coefficients: np.ndarray, residual: np.ndarray, design: np.ndarray, centres: np.ndarray
+) -> _Standardised:
+    """The joint moments of outcomes and covariates."""
+    slopes = coefficients[:, :, 1:]
+    cross = slopes @ design
+    joint = np.block([[residual + cross @ slopes.mT, cross], [cross.mT, design]])
+    variances = joint.diagonal(axis1=1, axis2=2)
+    means = centres.copy()
+    means[:, : residual.shape[1]] += coefficients[:, :, 0]
+    root = np.sqrt(variances)
+    return _Standardised(joint / root[:, :, None] / root[:, None, :], variances, means / root)

@@ -1,1 +1,0 @@
-"""One class, continuous outcomes: the multivariate normal likelihood given covariates."""

@@ -1,0 +1,1 @@
+"""The optimisers. They see an objective function, and know nothing of models."""

@@ -1,0 +1,138 @@
+"""The batched likelihood against a plain one, and its gradient against finite differences."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mplus_boot.engines.python.casewise.likelihood import total as likelihood_module
+from mplus_boot.engines.python.casewise.likelihood.cells import collapse
+from mplus_boot.engines.python.casewise.likelihood.quadrature import rule_for
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik
+from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
+from mplus_boot.engines.python.casewise.search.starts import random_starts
+from tests.engines.python.casewise.specimens import (
+    INTEGRATED,
+    SPECIMENS,
+    plain_logliks,
+    problem_of,
+    simulated,
+    specimen,
+)
+from tests.engines.python.fitting import make_model
+
+
+class Bench:
+    def __init__(self, model):
+        self.problem = problem_of(model)
+        self.structure = Structure(self.problem)
+        self.pooled = PooledFit(self.problem, self.structure)
+        self.space = self.pooled.space
+        self.cells, self.cell = collapse(self.structure, self.problem.cases)
+
+    def likelihood(self, dtype=np.float64):
+        return CasewiseLikelihood(self.structure, self.cells, dtype)
+
+    def objective(self, dtype=np.float64, rule=None):
+        return PenalisedLoglik(self.space, self.likelihood(dtype), rule or self.pooled.rule)
+
+    def points(self, count, seed=0):
+        """Random points inside the model."""
+        points = random_starts(self.space, count, np.random.default_rng(seed)) / 2
+        for _ in range(8):
+            points[~np.isfinite(self.objective()(points).value)] /= 2
+        return points
+
+    def compare_with_plain(self, points):
+        slots, likelihood = self.space.slots(self.points(1)[0]), self.likelihood()
+        logs = np.empty((1, len(self.cells)))
+        total = likelihood(slots[None], rule_for(likelihood.axes(slots), 3), by_cell=logs).loglik
+        plain = plain_logliks(self.problem, self.problem.mapping.rows(slots), points)
+        tolerance = 1e-3 if self.structure.graph.n_dimensions else 1e-9
+        assert logs[0, self.cell] == pytest.approx(plain, abs=tolerance)
+        assert total[0] == pytest.approx(plain.sum(), abs=5 * tolerance)
+
+
+@cache
+def bench(name):
+    return Bench(specimen(name, simulated(80)))
+
+
+def assert_gradient(objective, point):
+    steps = 1e-5 * np.eye(len(point))
+    slopes = (objective(point + steps).value - objective(point - steps).value) / 2e-5
+    assert objective(point[None]).gradient[0] == pytest.approx(slopes, rel=1e-5, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_every_case_has_the_loglikelihood_of_a_plain_computation(name):
+    bench(name).compare_with_plain(points=121 if name == "two factors" else 25)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+@settings(max_examples=3)
+@given(seed=st.integers(0, 1000))
+def test_the_gradient_is_that_of_finite_differences(name, seed):
+    assert_gradient(bench(name).objective(), bench(name).points(1, seed)[0])
+
+
+def test_the_gradient_holds_past_a_ceiling_of_the_rule():
+    b = bench("ordinal growth, 2 dimensions")
+    point = b.points(1)[0]
+    axes = b.likelihood().axes(b.space.slots(point))
+    objective = b.objective(rule=rule_for(axes._replace(loads=0 * axes.loads), 0))
+    objective.rule.ceilings[:] /= 3
+    assert objective(point[None]).penalty[0] > 0.1
+    assert_gradient(objective, point)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_single_precision_is_near_double(name):
+    points = bench(name).points(5)
+    single, double = (bench(name).objective(t)(points) for t in (np.float32, np.float64))
+    assert single.value == pytest.approx(double.value, abs=2e-3)
+    assert single.gradient == pytest.approx(double.gradient, abs=2e-3, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_taking_few_cells_and_points_at_a_time_changes_nothing(name, monkeypatch):
+    points = bench(name).points(3)
+    whole = bench(name).objective()(points)
+    for limit in ("_CACHE_BYTES", "_BATCH_ENTRIES", "_KEPT_BYTES"):
+        monkeypatch.setattr(likelihood_module, limit, 1)
+    monkeypatch.setattr(likelihood_module, "_CHUNK_CELLS", 7)
+    pieces = bench(name).objective()(points)
+    assert pieces.value + pieces.penalty == pytest.approx(whole.value + whole.penalty)
+    inside = whole.penalty == 0
+    assert pieces.gradient[inside] == pytest.approx(whole.gradient[inside], abs=1e-7)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_points_and_parameters_convert_both_ways(name):
+    space = bench(name).space
+    theta = space.theta(bench(name).points(4))[0]
+    assert space.theta(space.points(theta))[0] == pytest.approx(theta, abs=1e-6)
+
+
+def test_a_dozen_waves_with_gaps_and_a_continuous_covariate():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=60)
+    curves = (x + rng.normal(size=60))[:, None] + rng.normal(0, 0.2, (60, 1)) * np.arange(12)
+    u = np.digitize(curves + rng.logistic(size=(60, 12)), [-1, 0, 1]).astype(float)
+    u[rng.random(u.shape) < 0.2] = np.nan
+    waves = "\n".join(f"u{t}@{t}" for t in range(12))
+    model = make_model(
+        {f"u{t}": u[:, t] for t in range(12)} | {"x": x},
+        f"%OVERALL% i s | {waves}; i s c ON x;",
+        "CLASSES = c(2); CATEGORICAL = u0-u11;",
+        INTEGRATED,
+    )
+    b = Bench(model)
+    b.compare_with_plain(points=61)
+    points = b.points(2)
+    assert_gradient(b.objective(), points[0])
+    assert b.objective(np.float32)(points).value == pytest.approx(b.objective()(points).value)

@@ -1,0 +1,278 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mplus_boot.engines.python.engine import read_problem
+from mplus_boot.engines.python.moments import saturated, statistics
+from mplus_boot.results import Op, Status
+from tests.engines.python.fitting import (
+    estimate,
+    factor_data,
+    fit_original,
+    fit_resamples,
+    make_model,
+)
+
+CFA = "f1 BY y1-y3;\nf2 BY y4-y6;\n"
+SEM = CFA + "f2 ON f1 x2; f1 ON x1; y3 ON y6;"
+ONLY_Y = "USEVARIABLES = y1-y6;"
+GROUPS = "GROUPING = g (1 = a 2 = b);"
+MLR = "ESTIMATOR = MLR;"
+
+
+def fit(data, *parts):
+    return fit_original(make_model(data, *parts))
+
+
+def assert_same(one, other):
+    assert one.status is other.status is Status.PROPER
+    for name in ("n", "loglik", "scaling_factor", "chi2", "cfi", "srmr"):
+        assert getattr(one, name) == pytest.approx(getattr(other, name), abs=1e-3), name
+    np.testing.assert_allclose(one.estimates.values, other.estimates.values, atol=1e-4)
+    np.testing.assert_allclose(one.estimates.errors, other.estimates.errors, atol=1e-4)
+
+
+def slope_ratios(fit):
+    pairs = [(v, e) for p, v, e in fit.estimates if e and p.op in (Op.BY, Op.ON, Op.VARIANCE)]
+    return [abs(value / error) for value, error in pairs]
+
+
+@settings(max_examples=8)
+@given(seed=st.integers(0, 10_000), missing=st.sampled_from([0.0, 0.1]))
+def test_the_scale_and_location_of_each_variable_do_not_matter(seed, missing):
+    data, rng = factor_data(missing=missing), np.random.default_rng(seed)
+    names = [name for name in data if name != "g"]
+    scales = {name: rng.choice([-1, 1]) * 10 ** rng.uniform(-5, 5) for name in names}
+    moved = data | {name: (data[name] + rng.normal(0, 1000)) * scales[name] for name in names}
+    plain, other = (fit(each, SEM, "USEVARIABLES = y1-x2;", MLR) for each in (data, moved))
+    shift = sum(np.isfinite(data[y]).sum() * np.log(abs(scales[y])) for y in names[:6])
+    assert plain.proper and other.proper
+    assert other.loglik + shift == pytest.approx(plain.loglik, abs=1e-5)
+    assert (other.chi2, other.cfi) == pytest.approx((plain.chi2, plain.cfi), rel=1e-3)
+    assert slope_ratios(other) == pytest.approx(slope_ratios(plain), rel=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_labels_fixed_values_and_constraints_follow_a_common_scale(scale):
+    def fitted(unit):
+        data = factor_data()
+        text = (
+            f"f1 BY y1* y2\ny3 (a);\nf2 BY y4\ny5 y6 (b);\nf1@1; y2 y5 (v);\ny6 (w);\ny3 (u);\n"
+            f"y1@{0.5 * unit**2:e}; [y4@{0.2 * unit:e}];\nMODEL CONSTRAINT: w > 1.5 * v;\n"
+            f"0 = u - a**2;"
+        )
+        return fit({name: values * unit for name, values in data.items()}, text, ONLY_Y)
+
+    plain, scaled = fitted(1), fitted(scale)
+    assert plain.proper and scaled.proper
+    assert scaled.loglik + 1800 * np.log(scale) == pytest.approx(plain.loglik, abs=1e-3)
+    assert slope_ratios(scaled) == pytest.approx(slope_ratios(plain), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "f1 BY y1* y2 y3; f2 BY y4-y6;",
+        CFA + "[f1];",
+        CFA + "h BY f1 f2;",
+        "f1 BY y1 y2; f2 BY y3-y6; f1 WITH f2@0;",
+        "y1 ON y2; y2 ON y1; y3-y6 ON y1;",
+        "f1 BY y1-y6*; f2 BY y1-y6*; f1@1 f2@1; f1 WITH f2@0;",
+        CFA + "y1 (v);\nMODEL CONSTRAINT: NEW(a b); v = a + b;",
+    ],
+)
+def test_an_unidentified_model_is_never_proper(text):
+    model = make_model(factor_data(), text, ONLY_Y)
+    original = fit_original(model)
+    resamples = np.random.default_rng(0).integers(300, size=(10, 300))
+    statuses = {each.status for each in fit_resamples(model, resamples, original)}
+    assert original.status is Status.NOT_IDENTIFIED
+    assert statuses <= {Status.NOT_IDENTIFIED, Status.NOT_CONVERGED}
+
+
+def test_factors_that_correlate_beyond_one_are_improper():
+    result = fit(factor_data(), "f1 BY y1 y4; f2 BY y2 y5;", "USEVARIABLES = y1 y2 y4 y5;")
+    assert result.status is Status.NOT_POSITIVE_DEFINITE
+    assert "(PSI)" in result.reason and "f2 has a correlation" in result.reason
+    assert result.loglik is not None
+
+
+def test_more_parameters_than_clusters_leave_the_errors_untrustworthy():
+    data = factor_data() | {"school": np.arange(300) % 12}
+    result = fit(data, CFA, ONLY_Y + "CLUSTER = school;", "TYPE = COMPLEX;")
+    assert result.status is Status.SE_UNTRUSTWORTHY
+
+
+def test_a_variable_that_repeats_another_has_no_proper_fit():
+    data = factor_data()
+    assert not fit(data | {"y2": 2 * data["y1"]}, CFA, ONLY_Y).proper
+    assert not fit(data | {"x2": 2 * data["x1"]}, CFA + "f1 ON x1 x2;", GROUPS).proper
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.15])
+def test_frequency_weights_equal_repeated_rows(missing):
+    data = factor_data(200, missing=missing)
+    counts = np.random.default_rng(0).integers(1, 4, 200)
+    repeated = {name: np.repeat(values, counts) for name, values in data.items()}
+    weighted = fit(data | {"w": counts}, SEM, GROUPS + "FREQWEIGHT = w;", MLR)
+    assert_same(weighted, fit(repeated, SEM, GROUPS, MLR))
+
+
+def test_patterns_give_the_same_fit_in_many_slabs_as_in_one(monkeypatch):
+    data = factor_data(missing=0.2)
+    whole = fit(data, SEM, GROUPS, MLR)
+    monkeypatch.setattr(statistics, "PATTERNS_AT_ONCE", 5)
+    monkeypatch.setattr(statistics, "CASES_AT_ONCE", 7)
+    monkeypatch.setattr(saturated, "ROWS_AT_ONCE", 11)
+    assert_same(fit(data, SEM, GROUPS, MLR), whole)
+
+
+def test_clusters_of_copies_leave_the_errors_and_the_test_as_for_one_copy():
+    data = factor_data() | {"school": np.arange(300)}
+    tripled = {name: np.tile(values, 3) for name, values in data.items()}
+    single = fit(data, CFA, ONLY_Y, MLR)
+    clustered = fit(tripled, CFA, ONLY_Y + "CLUSTER = school;", "TYPE = COMPLEX;")
+    correction = 300 / 299
+    np.testing.assert_allclose(
+        clustered.estimates.errors, single.estimates.errors * correction**0.5, rtol=1e-3
+    )
+    assert clustered.scaling_factor == pytest.approx(3 * correction * single.scaling_factor, 1e-4)
+    assert clustered.chi2 == pytest.approx(single.chi2 / correction, rel=1e-4)
+
+
+def test_a_just_identified_feedback_loop_gives_the_instrumental_variable_estimates():
+    data = factor_data()
+    text = "y1 ON y4 x1; y4 ON y1 x2; y1 WITH y4;"
+    result = fit(data, text, "USEVARIABLES = y1 y4 x1 x2;")
+    instruments = np.array([np.ones(300), data["x1"], data["x2"]])
+    predictors = np.array([data["y4"], data["x1"], np.ones(300)])
+    slopes = np.linalg.solve(instruments @ predictors.T, instruments @ data["y1"])
+    assert result.proper and (result.df, result.cfi, result.rmsea) == (0, 1, 0)
+    assert estimate(result, "y1 ON y4")[0] == pytest.approx(slopes[0], abs=1e-4)
+
+
+def test_a_bound_that_binds_acts_as_a_fixed_value_but_still_counts():
+    data = factor_data()
+    bounded = fit(data, CFA + "y1 (v);\nMODEL CONSTRAINT: v > 1;", ONLY_Y)
+    fixed = fit(data, CFA + "y1@1;", ONLY_Y)
+    assert bounded.proper and bounded.n_parameters == fixed.n_parameters + 1
+    assert bounded.loglik == pytest.approx(fixed.loglik, abs=1e-3)
+    assert estimate(bounded, "y1") == pytest.approx((1, 0), abs=1e-5)
+    assert estimate(bounded, "f1") == pytest.approx(estimate(fixed, "f1"), abs=1e-4)
+
+
+def test_a_variance_held_above_zero_mends_a_heywood_case():
+    data = factor_data()
+    data["y1"] = data["y2"] + data["y3"] + 0.3 * data["x2"]
+    parts = "USEVARIABLES = y1-y3;"
+    assert fit(data, "f BY y1-y3;", parts).status is Status.NOT_POSITIVE_DEFINITE
+    assert fit(data, "f BY y1-y3; y1 (v);\nMODEL CONSTRAINT: v > 0;", parts).proper
+
+
+def test_an_implicit_equation_gives_the_fit_of_its_explicit_form():
+    text = "f BY y1\ny2-y6 (a2-a6);\nMODEL CONSTRAINT: NEW(d); d = a2 - a3; "
+    forms = ("a2 = a3 * a4**2;", "0 = LOG(a2 / a3) - 2 * LOG(a4);")
+    assert_same(*(fit(factor_data(), text + form, ONLY_Y, MLR) for form in forms))
+
+
+def test_constraints_that_nothing_meets_give_no_fit():
+    result = fit(factor_data(), CFA + "y1 (v);\nMODEL CONSTRAINT: v > 2; v < 1;", ONLY_Y)
+    assert (result.status, result.loglik) == (Status.NOT_CONVERGED, None)
+
+
+@pytest.mark.parametrize("extra", ["y1*-5; f1 WITH f2*40;", "f1 BY y2*-900;"])
+def test_poor_starting_values_do_no_harm(extra):
+    assert_same(fit(factor_data(), CFA + extra, ONLY_Y), fit(factor_data(), CFA, ONLY_Y))
+
+
+def test_a_fixed_covariance_larger_than_the_sample_variances_can_be_fitted():
+    assert fit(factor_data(), "y1 WITH y2@9;", "USEVARIABLES = y1 y2;").proper
+
+
+def test_a_model_without_free_parameters_has_its_loglikelihood():
+    data = factor_data()
+    result = fit(data, "[y1@0]; y1@1;", "USEVARIABLES = y1;", MLR)
+    assert (result.status, result.n_parameters, result.df) == (Status.PROPER, 0, 2)
+    assert result.loglik == pytest.approx(-0.5 * (data["y1"] ** 2 + np.log(2 * np.pi)).sum())
+
+
+def test_a_mixture_of_one_class_is_the_plain_model_without_a_chi_square():
+    data = factor_data()
+    result = fit(data, "%OVERALL%\n" + CFA, ONLY_Y + "CLASSES = c(1);", "TYPE = MIXTURE;")
+    plain = fit(data, CFA, ONLY_Y, MLR)
+    assert (result.loglik, result.scaling_factor) == pytest.approx(
+        (plain.loglik, plain.scaling_factor)
+    )
+    assert (result.chi2, result.class_sizes, result.replicated) == (None, (300,), None)
+
+
+def test_a_fit_with_missing_data_does_not_depend_on_its_batch():
+    model = make_model(factor_data(missing=0.03), SEM, GROUPS, MLR)
+    original = fit_original(model)
+    resamples = np.random.default_rng(0).integers(300, size=(3, 300))
+    together = fit_resamples(model, [*resamples, resamples[0][::-1]], original)
+    (alone,) = fit_resamples(model, resamples[:1], original)
+    assert (alone.loglik, alone.chi2) == (together[0].loglik, together[0].chi2)
+    np.testing.assert_array_equal(alone.estimates.errors, together[0].estimates.errors)
+
+
+def test_the_statistics_of_many_patterns_take_little_more_memory_than_the_data():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((3000, 60)) < 0.1, np.nan, rng.normal(size=(3000, 60)))
+    cases = read_problem(make_model({f"y{k}": v for k, v in enumerate(values.T)}, "y0;")).cases
+    tracemalloc.start()
+    (group,) = statistics.split_groups(cases, cases.outcomes, ())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(group.patterns) > 2500
+    assert peak < 10 * values.nbytes
+
+
+@pytest.mark.parametrize("apart", ["", "MODEL b: f1 BY y1-y3;"])
+def test_a_reflected_factor_is_reported_the_way_round_that_it_starts(apart):
+    text = "f1 BY y1* y2 y3; f2 BY y4-y6; f1@1; f2 ON f1; [f1@0];\n" + apart
+    model = make_model(factor_data(), text, ONLY_Y + GROUPS)
+    original, rows = fit_original(model), read_problem(model).table.rows
+    reflected = original.state["maxima"].copy()
+    turning = [r.free for r in rows if "f1" in (r.lhs, r.rhs) and (r.block or not apart)]
+    reflected[:, [slot for slot in turning if slot is not None]] *= -1
+    warm = replace(original, state={**original.state, "maxima": reflected})
+    assert_same(*fit_resamples(model, [np.arange(300)], warm), original)
+    assert estimate(original, "b: f1 BY y1")[0] > 0
+
+
+def test_negative_starting_values_choose_the_other_way_round():
+    result = fit(factor_data(), "f BY y1-y6*-1; f@1;", ONLY_Y)
+    assert estimate(result, "f BY y1")[0] < 0
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_effects_coding_gives_the_fit_of_a_marker_on_any_scale(scale):
+    data = {name: (values + 5) * scale for name, values in factor_data().items()}
+    text = (
+        "f BY y1* (a1)\ny2-y6 (a2-a6);\n[f];\n[y1-y6] (t1-t6);\nMODEL CONSTRAINT:\n"
+        "0 = a1 + a2 + a3 + a4 + a5 + a6 - 6; 0 = t1 + t2 + t3 + t4 + t5 + t6;"
+    )
+    coded, marker = fit(data, text, ONLY_Y), fit(data, "f BY y1-y6;", ONLY_Y)
+    assert coded.proper and coded.n_parameters == marker.n_parameters
+    assert coded.loglik == pytest.approx(marker.loglik, abs=1e-4)
+
+
+def test_variables_never_seen_together_leave_a_proper_fit_without_a_chi_square():
+    data = factor_data()
+    data["y2"][::2] = data["y5"][1::2] = np.nan
+    result = fit(data, CFA, ONLY_Y, MLR)
+    assert (result.status, result.chi2, result.cfi) == (Status.PROPER, None, None)
+    assert "too few cases" in result.notes[0]
+
+
+def test_a_frequency_of_zero_is_no_case():
+    data, counts = factor_data(), np.arange(300) % 3
+    parts = CFA, ONLY_Y + "STRATIFICATION = g; FREQWEIGHT = w;", "TYPE = COMPLEX;"
+    weighted = data | {"w": counts}
+    without = {name: values[counts > 0] for name, values in weighted.items()}
+    assert_same(fit(weighted, *parts), fit(without, *parts))
