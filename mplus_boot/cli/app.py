@@ -1,27 +1,47 @@
-"""The `mplus-boot` command."""
+"""The `mplus-boot` command: its subcommands, help pages and exit status."""
 
 import atexit
 import gc
 import io
+import re
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from mplus_boot.cli.analyses import parametric, power, run, split
-from mplus_boot.cli.check import check
-from mplus_boot.cli.doctor import doctor
-from mplus_boot.cli.example import example
-from mplus_boot.cli.fit import fit
-from mplus_boot.cli.help import PlainCommand
-from mplus_boot.cli.init import init
-from mplus_boot.cli.read import read
-from mplus_boot.cli.report import report
-from mplus_boot.cli.simulate import simulate
-from mplus_boot.cli.status import status
+from mplus_boot.cli.analyses import parametric, power, run, simulate, split
+from mplus_boot.cli.prepare import check, doctor, example, init
+from mplus_boot.cli.results import fit, read, report, status
 from mplus_boot.cli.worker import worker
 from mplus_boot.errors import OUT_OF_MEMORY, InputError, MplusBootError
 from mplus_boot.version import __version__
+
+_TYPE = re.compile(r" <(\S+)>$")
+_VALUES = {"path": "PATH", "int": "N", "float": "NUMBER"}
+
+
+class PlainCommand(TyperCommand):
+    """Help pages without Python's names for types, where Typer prints `STUDY <list[Path]>`."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [re.sub(r"[{}]", "", piece) for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                name, text = record
+                if parameter.param_type_name == "argument":
+                    sections["Arguments"].append((_TYPE.sub("", name), text))
+                else:
+                    name = _TYPE.sub(lambda kind: f" {_VALUES.get(kind[1], 'TEXT')}", name)
+                    sections["Options"].append((name, text))
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -57,7 +77,7 @@ def _root(
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python spends half a second taking its libraries apart
+    atexit.register(gc.freeze)  # spares half a second of garbage collection at exit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows code page lacks many characters

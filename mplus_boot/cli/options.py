@@ -65,7 +65,7 @@ def given(**settings: Any) -> dict[str, Any]:
 
 def tell(message: str) -> None:
     """Messages go to standard error, so that standard output holds only results."""
-    print(message, file=sys.stderr)  # a progress bar stands in for the stream, and makes room
+    print(message, file=sys.stderr)  # a progress bar redirects this stream, and prints above itself
 
 
 def tell_of_report(folder: Path) -> None:

@@ -154,7 +154,7 @@ def test_the_api_names_parameters_as_the_data_do(tmp_path):
 
 
 def test_the_documented_python_example_runs(tmp_path):
-    page = (Path(__file__).parents[1] / "docs" / "python.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
     [code] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     rates = open_results(tmp_path / "profiles")["selection"].query("criterion == 'bic'")

@@ -1,0 +1,169 @@
+"""The commands that come before an analysis: `example`, `init`, `check` and `doctor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mplus_boot.cli import options
+from mplus_boot.errors import InputError, MplusBootError, Where
+
+
+def example(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="holzinger-swineford or growth-mixtures.")
+    ],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the study.")],
+) -> None:
+    """Copy a worked study, with its data, into a folder."""
+    from mplus_boot.study.examples import copy_example
+
+    study = copy_example(name, folder)
+    typer.echo(f'Copied the example. Run it with:\n  mplus-boot run "{study}"', err=True)
+
+
+def init(
+    source: Annotated[
+        Path, typer.Argument(metavar="DATA|DIR", help="A data file, or a folder of .inp files.")
+    ] = Path(),
+    template: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="TEMPLATE",
+            help="For a data file: latent-classes, latent-profiles, growth-mixture or invariance.",
+        ),
+    ] = None,
+    variables: Annotated[
+        str, typer.Option(help="The indicators or outcomes, as a,b,c or a-c. Default: a guess.")
+    ] = "",
+    missing: Annotated[str, typer.Option(help="The data's missing codes, as 99,-999.")] = "",
+    names: Annotated[str, typer.Option(help="The columns of a file without a header.")] = "",
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: point or comma.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. Default: study.yaml beside the source.")
+    ] = None,
+) -> None:
+    """Write a commented study file, from a data file and a template or from Mplus inputs."""
+    from mplus_boot.study.file.entries import DataEntry
+    from mplus_boot.study.file.starter import start_from_data, start_from_inputs
+
+    if not source.exists():
+        raise InputError("there is no such file or folder.", Where(str(source)))
+    if source.suffix.lower() == ".inp" or (source.is_dir() and template):
+        raise InputError("give either a folder of inputs alone, or a data file and a template.")
+    if source.is_dir():
+        starter = start_from_inputs(source, out)
+    else:
+        given = {"missing": missing, "names": names, "sheet": sheet, "decimal": decimal}
+        data = DataEntry.model_validate({"file": str(source), **given})
+        listed = [name.strip() for name in variables.split(",") if name.strip()]
+        starter = start_from_data(data, template, listed, out)
+    for line in (f"Wrote {starter.path}.", *starter.notes):
+        typer.echo(line, err=True)
+    typer.echo(f'Look it over, then run it with:\n  mplus-boot run "{starter.path}"', err=True)
+
+
+def check(
+    inputs: options.Inputs,
+    out: options.Out = None,
+    samples: options.Samples = None,
+    seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    engine: options.EngineName = None,
+    mplus: options.Mplus = None,
+    nested: options.Nested = None,
+    criteria: options.Criteria = None,
+    rows: options.Rows = None,
+    common_rows: options.CommonRows = False,
+    batch: options.Batch = False,
+    timeout: options.Timeout = None,
+    effort: options.Effort = None,
+) -> None:
+    """Check a study and estimate its time and disk space.
+
+    Writes each model's input for you to read, and fits the original data. `run` reuses the fits.
+    Mplus also gets one resample for each model.
+    """
+    from mplus_boot import pipeline
+    from mplus_boot.report.blocks import Paragraph
+    from mplus_boot.report.comparison import comparison_tables
+    from mplus_boot.report.files.inputs import write_inputs
+    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.run.progress import progress_bar
+    from mplus_boot.run.rehearsal import rehearse
+    from mplus_boot.study.load import load_study
+
+    settings = options.given(
+        samples=samples, jobs=jobs, engine=engine, mplus=mplus, nested=nested or None,
+        seed=seed, criteria=criteria, common_rows=common_rows, batch=batch, timeout=timeout,
+        effort=effort,
+    )  # fmt: skip
+    run = pipeline.begin(load_study(inputs, settings, rows), "run", out, options.tell, listed=False)
+    written = write_inputs(run)
+    with progress_bar() as watch:
+        chosen = pipeline.engine_for(run, options.tell)
+        with pipeline.scheduler_for(run, chosen, None, watch) as scheduler:
+            originals = scheduler.fit_originals()
+            series = pipeline.series_for(run, originals)
+            if chosen.name == "mplus":
+                rehearse(chosen, run.study, series, originals, scheduler.workers, watch)
+            cost = scheduler.estimate(series)
+    show_blocks(
+        [
+            *comparison_tables(originals, "The original data", ranked=True),
+            Paragraph(f"The study is ready to run. {cost}"),
+            Paragraph(f"Each model's input, as Mplus would get it, is in {written}."),
+        ]
+    )
+
+
+_DOCTOR_TIMEOUT = 300  # seconds for one run of Mplus, far more than any needs
+
+
+def doctor(
+    mplus: options.Mplus = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep Mplus's inputs and outputs here.")
+    ] = None,
+) -> None:
+    """Check that we work with your Mplus. Uses simulated data, none of yours."""
+    import os
+    import platform
+    import tempfile
+    from importlib.metadata import version
+
+    from mplus_boot.engines.doctor import examine
+    from mplus_boot.engines.mplus.engine import MplusEngine
+    from mplus_boot.engines.mplus.find import find_mplus
+    from mplus_boot.study.settings import Settings
+    from mplus_boot.version import __version__
+
+    def say(line: str) -> None:
+        typer.echo(line.replace(f"{Path.home()}{os.sep}", f"~{os.sep}"))  # hides the user's name
+
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy"))
+    say(f"mplus-boot {__version__}, Python {platform.python_version()}, {libraries}")
+    say(f"System: {platform.platform()}")
+    settings = Settings(**options.given(mplus=mplus), timeout=_DOCTOR_TIMEOUT, keep="all")
+    if (found := find_mplus(settings.mplus)) is None:
+        raise MplusBootError(
+            "Mplus was not found, so studies will use the Python engine. If you have Mplus, give "
+            "its path with --mplus."
+        )
+    say(f"Mplus: {found}")
+    disagreements = 0
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        engine = MplusEngine(settings, out or Path(scratch), found)
+        say(f"Mplus version: {engine.version}\n")
+        for subject, problems in examine(engine):
+            say(f"{'DIFFER' if problems else 'agree '}  {subject}")
+            for problem in problems:
+                say(f"          {problem}")
+            disagreements += bool(problems)
+    if disagreements:
+        raise MplusBootError(
+            f"{disagreements} of the checks failed. Please send us this text; with --out DIR the "
+            "files behind it are kept."
+        )
+    say("\nEverything agrees.")

@@ -1,0 +1,128 @@
+"""The commands that show fits: `fit`, `read`, `status` and `report`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mplus_boot.cli import options
+from mplus_boot.errors import InputError
+
+
+def fit(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.inp", help="An Mplus input file.")],
+    engine: options.EngineName = None,
+    mplus: options.Mplus = None,
+    effort: options.Effort = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a fit.")] = False,
+) -> None:
+    """Fit one model to the original data."""
+    from mplus_boot.pipeline import fit_originals
+    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.single_fit import fit_blocks
+    from mplus_boot.study.load import load_study
+
+    settings = options.given(engine=engine, mplus=mplus, effort=effort)
+    study = load_study([model], settings, as_mplus=True)
+    for name, result in fit_originals(study, options.tell).items():
+        if as_json:
+            print(json.dumps({"model": name, **result.headline()}))
+        else:
+            show_blocks(fit_blocks(name, result, study.model(name).data.shown))
+
+
+def read(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="FILE|FOLDER...", help="Outputs, or folders of them.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object for each fit.")] = False,
+) -> None:
+    """Put Mplus outputs that you already have side by side."""
+    from mplus_boot.engines.mplus.outputs.existing import comparable, read_outputs
+
+    entries = read_outputs(paths)
+    if as_json:
+        for entry in entries:
+            typer.echo(json.dumps(entry.record()))
+        return
+
+    from mplus_boot.report.blocks import Paragraph
+    from mplus_boot.report.comparison import comparison_tables
+    from mplus_boot.report.render.console import show_blocks
+
+    warnings = []
+    if not comparable(entries):
+        warnings.append(
+            "These fits differ in N, in their weights or in what their likelihoods and parameter "
+            "counts cover, so their criteria cannot be compared."
+        )
+    if failed := [entry.name for entry in entries if entry.solution.h1_failed]:
+        warnings.append(
+            f"In {', '.join(failed)} the H1 model did not converge. Mplus can then print a wrong "
+            "loglikelihood, so do not compare it. Run again with OUTPUT: NOCHISQUARE;"
+        )
+    fits = {entry.name: entry.solution.fit for entry in entries}
+    tables = comparison_tables(fits, "Mplus outputs", ranked=not warnings and len(fits) > 1)
+    show_blocks([*tables, *map(Paragraph, warnings)])
+
+
+def status(
+    results: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+) -> None:
+    """Show a run's progress, its failures so far and the time left."""
+    from mplus_boot.report.files.earlier import where_kept
+    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.status import status_blocks
+    from mplus_boot.run.storage.folder import ResultsFolder
+
+    folder = ResultsFolder.open(results)
+    for run in folder.runs() or [folder.latest()]:
+        show_blocks(status_blocks(run))
+    for line in where_kept(folder):
+        typer.echo(line)
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    study: Annotated[
+        Path | None,
+        typer.Option(metavar="STUDY.yaml", help="Take the rules from this study file."),
+    ] = None,
+    analysis: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Which of the folder's analyses.  [default: the latest]"),
+    ] = None,
+    criteria: options.Criteria = None,
+    nested: options.Nested = None,
+    alpha: options.Alpha = None,
+    estimates: options.Estimates = False,
+) -> None:
+    """Write a folder's report again, without refitting.
+
+    Applies the study file's present title, criteria, rules and tests, unless its models or data
+    have changed: those need a new run. An unfinished run is reported as far as it has come.
+    """
+    from mplus_boot import pipeline
+    from mplus_boot.report.render.terminal import show
+    from mplus_boot.run.storage.changes import change_since
+    from mplus_boot.run.storage.folder import ResultsFolder
+    from mplus_boot.study.load import revised
+
+    run = ResultsFolder.open(folder).latest(analysis)
+    typed = options.given(
+        criteria=criteria, nested=nested or None, alpha=alpha, estimates=estimates
+    )
+    source, messages = study or run.study.path, []
+    if source and (change := change_since(run.study, source)):
+        if study:
+            raise InputError(f"{change}. Run the analysis again, or leave out --study.")
+        messages.append(
+            f"Note: {change}. This report shows the earlier run as it was, and takes nothing from "
+            f"the present {source.name}. For the present study, use `mplus-boot {run.analysis}`."
+        )
+        source = None
+    show(pipeline.write_report(run, revised(run.study, source, typed), messages.append))
+    for message in messages:
+        options.tell(message)
+    options.tell_of_report(folder)
