@@ -19,7 +19,7 @@ from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]
 Plan = Callable[[Study, Mapping[str, FitResult]], list[Series]]
@@ -37,8 +37,7 @@ class Population:
         data = Dataset("simulated", tuple(self.variables.split()), self.draw(rng, n))
         head = f"DATA: FILE = simulated;\nVARIABLE: NAMES = {self.variables};\n"
         models = (
-            Model(name, parse_document(head + text, name), data)
-            for name, text in self.models.items()
+            Model(name, parse_spec(head + text, name), data) for name, text in self.models.items()
         )
         chosen = {"engine": "python", "jobs": 1, "seed": int(rng.integers(2**31)), **settings}
         return Study(tuple(models), Settings.model_validate(chosen))

@@ -1,25 +1,22 @@
 """Small Mplus inputs, and their parameter tables in a form that is easy to compare."""
 
 from mplus_boot.model.translate.build import build_table
-from mplus_boot.syntax.document import parse_document
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.spec import parse_spec
 
 
-def document_of(names, model="", variable="", analysis="", more=""):
+def spec_of(names, model="", variable="", analysis="", more=""):
     """An input whose MODEL starts on line 4."""
     text = (
         f"DATA: FILE = data.dat;\nVARIABLE: NAMES = {names}; {variable}\n"
         f"ANALYSIS: {analysis}\nMODEL: {model}\n{more}"
     )
-    return parse_document(text, "m.inp")
+    return parse_spec(text, "m.inp")
 
 
-def table_of(document, n_categories=2):
-    variables = read_variables(document)
+def table_of(spec, n_categories=2):
+    variables = spec.variables
     categories = dict.fromkeys(variables.types, n_categories)
-    return build_table(
-        document, categories, variables.grouping.labels if variables.grouping else ()
-    )
+    return build_table(spec, categories, variables.grouping.labels if variables.grouping else ())
 
 
 def rows_by_name(table):

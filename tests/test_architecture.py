@@ -1,10 +1,12 @@
 import ast
+import re
 import subprocess
 import sys
 
 import pytest
 
 from mplus_boot.files import PACKAGE
+from mplus_boot.syntax.keywords import OPTIONS, CommandName
 
 LAYERS = [
     "version", "errors", "limits", "digest", "files", "results", "syntax", "model", "data",
@@ -46,6 +48,27 @@ def test_imports_run_one_way():
 )
 def test_what_must_stay_apart(importer, forbidden):
     found = [p for p in imports() if p[0].startswith(importer) and p[1].startswith(forbidden)]
+    assert found == []
+
+
+def test_only_syntax_reads_an_input():
+    readers = re.compile(r"syntax\.\w+\.(read_(?!spec)\w+|Document|split_commands)")
+    found = [p for p in imports() if not p[0].startswith("syntax.") and readers.fullmatch(p[1])]
+    assert found == []
+
+
+def test_only_syntax_spells_out_commands_and_options():
+    """Elsewhere they are members of its enumerations, so that mypy finds a misspelt one."""
+    names = {*CommandName, *(name for options in OPTIONS.values() for name in options)}
+    names -= {"METRIC", "VARIANCE"}  # also a setting of MODEL, and a kind of parameter
+    found = [
+        (path.name, node.lineno, node.value)
+        for path in PACKAGE.rglob("*.py")
+        if path.parent.name not in ("syntax", "cli", "outputs")  # these have metavars and headings
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.isupper()
+        if node.value in names or set(node.value.split()) <= names
+    ]
     assert found == []
 
 

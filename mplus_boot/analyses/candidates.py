@@ -11,7 +11,6 @@ from mplus_boot.study.file.schema import suggestion
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.syntax.variables import read_variables
 
 SAMPLES = 1000
 MIXTURE_SAMPLES = 100
@@ -23,7 +22,7 @@ def names(study: Study) -> tuple[str, ...]:
 
 def n_classes(model: Model) -> int:
     """The number of latent classes. Known classes are groups, and do not count."""
-    variables = read_variables(model.document)
+    variables = model.spec.variables
     known = variables.known_class.name if variables.known_class else None
     return math.prod(count for name, count in variables.classes.items() if name != known)
 

@@ -10,8 +10,6 @@ from mplus_boot.study.methods import SelectionRule
 from mplus_boot.study.settings import Pair
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.likelihood_ratio import CONVERGENCE_NOISE
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.variables import read_variables
 
 _OF_MIXTURES = ("entropy", "smallest_class")
 _OF_ONE_CLASS = ("cfi", "tli", "rmsea", "srmr")
@@ -53,9 +51,9 @@ def _check_chi_square(study: Study, first: str, second: str) -> None:
             f"{n_classes(other)}), so their likelihood ratio is not chi-square distributed. "
             "For the bootstrap test, use `mplus-boot parametric --tests-only`.",
         )
-    estimators = [read_analysis(model.document).estimator for model in (one, other)]
+    estimators = [model.spec.analysis.estimator for model in (one, other)]
     for model, estimator in zip((one, other), estimators, strict=True):
-        survey = read_analysis(model.document).complex or read_variables(model.document).weight
+        survey = model.spec.analysis.complex or model.spec.variables.weight
         if estimator in ("MLM", "MLMV") or (survey and estimator != "MLR"):
             raise mistake(
                 study,

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from mplus_boot.data.case_selection import Selection
-from mplus_boot.data.define import Apply, Opaque
-from mplus_boot.errors import InputError, UnsupportedError, Where
+from mplus_boot.errors import InputError, UnsupportedError
+from mplus_boot.syntax.define import Apply, Opaque
+from mplus_boot.syntax.keywords import VARIABLE, CommandName
 from mplus_boot.syntax.names import unknown
 
 _MOST_CATEGORIES = 10
@@ -29,12 +30,11 @@ def doubts_about(selection: Selection) -> tuple[Doubt, ...]:
 
 
 def _commands(selection: Selection) -> Iterator[Doubt]:
-    for command in selection.document.commands:
-        if command.name.startswith("DATA "):
-            yield Doubt(UnsupportedError(command.name, command.where), True)
-    for option in selection.document.options("VARIABLE"):
-        if option.name in ("SUBPOPULATION", "WEIGHT", "PATTERN"):
-            yield Doubt(UnsupportedError(option.name, option.where), option.name == "PATTERN")
+    for command in selection.spec.transformations:
+        yield Doubt(UnsupportedError(command.name, command.where), True)
+    for option in selection.spec.options_of(CommandName.VARIABLE):
+        if option.key in (VARIABLE.SUBPOPULATION, VARIABLE.WEIGHT, VARIABLE.PATTERN):
+            yield Doubt(UnsupportedError(option.name, option.where), option.key is VARIABLE.PATTERN)
 
 
 def _conditions(selection: Selection) -> Iterator[Doubt]:
@@ -71,7 +71,7 @@ def _problems(selection: Selection) -> Iterator[InputError]:
         known |= dict.fromkeys(step.targets)
     for name in (*selection.variables.usevariables, *selection.special):
         if name not in known:
-            yield unknown(name, list(known), _where(selection, "USEVARIABLES"))
+            yield unknown(name, list(known), selection.spec.where(VARIABLE.USEVARIABLES))
 
 
 def _unsettled(step: Apply, selection: Selection) -> str | None:
@@ -99,9 +99,4 @@ def _values(selection: Selection) -> Iterator[Doubt]:
                 f"it has {len(codes)} values from {codes[0]:g} to {codes[-1]:g}. Check that "
                 "missing codes are declared, and that NAMES matches the file's columns."
             )
-            yield Doubt(InputError(message, _where(selection, kind.name)), False)
-
-
-def _where(selection: Selection, option: str) -> Where:
-    found = selection.document.option("VARIABLE", option)
-    return found.where if found else Where(selection.document.file)
+            yield Doubt(InputError(message, selection.spec.where(kind.option)), False)

@@ -8,21 +8,21 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.define import depends_on_sample, read_define
 from mplus_boot.data.sample import Sample, combined
 from mplus_boot.data.transform import Columns, Context, transform
 from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import Document, Option
+from mplus_boot.syntax.define import depends_on_sample
+from mplus_boot.syntax.document import Option
 from mplus_boot.syntax.expressions import evaluate, names_in, parse_expression
+from mplus_boot.syntax.keywords import CommandName
 from mplus_boot.syntax.names import unknown
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import VariableType, read_variables
+from mplus_boot.syntax.spec import ModelSpec
+from mplus_boot.syntax.variables import VariableType
 
 # Why rows are dropped, and which. A row counts under the first reason that applies.
 _Reasons: TypeAlias = Iterator[tuple[str, np.ndarray | np.bool_]]
 
-_RESHAPING = ("DATA WIDETOLONG", "DATA LONGTOWIDE", "DATA COHORT")
+_RESHAPING = (CommandName.DATA_WIDETOLONG, CommandName.DATA_LONGTOWIDE, CommandName.DATA_COHORT)
 _WITH_CATEGORIES = (VariableType.CATEGORICAL, VariableType.NOMINAL)
 
 
@@ -32,15 +32,15 @@ class Selection:
     It takes any input. A variable that we cannot compute has no column and drops no record.
     """
 
-    def __init__(self, document: Document, dataset: Dataset) -> None:
-        self.document = document
-        self.variables, self.roles = read_variables(document), read_roles(document)
+    def __init__(self, spec: ModelSpec, dataset: Dataset) -> None:
+        self.spec = spec
+        self.variables, self.roles = spec.variables, spec.roles
         self.size = len(dataset)
         self.raw = dict(zip(dataset.names, dataset.values.T, strict=True))
         self.file_group, self.file_groups = dataset.file_group, dataset.file_groups
-        self.steps = read_define(document)
+        self.steps = spec.define
         first = next((n for n, step in enumerate(self.steps) if depends_on_sample(step)), None)
-        self.per_sample = [] if first is None else self.steps[first:]
+        self.per_sample = () if first is None else self.steps[first:]
         self._before_sample = transform(self.steps[:first], self.raw, Context(np.ones(self.size)))
         self.chosen = self._satisfying(self.variables.useobservations)
         self.inside = self._satisfying(self.variables.subpopulation)
@@ -49,8 +49,9 @@ class Selection:
     def special(self) -> tuple[str, ...]:
         """The variables that place a case in the design."""
         v = self.variables
-        splits = (split.variable for split in (v.grouping, v.known_class) if split)
-        return tuple(filter(None, (*splits, *v.clusters, v.stratification, v.freqweight, v.weight)))
+        return tuple(
+            filter(None, (*v.splits, *v.clusters, v.stratification, v.freqweight, v.weight))
+        )
 
     @cached_property
     def columns(self) -> Columns:
@@ -154,7 +155,7 @@ class Selection:
         if v.freqweight in columns:
             yield "with a FREQWEIGHT of 0", columns[v.freqweight] == 0
         yield "outside the SUBPOPULATION", ~self.inside[rows]
-        if not any(map(self.document.find, _RESHAPING)):
+        if not self.spec.find(*_RESHAPING):
             yield from self._missing_values(columns, len(rows))
 
     def _missing_values(self, columns: Columns, size: int) -> _Reasons:
@@ -162,7 +163,7 @@ class Selection:
         x = _missing(self.roles.covariates, columns, size)
         y = _missing(outcomes, columns, size)
         no_outcome = y.all(0) & (len(y) == len(outcomes) > 0)
-        if read_analysis(self.document).listwise:
+        if self.spec.analysis.listwise:
             any_missing = _missing(self.variables.usevariables, columns, size).any(0)
             yield "with a missing value, under LISTWISE", any_missing
         yield "missing on all variables", no_outcome & x.all(0)
@@ -196,20 +197,20 @@ class Selection:
     def _distinct(self, name: str) -> tuple[float, ...]:
         if name not in self._before_sample:
             message = f"list the values of {name}, since we cannot work them out from DEFINE."
-            raise InputError(message, Where(self.document.file))
+            raise InputError(message, Where(self.spec.file))
         return _distinct(self._before_sample[name][self.chosen])
 
 
-_selections: WeakKeyDictionary[Dataset, dict[Document, Selection]] = WeakKeyDictionary()
+_selections: WeakKeyDictionary[Dataset, dict[ModelSpec, Selection]] = WeakKeyDictionary()
 
 
-def selection_of(document: Document, dataset: Dataset) -> Selection:
+def selection_of(spec: ModelSpec, dataset: Dataset) -> Selection:
     """The model's selection, which is kept as long as its dataset is."""
     known = _selections.setdefault(dataset, {})
-    if (selection := known.get(document)) is None:
-        selection = Selection(document, dataset)
+    if (selection := known.get(spec)) is None:
+        selection = Selection(spec, dataset)
         _require_counts(selection, dataset.file)
-        known[document] = selection
+        known[spec] = selection
     return selection
 
 

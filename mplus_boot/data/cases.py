@@ -9,7 +9,7 @@ from mplus_boot.data.ambiguous import doubts_about
 from mplus_boot.data.case_selection import selection_of
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.sample import Sample
-from mplus_boot.syntax.document import Document
+from mplus_boot.syntax.spec import ModelSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,20 +57,20 @@ class Cases:
         return np.where(np.isnan(values), -1, np.searchsorted(self.categories[name], values))
 
 
-def select_cases(document: Document, dataset: Dataset, sample: Sample | None = None) -> Cases:
+def select_cases(spec: ModelSpec, dataset: Dataset, sample: Sample | None = None) -> Cases:
     """Exactly what Mplus would analyse of a sample, or of the whole data.
 
     Raises:
         InputError: The input prepares its data in a way that we cannot follow exactly.
     """
-    for doubt in doubts_about(selection_of(document, dataset)):
+    for doubt in doubts_about(selection_of(spec, dataset)):
         raise doubt.error
-    return known_cases(document, dataset, sample)
+    return known_cases(spec, dataset, sample)
 
 
-def known_cases(document: Document, dataset: Dataset, sample: Sample | None = None) -> Cases:
+def known_cases(spec: ModelSpec, dataset: Dataset, sample: Sample | None = None) -> Cases:
     """The cases that any input may analyse, with those columns that we can compute."""
-    selection = selection_of(document, dataset)
+    selection = selection_of(spec, dataset)
     variables = selection.variables
     sample = sample or Sample(0, np.arange(len(dataset)))
     columns = selection.defined(sample)
@@ -79,7 +79,6 @@ def known_cases(document: Document, dataset: Dataset, sample: Sample | None = No
         columns = {name: values[kept] for name, values in columns.items()}
     records = sample.rows[kept]
     group = selection.groups(records, columns)
-    check = document.option("DATA", "VARIANCES")
     return Cases(
         records=records,
         outcomes=tuple(selection.roles.dependent),
@@ -94,7 +93,7 @@ def known_cases(document: Document, dataset: Dataset, sample: Sample | None = No
         cluster=_numbered(columns.get(next(iter(variables.clusters), ""))),
         stratum=_numbered(columns.get(variables.stratification or "")),
         shown=dataset.shown,
-        may_be_constant=check is not None and "".join(check.words).startswith("NOCH"),
+        may_be_constant=spec.may_be_constant,
     )
 
 

@@ -9,8 +9,8 @@ from mplus_boot.data.ambiguous import doubts_about
 from mplus_boot.data.case_selection import Selection, selection_of
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import Document
+from mplus_boot.syntax.keywords import CommandName
+from mplus_boot.syntax.spec import ModelSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +29,19 @@ class Records:
     dependents: Mapping[str, np.ndarray | None]  # after DEFINE; None if we cannot compute them
 
 
-def describe_records(document: Document, dataset: Dataset) -> Records:
+def describe_records(spec: ModelSpec, dataset: Dataset) -> Records:
     """Each record's place in the design.
 
     Raises:
         InputError: A variable that says how the data were sampled is beyond us, or invalid.
     """
-    selection = selection_of(document, dataset)
+    selection = selection_of(spec, dataset)
     variables, columns = selection.variables, selection.columns
     clusters = _cluster_variables(selection)
-    splits = [split.variable for split in (variables.grouping, variables.known_class) if split]
-    for name in (*splits, *clusters, variables.stratification, variables.freqweight):
+    for name in (*variables.splits, *clusters, variables.stratification, variables.freqweight):
         if name and name not in columns:
             message = f"resampling needs {name}, which we cannot compute. Add it to the data file."
-            raise InputError(message, Where(document.file))
+            raise InputError(message, Where(spec.file))
     rows = np.arange(len(dataset))
     used, dropped = selection.keep(rows, columns)
     placed = selection.chosen
@@ -67,13 +66,13 @@ def describe_records(document: Document, dataset: Dataset) -> Records:
 
 def _cluster_variables(selection: Selection) -> list[str]:
     """CLUSTER's variables, but for one that DATA WIDETOLONG makes by numbering the records."""
-    document = selection.document
-    for command in document.find("DATA LONGTOWIDE"):
+    spec = selection.spec
+    for command in spec.find(CommandName.DATA_LONGTOWIDE):
         message = "here a case is several records, which we cannot resample. Give the wide data."
         raise InputError(message, command.where)
     made = {
         word.lower()
-        for option in document.options("DATA WIDETOLONG")
+        for option in spec.options_of(CommandName.DATA_WIDETOLONG)
         if option.name.startswith("IDVA")
         for word in option.words
     }
@@ -87,7 +86,7 @@ def _is_exact(selection: Selection) -> bool:
     variables, columns, kept = selection.variables, selection.columns, selection.kept
     if variables.weight and not (columns[variables.weight][kept] > 0).all():
         return False
-    if read_analysis(selection.document).multilevel or variables.tscores:
+    if selection.spec.analysis.multilevel or variables.tscores:
         names = (*variables.usevariables, *variables.tscores)
         return all(name in columns and not np.isnan(columns[name][kept]).any() for name in names)
     return True

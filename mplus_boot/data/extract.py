@@ -11,8 +11,8 @@ from mplus_boot.data.read.identifiers import kept_apart
 from mplus_boot.data.read.table import Table
 from mplus_boot.data.usage import Use, columns_in_use
 from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.keywords import VARIABLE
+from mplus_boot.syntax.spec import ModelSpec
 
 
 class Extractor:
@@ -29,14 +29,14 @@ class Extractor:
         self._tables = list(tables.values())
         self._datasets: dict[tuple[Use, ...], Dataset] = {}
 
-    def dataset(self, document: Document) -> Dataset:
+    def dataset(self, spec: ModelSpec) -> Dataset:
         """Inputs that use the same columns alike share one Dataset."""
-        where = document.options("VARIABLE", "NAMES")[0].where
+        where = spec.options(VARIABLE.NAMES)[0].where
         for table in self._tables:
-            for name in read_variables(document).names:
+            for name in spec.variables.names:
                 if name not in table:
                     table.position_in_input(name, where)
-        if not (uses := columns_in_use(document)):
+        if not (uses := columns_in_use(spec)):
             raise InputError("this model uses no column of the data.", where)
         if uses not in self._datasets:
             self._datasets[uses] = self._extract(uses, where)

@@ -1,18 +1,13 @@
-"""Legal Mplus names for a user's column names, and the names that an input mentions."""
+"""Legal Mplus names for a user's column names."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import count
-
-from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.names import Order, generate
 
 _LENGTH = 8
 _LEGAL = re.compile(r"[a-z][a-z0-9_]{0,7}")
-_NAME_OR_RANGE = re.compile(r"([a-z]\w*+)(?=\s*+-\s*+([a-z]\w*+)|)")
 KEYWORDS = frozenset({
     "by", "on", "pon", "with", "pwith", "xwith", "at", "all", "is", "are", "if", "then", "do",
     "and", "or", "not", "eq", "ne", "gt", "ge", "lt", "le",
@@ -39,19 +34,6 @@ def mplus_names(columns: Sequence[str]) -> tuple[str, ...]:
             name = stem[: _LENGTH - len(suffix)] + suffix
         names.append(name)
     return tuple(names)
-
-
-def names_mentioned(text: str, known: Order, has_ranges: bool) -> Iterator[str]:
-    """Every known name that a statement may refer to, without understanding the statement."""
-    for first, last in _NAME_OR_RANGE.findall(text.lower()):
-        found = [first]
-        if has_ranges and first == "all":
-            found += known.names
-        if has_ranges and first in known and last in known:
-            for expand in (known.between, generate):
-                with suppress(InputError):
-                    found += expand(first, last, Where(""))
-        yield from (name for name in found if name in known)
 
 
 def _shortened(column: str) -> str:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mplus_boot.data.define import Apply, Assign, Opaque, Step
+from mplus_boot.syntax.define import Apply, Assign, Opaque, Step
 from mplus_boot.syntax.expressions import evaluate
 
 Columns: TypeAlias = dict[str, np.ndarray]

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from mplus_boot.data.define import read_define
-from mplus_boot.data.names import names_mentioned
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.names import Order
-from mplus_boot.syntax.variables import VariableType, read_variables
+from mplus_boot.syntax.keywords import VARIABLE, CommandName
+from mplus_boot.syntax.names import Order, names_mentioned
+from mplus_boot.syntax.spec import ModelSpec
+from mplus_boot.syntax.variables import VariableType
 
-# These options bring no column into the analysis, or `read_variables` gives their variables.
+# These options bring no column into the analysis, or `Variables` lists their variables.
 _ACCOUNTED_FOR = (
-    "NAMES", "MISSING", "CLASSES", "WITHIN", "BETWEEN", *(kind.name for kind in VariableType),
-    "USEVARIABLES", "GROUPING", "KNOWNCLASS", "AUXILIARY", "CLUSTER", "STRATIFICATION",
-    "IDVARIABLE", "CENTERING",
+    VARIABLE.NAMES, VARIABLE.MISSING, VARIABLE.CLASSES, VARIABLE.WITHIN, VARIABLE.BETWEEN,
+    VARIABLE.GROUPING, VARIABLE.KNOWNCLASS, VARIABLE.AUXILIARY, VARIABLE.CLUSTER,
+    VARIABLE.STRATIFICATION, VARIABLE.IDVARIABLE, VARIABLE.CENTERING,
+    *(kind.option for kind in VariableType),
 )  # fmt: skip
-_CONDITIONS = ("USEOBSERVATIONS", "SUBPOPULATION")
+_CONDITIONS = (VARIABLE.USEOBSERVATIONS, VARIABLE.SUBPOPULATION)
 
 
 class Use(NamedTuple):
@@ -29,22 +29,22 @@ class Use(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def columns_in_use(document: Document) -> tuple[Use, ...]:
+def columns_in_use(spec: ModelSpec) -> tuple[Use, ...]:
     """The columns that Mplus may read for this input, in the order of NAMES.
 
     MODEL can name only the analysis variables. Any other column must appear in VARIABLE, DEFINE or
     a command such as DATA TWOPART; there a mention counts, also in an option that we do not know.
     """
-    variables = read_variables(document)
+    variables = spec.variables
     design = {*variables.clusters, variables.stratification}
     saved = {name for name, method in variables.auxiliary.items() if not method}
     identifying = {*design, *saved, variables.idvariable}
     analysed = {
         *variables.usevariables,
         *(variables.auxiliary.keys() - saved),
-        *(split.variable for split in (variables.grouping, variables.known_class) if split),
-        *(name for step in read_define(document) for name in (*step.sources, *step.targets)),
-        *_in_other_options(document, Order(variables.names)),
+        *variables.splits,
+        *(name for step in spec.define for name in (*step.sources, *step.targets)),
+        *_in_other_options(spec, Order(variables.names)),
     }
     return tuple(
         Use(name, variables.missing_codes.get(name, ()), name not in analysed, name in design)
@@ -53,11 +53,10 @@ def columns_in_use(document: Document) -> tuple[Use, ...]:
     )
 
 
-def _in_other_options(document: Document, names: Order) -> Iterator[str]:
-    for option in document.options("VARIABLE"):
-        if option.name not in _ACCOUNTED_FOR:
-            yield from names_mentioned(option.value, names, option.name not in _CONDITIONS)
-    for command in document.commands:
-        if command.name.startswith("DATA "):
-            for _, statement in command.statements():
-                yield from names_mentioned(statement, names, has_ranges=True)
+def _in_other_options(spec: ModelSpec, names: Order) -> Iterator[str]:
+    for option in spec.options_of(CommandName.VARIABLE):
+        if option.key not in _ACCOUNTED_FOR:
+            yield from names_mentioned(option.value, names, option.key not in _CONDITIONS)
+    for command in spec.transformations:
+        for _, statement in command.statements():
+            yield from names_mentioned(statement, names, has_ranges=True)

@@ -19,8 +19,7 @@ from mplus_boot.errors import MplusBootError
 from mplus_boot.files import TEMPLATES
 from mplus_boot.results import FitResult, Op
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.document import parse_document
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.spec import parse_spec
 
 _N = 400
 _REPLICATIONS = 3
@@ -45,10 +44,10 @@ def examine(mplus: MplusEngine) -> Iterator[Finding]:
     """Each check as it ends. Every model lies within the limits of the demo."""
     models = [_model(path) for path in sorted((TEMPLATES / "mplus" / "doctor").glob("*.inp"))]
     for model in models:
-        yield _finding(f"{model.document.title}: both engines", partial(_engines, mplus, model))
+        yield _finding(f"{model.spec.title}: both engines", partial(_engines, mplus, model))
     for model in models:
         if model.name in ("factors", "profiles"):
-            subject = f"{model.document.title}: a batch and single runs"
+            subject = f"{model.spec.title}: a batch and single runs"
             yield _finding(subject, partial(_batch, mplus, model))
 
 
@@ -115,8 +114,8 @@ def _original(engine: Engine, model: Model) -> FitResult:
 
 
 def _model(path: Path) -> Model:
-    document = parse_document(path.read_text(encoding="ascii"), path.name)
-    return Model(path.stem, document, Dataset("data.dat", read_variables(document).names, _data()))
+    spec = parse_spec(path.read_text(encoding="ascii"), path.name)
+    return Model(path.stem, spec, Dataset("data.dat", spec.variables.names, _data()))
 
 
 def _data() -> np.ndarray:

@@ -18,13 +18,15 @@ from mplus_boot.model.table import ParameterTable
 from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import Fault, FitResult
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.model import read_model
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.keywords import ANALYSIS, DATA, VARIABLE, CommandName
 
 Nesting = Mapping[str, Sequence[str]]  # by a model's name, those of all the models nested in it
 
 _SAME_LOGLIK = 0.1  # Mplus's tolerance for one maximum
-_OPTIONS_OF_THE_SEARCH = ("STARTS", "OPTSEED", "K-1STARTS", "LRTSTARTS", "STSEED", "PROCESSORS")
+_MAY_DIFFER = (
+    VARIABLE.CLASSES, DATA.FILE, ANALYSIS.STARTS, ANALYSIS.OPTSEED, ANALYSIS.K_1STARTS,
+    ANALYSIS.LRTSTARTS, ANALYSIS.STSEED, ANALYSIS.PROCESSORS,
+)  # fmt: skip
 
 
 def nested_models(models: Sequence[Model]) -> dict[str, list[str]]:
@@ -86,8 +88,8 @@ def below_nested(nested: str) -> dict[Fault, str]:
 class _Candidate:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.classes = dict(read_variables(model.document).classes)
-        self.has_latent_variables = bool(self.classes or read_model(model.document).latent)
+        self.classes = dict(model.spec.variables.classes)
+        self.has_latent_variables = bool(self.classes or model.spec.model.latent)
 
     def contains(self, other: "_Candidate") -> bool:
         if self.table is None or other.table is None:
@@ -100,9 +102,9 @@ class _Candidate:
     def table(self) -> ParameterTable | None:
         """None for a model that only Mplus can read."""
         with suppress(InputError):
-            cases = select_cases(self.model.document, self.model.data)
+            cases = select_cases(self.model.spec, self.model.data)
             counts = {name: len(codes) for name, codes in cases.categories.items()}
-            return build_table(self.model.document, counts, cases.group_labels)
+            return build_table(self.model.spec, counts, cases.group_labels)
         return None
 
     @cached_property
@@ -115,7 +117,7 @@ class _Candidate:
     @cached_property
     def _data(self) -> dict[str, str]:
         """A hash of each column, as the model analyses it."""
-        cases = select_cases(self.model.document, self.model.data)
+        cases = select_cases(self.model.spec, self.model.data)
         design = digest(cases.records, cases.weights, cases.group, cases.known_class)
         return {"": design} | {name: digest(values) for name, values in cases.columns.items()}
 
@@ -136,9 +138,9 @@ class _Candidate:
     @cached_property
     def _apart_from_classes(self) -> tuple[object, ...] | None:
         """The input without its number of classes. None unless it treats all classes alike."""
-        document = self.model.document
+        spec = self.model.spec
         by_section: dict[tuple[str, ...], list[object]] = {}
-        for label, statements in read_model(document).statements.items():
+        for label, statements in spec.model.statements.items():
             for each in statements:
                 terms = [*each.latent, *each.left, *each.right]
                 if each.problem or any("#" in term.name for term in terms):
@@ -152,14 +154,15 @@ class _Candidate:
         alike = all(each == of_classes[0] for each in of_classes)
         if not alike or (of_classes and [len(of_classes)] != list(self.classes.values())):
             return None
-        if document.find("MODEL CONSTRAINT"):
+        if spec.find(CommandName.MODEL_CONSTRAINT):
             return None
         options = [
             (command.name, option.name, option.words)
-            for command in document.commands
-            if command.name in ("VARIABLE", "ANALYSIS") or command.name.startswith("DATA")
+            for command in spec.commands
+            if command.name in (CommandName.DATA, CommandName.VARIABLE, CommandName.ANALYSIS)
+            or command in spec.transformations
             for option in command.options
-            if option.name not in ("CLASSES", "FILE", *_OPTIONS_OF_THE_SEARCH)
+            if option.key not in _MAY_DIFFER
         ]
-        define = [s.text for command in document.find("DEFINE") for s in command.statements()]
+        define = spec.statements(CommandName.DEFINE)
         return self.model.data.checksum, options, define, by_section, of_classes[:1]

@@ -11,8 +11,7 @@ from mplus_boot.engines.score_rank import harmless_cause
 from mplus_boot.model.identification import most_identified
 from mplus_boot.results import Fault, FitResult, Status
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.keywords import VARIABLE
 
 
 def review(
@@ -50,16 +49,16 @@ def review(
 @lru_cache(maxsize=limits.MODELS)
 def _most_identified(model: Model) -> int | None:
     """None unless the model's data are no more than a table of counts in each group."""
-    document, variables = model.document, read_variables(model.document)
-    cases = known_cases(document, model.data)
+    spec, variables = model.spec, model.spec.variables
+    cases = known_cases(spec, model.data)
     more_than_a_table = (
         set(cases.outcomes) != set(cases.categories)
-        or read_analysis(document).multilevel
+        or spec.analysis.multilevel
         or variables.missing_correlates
         or variables.tscores
-        or document.option("VARIABLE", "TRAINING")
+        or spec.option(VARIABLE.TRAINING)
     )
     if more_than_a_table or not cases.outcomes:
         return None
     categories = {name: len(codes) for name, codes in cases.categories.items()}
-    return most_identified(document, categories, cases.group_labels, len(cases.known_class_codes))
+    return most_identified(spec, categories, cases.group_labels, len(cases.known_class_codes))

@@ -13,9 +13,8 @@ from mplus_boot import limits
 from mplus_boot.data.cases import Cases, known_cases
 from mplus_boot.results import FitResult, Op, Parameter
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.model import read_model, split_name
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import VariableType, read_variables
+from mplus_boot.syntax.model import split_name
+from mplus_boot.syntax.variables import VariableType
 
 LOGIT_TYPES = {VariableType.CATEGORICAL, VariableType.NOMINAL}
 
@@ -49,13 +48,13 @@ def runaway_parameter(fit: FitResult, model: Model) -> Parameter | None:
 @lru_cache(maxsize=limits.MODELS)
 def _logit_model(model: Model) -> tuple[set[str], dict[str, float], set[float]]:
     """The variables that have logits, a step of each observed one, and the values fixed with @."""
-    document = model.document
-    dependent = read_roles(document).dependent
+    spec = model.spec
+    dependent = spec.roles.dependent
     responses = {name for name, kind in dependent.items() if kind in LOGIT_TYPES}
-    cases = known_cases(document, model.data)
-    terms = (term for statement in read_model(document) for term in statement.right)
+    cases = known_cases(spec, model.data)
+    terms = (term for statement in spec.model for term in statement.right)
     return (
-        responses | set(read_variables(document).classes),
+        responses | set(spec.variables.classes),
         _steps(cases),
         {
             1.0,

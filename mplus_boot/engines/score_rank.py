@@ -20,8 +20,7 @@ from mplus_boot.data.sample import Sample, combined
 from mplus_boot.results import Fault, FitResult, Op, Parameter
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.model import split_name
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import VariableType, read_variables
+from mplus_boot.syntax.variables import VariableType
 
 _MOST_COPIES = 2.5  # of a distinct case, on average over one class of a resample
 _LEAST_SHARE = 0.5
@@ -58,7 +57,7 @@ def harmless_cause(
     # The original fit vouches for the same solution, and a checked information matrix for any.
     if original is not None and _passed(original) and (not new or information_checked):
         return "the sample has too few distinct cases or clusters in some subgroup"
-    cases = known_cases(model.document, model.data, sample)
+    cases = known_cases(model.spec, model.data, sample)
     cause = next(_causes_in_the_data(fit, model, cases, classes), None)
     if cause is None and information_checked and not classes:
         return "some parameters rest on few distinct cases; the information matrix is not singular"
@@ -80,7 +79,7 @@ def _passed(original: FitResult) -> bool:
 def _causes_in_the_data(
     fit: FitResult, model: Model, cases: Cases, classes: list[_LatentClass]
 ) -> Iterator[str]:
-    records = describe_records(model.document, model.data)
+    records = describe_records(model.spec, model.data)
     strata = np.zeros(len(cases), int) if cases.stratum is None else cases.stratum
     if records.clusters:
         kind, unit = "clusters", combined([strata, records.clusters[0][cases.records]])
@@ -95,7 +94,7 @@ def _causes_in_the_data(
     if (fit.n_parameters or 0) > count_units(everyone) - len(np.unique(strata)):
         yield f"the model has too many parameters for the number of {kind}"
 
-    for name, scale in read_roles(model.document).dependent.items():
+    for name, scale in model.spec.roles.dependent.items():
         if scale is VariableType.CONTINUOUS and _is_binary(name, cases):
             yield f"{cases.shown.get(name, name)} has two values, and both a mean and a variance"
 
@@ -134,7 +133,7 @@ def _group_of(cases: Cases) -> np.ndarray:
 def _supports(free: Collection[_Free], model: Model, cases: Cases) -> np.ndarray:
     """Free parameters by cases: whether the case can have a score for the parameter."""
     labels = [label.lower() for label in cases.group_labels]
-    if known := read_variables(model.document).known_class:
+    if known := model.spec.variables.known_class:
         labels = [f"{known.name}#{k + 1}" for k in range(len(cases.known_class_codes))]
     in_group = {label: _group_of(cases) == number for number, label in enumerate(labels)}
     informs = {name: ~np.isnan(values) for name, values in cases.columns.items()}
@@ -167,7 +166,7 @@ def _labels(parameter: Parameter) -> set[str]:
 
 def _latent_classes(fit: FitResult, model: Model) -> list[_LatentClass]:
     """The classes of each class variable that is not known and has several."""
-    variables = read_variables(model.document)
+    variables = model.spec.variables
     counts, known = variables.classes, variables.known_class
     blocks = [*product(*([f"{name}#{k + 1}" for k in range(n)] for name, n in counts.items()))]
     sizes = fit.class_sizes if len(fit.class_sizes) == len(blocks) else [np.inf] * len(blocks)

@@ -20,8 +20,7 @@ from mplus_boot.model.mapping import ParameterMap
 from mplus_boot.model.matrices import Layout
 from mplus_boot.model.table import ParameterTable, Scale
 from mplus_boot.model.translate.build import build_table
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.roles import read_roles
+from mplus_boot.syntax.spec import ModelSpec
 
 _MOST_PATTERNS = 2048  # a larger table identifies any number of classes in real use
 _STEP = 1e-5  # of central differences, whose error is then about 1e-10
@@ -30,7 +29,7 @@ _POINTS = 3
 
 
 def most_identified(
-    document: Document, categories: Mapping[str, int], group_labels: Sequence[str], known: int
+    spec: ModelSpec, categories: Mapping[str, int], group_labels: Sequence[str], known: int
 ) -> int | None:
     """An upper bound, for outcomes with these numbers of categories and `known` known classes.
 
@@ -40,9 +39,9 @@ def most_identified(
     patterns = math.prod(categories.values()) * max(known, 1)
     degrees_of_freedom = (patterns - 1) * max(len(group_labels), 1)
     try:
-        table = build_table(document, categories, group_labels)
+        table = build_table(spec, categories, group_labels)
     except InputError:  # a model that only Mplus can fit
-        return None if read_roles(document).covariates else degrees_of_freedom
+        return None if spec.roles.covariates else degrees_of_freedom
     if any(
         row.rhs in table.covariates and (row.free is not None or row.value) for row in table.rows
     ):

@@ -4,19 +4,18 @@ from collections.abc import Iterable
 
 from mplus_boot.report.wording import listed, sentences
 from mplus_boot.study.study import Study
-from mplus_boot.syntax.extras import filed_extras, printed_extras
 
 _CLASS_TESTS = ("TECH11", "TECH14")  # we read their p-values from Mplus's output
 
 
 def notes_on_extras(study: Study, engine: str, kept: str | None) -> list[str]:
     """At most one note. `kept` is the folder of Mplus's outputs, or None if they are discarded."""
-    documents = [model.document for model in study.models]
-    printed = (name for each in documents if engine == "mplus" for name in printed_extras(each))
+    specs = [model.spec for model in study.models]
+    printed = (name for each in specs if engine == "mplus" for name in each.printed_extras)
     given = [name for name in printed if kept or name in _CLASS_TESTS]
     if study.population:  # it is only simulated from
-        documents.append(study.population.document)
-    asked = (name for each in documents for name in (*printed_extras(each), *filed_extras(each)))
+        specs.append(study.population.spec)
+    asked = (name for each in specs for name in (*each.printed_extras, *each.filed_extras))
     left_out = [name for name in asked if name not in given]
     parts = []
     if given and kept:

@@ -10,8 +10,7 @@ from scipy.special import expit, ndtr
 from mplus_boot.data.cases import Cases, known_cases
 from mplus_boot.results import FitResult, Op
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.roles import read_roles
+from mplus_boot.syntax.analysis import Link
 from mplus_boot.syntax.variables import VariableType
 
 # One class's estimates, by left-hand side, kind and right-hand side.
@@ -38,8 +37,8 @@ def class_profiles(model: Model, fit: FitResult) -> list[Profile]:
     """The continuous and the ordinal outcomes' profiles, or none where we cannot work them out."""
     sizes = fit.class_sizes or (1,)
     classes = _by_class(fit)
-    roles = read_roles(model.document)
-    known = known_cases(model.document, model.data)
+    roles = model.spec.roles
+    known = known_cases(model.spec, model.data)
     covariates = {
         name: float(np.average(known.columns[name], weights=known.weights))
         for name in roles.covariates
@@ -52,7 +51,7 @@ def class_profiles(model: Model, fit: FitResult) -> list[Profile]:
     means = [_means(values, continuous, ordinal, covariates) for values in classes]
     if len(classes) != len(sizes) or not all(means):
         return []
-    link = ndtr if read_analysis(model.document).link == "PROBIT" else expit
+    link = ndtr if model.spec.analysis.link is Link.PROBIT else expit
     for values, mean in zip(classes, means, strict=True):
         for name in ordinal:
             mean[name] = link(mean[name] - values.get((f"{name}$1", Op.THRESHOLD, ""), np.nan))

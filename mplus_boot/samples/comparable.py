@@ -1,23 +1,19 @@
 """Criteria compare only likelihoods of the same variables, of the same types, on the same rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from mplus_boot.data.design_variables import describe_records
-from mplus_boot.errors import InputError, Where
+from mplus_boot.errors import InputError
 from mplus_boot.results import FitResult
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import Option
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import VariableType, read_variables
+from mplus_boot.syntax.keywords import ANALYSIS
+from mplus_boot.syntax.variables import VariableType
 
 _COMMON_ROWS = "Add --common-rows to fit all models to the rows that they share."
-_WEIGHTS = ("WEIGHT", "FREQWEIGHT", "BWEIGHT", "B2WEIGHT", "B3WEIGHT", "WTSCALE", "BWTSCALE")
-_RECODING = ("DATA TWOPART", "DATA SURVIVAL", "DATA MISSING")
 _CODED = (VariableType.CATEGORICAL, VariableType.NOMINAL)
 
 
@@ -64,20 +60,19 @@ def require_same_n(originals: Mapping[str, FitResult]) -> None:
 
 
 def _require_likelihood(model: Model) -> None:
-    document, analysis = model.document, read_analysis(model.document)
+    spec, analysis = model.spec, model.spec.analysis
     if analysis.has_likelihood:
         return
-    option = document.option("ANALYSIS", "ESTIMATOR") or document.option("ANALYSIS", "TYPE")
     raise InputError(
         f"{model.name} is estimated by {analysis.estimator}, which gives no loglikelihood, AIC or "
         "BIC to compare. Write ESTIMATOR = MLR; under ANALYSIS.",
-        option.where if option else Where(document.file),
+        spec.where(ANALYSIS.ESTIMATOR, ANALYSIS.TYPE),
     )
 
 
 def _likelihood(model: Model) -> _Likelihood:
-    variables = read_variables(model.document)
-    records = describe_records(model.document, model.data)
+    variables = model.spec.variables
+    records = describe_records(model.spec, model.data)
     used = records.used
 
     def dependent(name: str, kind: VariableType) -> _Dependent:
@@ -86,27 +81,14 @@ def _likelihood(model: Model) -> _Likelihood:
         values = None if values is None else np.where(used, values, np.nan)
         return _Dependent(name, f"{kind} ({side})" if side else kind, values)
 
-    dependents = [dependent(*each) for each in read_roles(model.document).dependent.items()]
+    dependents = [dependent(*each) for each in model.spec.roles.dependent.items()]
     if variables.known_class and records.known_class is not None:
         membership = np.where(used, records.known_class, np.nan)
         dependents.append(_Dependent(variables.known_class.variable, "a known class", membership))
     for name in variables.missing_correlates:
         dependents.append(dependent(name, VariableType.CONTINUOUS))
-    weights = (o for name in _WEIGHTS for o in model.document.options("VARIABLE", name))
-    recoding = (
-        option
-        for command in _RECODING
-        for option in model.document.options(command)
-        if option.name[:4] in ("CUTP", "TRAN", "TYPE")
-    )
     rows = used if records.exact else None
-    return _Likelihood(model, dependents, rows, _settings(weights), _settings(recoding))
-
-
-def _settings(options: Iterable[Option]) -> list[str]:
-    """Options in one spelling, without those that only state a default."""
-    written = {" ".join([option.name[:4], *option.words]) for option in options}
-    return sorted(written - {"WTSC CLUSTER", "BWTS SAMPLE", "CUTP 0", "TRAN LOG"})
+    return _Likelihood(model, dependents, rows, model.spec.weighting, model.spec.recoding)
 
 
 def _difference(one: _Likelihood, other: _Likelihood) -> str | None:

@@ -12,12 +12,12 @@ from mplus_boot.digest import digest
 from mplus_boot.errors import InputError, Where
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
-from mplus_boot.syntax.analysis import read_analysis
+from mplus_boot.syntax.keywords import VARIABLE
 
 _WITHOUT_A_RULE = {
-    "REPWEIGHTS": "replicate weights",
-    "FINITE": "a finite population",
-    "LAGGED": "time series",
+    VARIABLE.REPWEIGHTS: "replicate weights",
+    VARIABLE.FINITE: "a finite population",
+    VARIABLE.LAGGED: "time series",
 }
 
 
@@ -53,10 +53,10 @@ def design_of(study: Study) -> Design:
     models = study.models
     for model in models:
         _require_a_rule(model)
-    described = [describe_records(model.document, model.data) for model in models]
+    described = [describe_records(model.spec, model.data) for model in models]
     keep = np.logical_or.reduce([records.used | records.outside for records in described])
-    stratum = _one_variable("STRATIFICATION", models, [r.stratum for r in described])
-    counts = _one_variable("FREQWEIGHT", models, [r.counts for r in described])
+    stratum = _one_variable(VARIABLE.STRATIFICATION, models, [r.stratum for r in described])
+    counts = _one_variable(VARIABLE.FREQWEIGHT, models, [r.counts for r in described])
     rows = np.flatnonzero(keep)
     if not rows.size:
         raise InputError("no row of the data is left to analyse.", Where(models[0].data.file))
@@ -79,12 +79,12 @@ def design_of(study: Study) -> Design:
 
 
 def _require_a_rule(model: Model) -> None:
-    document = model.document
-    for name, design in _WITHOUT_A_RULE.items():
-        if option := document.option("VARIABLE", name):
-            raise InputError(f"we have no rule for resampling {design} ({name}).", option.where)
-    option = document.option("VARIABLE", "CLUSTER")
-    if option and "CROSSCLASSIFIED" in read_analysis(document).types:
+    spec = model.spec
+    for key, design in _WITHOUT_A_RULE.items():
+        if option := spec.option(key):
+            raise InputError(f"we have no rule for resampling {design} ({key.name}).", option.where)
+    option = spec.option(VARIABLE.CLUSTER)
+    if option and "CROSSCLASSIFIED" in spec.analysis.types:
         raise InputError("we have no rule for resampling cross-classified clusters.", option.where)
 
 
@@ -115,15 +115,15 @@ def _highest_clusters(
 
 
 def _one_variable(
-    option: str, models: Sequence[Model], columns: Sequence[np.ndarray | None]
+    option: VARIABLE, models: Sequence[Model], columns: Sequence[np.ndarray | None]
 ) -> np.ndarray | None:
     """A design variable, which the models that have it must share."""
     given = [(m, column) for m, column in zip(models, columns, strict=True) if column is not None]
     for model, column in given[1:]:
         if not np.array_equal(column, given[0][1], equal_nan=True):
             raise InputError(
-                f"{given[0][0].name} and {model.name} have different {option} variables, so no "
-                "one way of resampling suits both."
+                f"{given[0][0].name} and {model.name} have different {option.name} variables, "
+                "so no one way of resampling suits both."
             )
     return given[0][1] if given else None
 

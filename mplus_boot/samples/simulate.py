@@ -7,25 +7,22 @@ import numpy as np
 
 from mplus_boot import limits
 from mplus_boot.data.cases import Cases, select_cases
-from mplus_boot.data.define import read_define
 from mplus_boot.data.sample import Sample
 from mplus_boot.digest import digest
 from mplus_boot.errors import InputError, UnsupportedError, Where
 from mplus_boot.model.population import Population, fitted_values, written_values
 from mplus_boot.model.table import ParameterTable
 from mplus_boot.model.translate.build import build_table
-from mplus_boot.model.translate.coverage import place
 from mplus_boot.results import Estimates
 from mplus_boot.samples.design import Design
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.keywords import VARIABLE
 
 
 def require_simulable(model: Model, candidates: Sequence[Model] = ()) -> None:
     """Raise InputError unless we can simulate from `model` all that the candidates need."""
     with _explained(model):
-        _table(model, select_cases(model.document, model.data))
+        _table(model, select_cases(model.spec, model.data))
         for candidate in (model, *candidates):
             _require_supplied(model, candidate)
 
@@ -47,13 +44,13 @@ class Simulation:
         seed: int,
         n: int | None = None,
     ) -> None:
-        where = Where(model.document.file)
+        where = Where(model.spec.file)
         with _explained(model):
             if design.clustered:
                 raise UnsupportedError("a clustered sample", where)
             if len(model.data) < design.n_records:
                 raise InputError("its data file has fewer records than the candidates'.", where)
-            cases = select_cases(model.document, model.data, design.original())
+            cases = select_cases(model.spec, model.data, design.original())
             table = _table(model, cases)
             if estimates is None:
                 values = written_values(table, where)
@@ -63,7 +60,7 @@ class Simulation:
             self._n = cases.n if n is None else n
             limits.require_at_most(self._n, limits.ROWS, "cases", where)
         self._records, self._weights = cases.records, cases.weights.astype(np.int64)
-        self._counted = design.counts is not None or read_variables(model.document).freqweight
+        self._counted = design.counts is not None or model.spec.variables.freqweight
         self._group = cases.group if cases.known_class is None else cases.known_class
         self._x, outcomes = cases.matrix(table.covariates), cases.matrix(cases.outcomes)
         self._missing = np.isnan(outcomes)
@@ -124,23 +121,23 @@ def _apportion(total: int, sizes: np.ndarray) -> np.ndarray:
 
 
 def _table(model: Model, cases: Cases) -> ParameterTable:
-    variables = read_variables(model.document)
+    variables = model.spec.variables
     if variables.clusters or variables.stratification:
-        where = place(model.document, "VARIABLE", "CLUSTER", "STRATIFICATION")
+        where = model.spec.where(VARIABLE.CLUSTER, VARIABLE.STRATIFICATION)
         raise UnsupportedError("a clustered or stratified sample", where)
     categories = {name: len(codes) for name, codes in cases.categories.items()}
-    return build_table(model.document, categories, cases.group_labels)
+    return build_table(model.spec, categories, cases.group_labels)
 
 
 def _require_supplied(model: Model, candidate: Model) -> None:
     """Simulated values replace variables by name, and after DEFINE."""
-    simulated, roles = read_roles(model.document).dependent, read_roles(candidate.document)
+    simulated, roles = model.spec.roles.dependent, candidate.spec.roles
     for name, kind in roles.dependent.items():
         if simulated.get(name) is not kind:
             message = f"it has no {kind} dependent variable {name}, as {candidate.name} does."
-            raise InputError(message, Where(model.document.file))
+            raise InputError(message, Where(model.spec.file))
     follows = {name: name for name in simulated}
-    for step in read_define(candidate.document):
+    for step in candidate.spec.define:
         if step.sources == step.targets:  # as in `CENTER y x`, each is computed from itself
             continue
         if source := next((follows[name] for name in step.sources if name in follows), None):

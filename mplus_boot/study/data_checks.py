@@ -10,7 +10,7 @@ from mplus_boot.errors import InputError, Where
 from mplus_boot.study.file.entries import DataEntry
 from mplus_boot.study.missing_codes import Suspect, in_words, listed
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.keywords import VARIABLE
 
 
 def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | None) -> None:
@@ -19,8 +19,8 @@ def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | Non
         if (surplus := model.data.surplus) is None:
             continue
         in_study = bool(data and data.names)
-        names = data.names if data and in_study else read_variables(model.document).names
-        owner = "the study's `names`" if in_study else f"NAMES in {model.document.file}"
+        names = data.names if data and in_study else model.spec.variables.names
+        owner = "the study's `names`" if in_study else f"NAMES in {model.spec.file}"
         fact = f"this line has {surplus.values} values, but {owner} has {len(names)} names."
         if not surplus.on_every_line:
             advice = (
@@ -35,7 +35,7 @@ def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | Non
         elif _uses_all_names(model):
             span = names[0] if len(names) == 1 else f"{names[0]}-{names[-1]}"
             remedy = f"end NAMES with `{extra}; USEVARIABLES = {span};`"
-            if model.document.options("VARIABLE", "USEVARIABLES"):
+            if model.spec.options(VARIABLE.USEVARIABLES):
                 remedy = f"end NAMES with `{extra}`, and write `{span}` for ALL in USEVARIABLES"
         else:
             remedy = f"end NAMES with `{extra}`"
@@ -48,7 +48,7 @@ def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | Non
 
 
 def _uses_all_names(model: Model) -> bool:
-    options = model.document.options("VARIABLE", "USEVARIABLES")
+    options = model.spec.options(VARIABLE.USEVARIABLES)
     return not options or any("ALL" in option.words for option in options)
 
 
@@ -101,7 +101,7 @@ def notes_on_blanks(models: Sequence[Model], may_be_zero: bool) -> Iterator[str]
 def require_weight_settled(models: Sequence[Model], table: Table, where: Where) -> None:
     """SPSS weights every analysis of a file that was saved under WEIGHT BY."""
     for model in models:
-        variables = read_variables(model.document)
+        variables = model.spec.variables
         if table.weight and not (variables.weight or variables.freqweight):
             name = table.mplus_names[table.position(table.weight)]
             raise InputError(

@@ -10,47 +10,47 @@ from pathlib import Path
 from mplus_boot.data.read.mplus import read_data
 from mplus_boot.study.file.columns import StudyData
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import Document, parse_document
-from mplus_boot.syntax.variables import VariableType, read_variables
+from mplus_boot.syntax.keywords import ANALYSIS, VARIABLE, CommandName
+from mplus_boot.syntax.spec import ModelSpec, parse_spec
+from mplus_boot.syntax.variables import VariableType
 
 INVARIANCE_LEVELS = ("CONFIGURAL", "METRIC", "SCALAR")
 
 
 def models_of(
     name: str,
-    document: Document,
+    spec: ModelSpec,
     folder: Path,
     data: StudyData | None = None,
     features: Mapping[str, str] | None = None,
 ) -> list[Model]:
     """One model, or one for each level of `MODEL = CONFIGURAL METRIC SCALAR`."""
-    document, dataset = data.attach(document) if data else (document, read_data(document, folder))
-    model = Model(name, document, dataset, features or {})
-    levels = [level for level in INVARIANCE_LEVELS if level in read_analysis(document).model]
+    spec, dataset = data.attach(spec) if data else (spec, read_data(spec, folder))
+    model = Model(name, spec, dataset, features or {})
+    levels = [level for level in INVARIANCE_LEVELS if level in spec.analysis.model]
     if len(levels) < 2:
         return [model]
     return [
         replace(
             model,
             name=f"{name}_{level.lower()}",
-            document=_at_level(document, level),
+            spec=_at_level(spec, level),
             features={**model.features, "invariance": level.lower()},
         )
         for level in levels
     ]
 
 
-def _at_level(document: Document, level: str) -> Document:
+def _at_level(spec: ModelSpec, level: str) -> ModelSpec:
     others = "|".join(rf"{other[:4]}\w*" for other in INVARIANCE_LEVELS if other != level)
-    lines = document.text.split("\n")
-    for option in document.options("ANALYSIS", "MODEL"):
+    lines = spec.text.split("\n")
+    for option in spec.options(ANALYSIS.MODEL):
         start = (option.where.line or 1) - 1
         for at in range(start, min(len(lines), start + option.value.count("\n") + 2)):
             lines[at] = re.sub(rf"\b(?:{others})\b,?", "", lines[at], flags=re.IGNORECASE)
             if ";" in lines[at] and at >= start + option.value.count("\n"):
                 break
-    return parse_document("\n".join(lines), document.file)
+    return parse_spec("\n".join(lines), spec.file)
 
 
 def default_names(paths: Sequence[Path]) -> list[str]:
@@ -75,12 +75,12 @@ def default_names(paths: Sequence[Path]) -> list[str]:
     ]
 
 
-def is_third_step(document: Document) -> bool:
+def is_third_step(spec: ModelSpec) -> bool:
     """Whether an earlier analysis's classes enter as fixed logits or as BCH weights."""
-    variables = read_variables(document)
-    text = " ".join(line.text for command in document.find("MODEL") for line in command.lines)
+    variables = spec.variables
+    text = " ".join(spec.lines(CommandName.MODEL))
     fixed = re.findall(r"\b(\w++)#\d++\s*+@", text.lower())
     return bool(variables.classes) and (
         any(variables.type_of(name) is VariableType.NOMINAL for name in fixed)
-        or any("BCH" in option.words for option in document.options("VARIABLE", "TRAINING"))
+        or any("BCH" in option.words for option in spec.options(VARIABLE.TRAINING))
     )

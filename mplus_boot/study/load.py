@@ -113,14 +113,14 @@ def build_study(
         require_a_name_for_each_value(everyone, file.data)
     if data and file.data and not data.is_text and not file.data.unweighted:
         require_weight_settled(models, data.table, source.where("data"))
-    real = [*settings.real_values, *(v for each in everyone for v in real_values_in(each.document))]
+    real = [*settings.real_values, *(v for each in everyone for v in real_values_in(each.spec))]
     notes += notes_on_blanks(models, may_be_zero=is_lenient or 0 in real)
     if suspects := undeclared_codes(models):
         no_codes = file.data and file.data.reading_options.get("missing") == ()
         if not (is_lenient or no_codes):
             require_codes_settled(suspects, real, source.where("data") if data else None)
         notes.append(f"Check the data: {in_words(suspects)}, and are analysed as real scores.")
-    notes += [_THIRD_STEP.format(model.name) for model in models if is_third_step(model.document)]
+    notes += [_THIRD_STEP.format(model.name) for model in models if is_third_step(model.spec)]
     study = Study(tuple(models), settings, None, given, population, tuple(notes))
     study = on_common_rows(study) if settings.common_rows else study
     return replace(study, notes=tuple(dict.fromkeys([*study.notes, *notes_on_rows(study)])))
@@ -160,7 +160,7 @@ def _with_pairs(settings: Settings, models: Sequence[Model], source: YamlFile | 
     ] or [
         Pair(restricted=later.name, full=earlier.name)
         for earlier, later in pairwise(models)
-        if "invariance" in later.features and earlier.document.file == later.document.file
+        if "invariance" in later.features and earlier.spec.file == later.spec.file
     ]
     return settings.model_copy(update={"nested": tuple(dict.fromkeys(pairs))})
 

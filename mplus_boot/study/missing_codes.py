@@ -10,12 +10,13 @@ import numpy as np
 
 from mplus_boot.data.case_selection import Selection, selection_of
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.define import Assign
 from mplus_boot.errors import Where
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.document import Document
+from mplus_boot.syntax.define import Assign
+from mplus_boot.syntax.keywords import CommandName
 from mplus_boot.syntax.lists import code_list
 from mplus_boot.syntax.names import NUMBER, number
+from mplus_boot.syntax.spec import ModelSpec
 
 _NINES = [int("9" * n + last) for n in range(1, 10) for last in "789"]
 _REPEATS = [int(digit * n) for digit in "5678" for n in range(2 + (digit < "7"), 8)]
@@ -87,11 +88,11 @@ def _stands_apart(code: float, count: int, rest: np.ndarray) -> bool:
     return bool(max(low - code, code - high) > reach)
 
 
-def real_values_in(document: Document) -> Iterator[float]:
+def real_values_in(spec: ModelSpec) -> Iterator[float]:
     """What an input's comments such as `! real_values: 99 999` declare to be scores."""
-    for line, text in enumerate(document.text.split("\n"), start=1):
+    for line, text in enumerate(spec.text.split("\n"), start=1):
         if match := _REAL_VALUES.search(text):
-            yield from code_list(match[1].strip(" []"), Where(document.file, line))
+            yield from code_list(match[1].strip(" []"), Where(spec.file, line))
 
 
 def undeclared_codes(models: Sequence[Model]) -> list[Suspect]:
@@ -111,7 +112,7 @@ def undeclared_codes(models: Sequence[Model]) -> list[Suspect]:
 
 def _reaches(model: Model, name: str, code: float) -> bool:
     """Whether the code enters the analysis. USEOBSERVATIONS or DEFINE may deal with it."""
-    selection, data = selection_of(model.document, model.data), model.data
+    selection, data = selection_of(model.spec, model.data), model.data
     variables, columns = selection.variables, selection.columns
     cases = selection.kept & (data.column(name) == code)
     if not cases.any():
@@ -131,7 +132,7 @@ def _reaches(model: Model, name: str, code: float) -> bool:
         return remains and name not in variables.auxiliary
     blanked = data.values.copy()
     blanked[cases, data.names.index(name)] = np.nan
-    without = Selection(model.document, replace(data, values=blanked))
+    without = Selection(model.spec, replace(data, values=blanked))
     return not without.kept[cases].all() or not all(
         np.array_equal(columns[each][cases], without.columns[each][cases], equal_nan=True)
         for each in (*scores, *selection.special)
@@ -142,7 +143,7 @@ def _reaches(model: Model, name: str, code: float) -> bool:
 def _is_tested_for(selection: Selection, name: str, code: float) -> bool:
     """Whether DEFINE has a condition on the variable, and writes out the code."""
     tested = (s for s in selection.steps if isinstance(s, Assign) and s.condition)
-    lines = (line.text for command in selection.document.find("DEFINE") for line in command.lines)
+    lines = selection.spec.lines(CommandName.DEFINE)
     numbers = re.findall(rf"(?<![\w.]){NUMBER}", " ".join(lines).lower())
     return any(name in step.sources for step in tested) and code in map(number, numbers)
 

@@ -22,7 +22,7 @@ def require_same_records(models: Sequence[Model]) -> None:
 
 def on_common_rows(study: Study) -> Study:
     """The study without the records that some model cannot use."""
-    described = (describe_records(model.document, model.data) for model in study.models)
+    described = (describe_records(model.spec, model.data) for model in study.models)
     keep = np.logical_and.reduce([records.used | records.outside for records in described])
     if not keep.any():
         raise InputError("the models share no row of the data.", Where(study.models[0].data.file))
@@ -47,7 +47,7 @@ def on_common_rows(study: Study) -> Study:
 def notes_on_rows(study: Study) -> Iterator[str]:
     """The rows that Mplus's rules leave out, and given resamples of an unusual size."""
     model = study.models[0]
-    records = describe_records(model.document, model.data)
+    records = describe_records(model.spec, model.data)
     if dropped := [f"{count:,} {reason}" for reason, count in records.dropped.items() if count]:
         yield f"Of the data's {len(model.data):,} rows, these are left out: {'; '.join(dropped)}."
     if study.given_rows and not (records.clusters or study.settings.common_rows):

@@ -1,13 +1,15 @@
 """The ANALYSIS command of any Mplus input, with Mplus's defaults."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from enum import StrEnum
 
 from mplus_boot.errors import InputError
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.variables import Variables, VariableType, read_variables
+from mplus_boot.syntax.document import Document, Option
+from mplus_boot.syntax.keywords import ANALYSIS, DATA
+from mplus_boot.syntax.names import NUMBER, number
+from mplus_boot.syntax.variables import Variables, VariableType
 
 # The shortest form of each setting, then what completes it.
 _SETTINGS = {
@@ -24,20 +26,37 @@ _MULTILEVEL = frozenset({"TWOLEVEL", "THREELEVEL", "CROSSCLASSIFIED"})
 _WITH_LIKELIHOOD = ("ML", "MLR", "MLF", "MLM", "MLMV", "MUML")
 
 
-@dataclass(frozen=True)
+class Link(StrEnum):
+    """The link function of the ordered categorical outcomes."""
+
+    LOGIT = "LOGIT"
+    PROBIT = "PROBIT"
+
+
+@dataclass(frozen=True, eq=False)
 class AnalysisOptions:
     """Settings are in full and in upper case. None: left to Mplus."""
 
+    settings: Mapping[ANALYSIS, tuple[str, ...]]  # each option's words as given, without numbers
     types: frozenset[str]
     estimator: str  # the one that Mplus would use, whether or not it is written
     starts: tuple[int, int] | None
+    seeded: bool  # whether OPTSEED names one solution of the original data
     integration: bool  # whether ALGORITHM = INTEGRATION is written
-    integration_points: int | None
     information: str | None
     model: tuple[str, ...]
-    link: str
-    parameterization: str | None
+    link: Link
     listwise: bool
+    _coverage: Option | None
+
+    @property
+    def coverage(self) -> float | None:
+        """The least share of cases with any pair of variables. It is checked only when needed."""
+        if (option := self._coverage) is None:
+            return None
+        if not re.fullmatch(NUMBER, option.value.lower()):
+            raise InputError("COVERAGE takes a number, as in `COVERAGE = .05;`.", option.where)
+        return number(option.value.lower())
 
     @property
     def mixture(self) -> bool:
@@ -56,33 +75,33 @@ class AnalysisOptions:
         return self.estimator in _WITH_LIKELIHOOD and "BASIC" not in self.types
 
 
-@lru_cache(maxsize=256)
-def read_analysis(document: Document) -> AnalysisOptions:
+def read_analysis(document: Document, variables: Variables) -> AnalysisOptions:
     """Read ANALYSIS, and DATA's LISTWISE."""
-    types = frozenset(settings(document, "TYPE")) or frozenset({"GENERAL"})
-    integration = "INTEGRATION" in settings(document, "ALGORITHM")
-    estimator = _last(document, "ESTIMATOR") or _default_estimator(
-        types, integration, read_variables(document)
-    )
-    listwise = document.option("DATA", "LISTWISE")
+    settings = {key: _settings(document, key) for key in ANALYSIS}
+    last = {key: words[-1] for key, words in settings.items() if words}
+    types = frozenset(settings[ANALYSIS.TYPE]) or frozenset({"GENERAL"})
+    integration = "INTEGRATION" in settings[ANALYSIS.ALGORITHM]
+    estimator = last.get(ANALYSIS.ESTIMATOR) or _default_estimator(types, integration, variables)
+    link = last.get(ANALYSIS.LINK, "LOGIT" if estimator in _WITH_LIKELIHOOD else "PROBIT")
+    listwise = document.option(DATA.LISTWISE)
     return AnalysisOptions(
+        settings=settings,
         types=types,
         estimator=estimator,
         starts=_starts(document),
+        seeded=document.option(ANALYSIS.OPTSEED) is not None,
         integration=integration,
-        integration_points=next(iter(_numbers(document, "INTEGRATION")), None),
-        information=_last(document, "INFORMATION"),
-        model=settings(document, "MODEL"),
-        link=_last(document, "LINK") or ("LOGIT" if estimator in _WITH_LIKELIHOOD else "PROBIT"),
-        parameterization=_last(document, "PARAMETERIZATION"),
+        information=last.get(ANALYSIS.INFORMATION),
+        model=settings[ANALYSIS.MODEL],
+        link=Link.PROBIT if link == "PROBIT" else Link.LOGIT,
         listwise=listwise is not None and listwise.words == ["ON"],
+        _coverage=document.option(ANALYSIS.COVERAGE),
     )
 
 
-def settings(document: Document, name: str) -> tuple[str, ...]:
-    """The words of every mention of an option, in full. Numbers are left out."""
-    forms = [entry.split("-") for entry in _SETTINGS.get(name, "").split()]
-    words = [word for option in document.options("ANALYSIS", name) for word in option.words]
+def _settings(document: Document, key: ANALYSIS) -> tuple[str, ...]:
+    forms = [entry.split("-") for entry in _SETTINGS.get(key.name, "").split()]
+    words = [word for option in document.options(key) for word in option.words]
     return tuple(
         next((a + b for a, b in forms if word.startswith(a) and (a + b).startswith(word)), word)
         for word in words
@@ -90,19 +109,10 @@ def settings(document: Document, name: str) -> tuple[str, ...]:
     )
 
 
-def _last(document: Document, name: str) -> str | None:
-    return next(reversed(settings(document, name)), None)
-
-
-def _numbers(document: Document, name: str) -> list[int]:
-    option = document.option("ANALYSIS", name)
-    return [int(digits) for digits in re.findall(r"[0-9]{1,9}", option.value)] if option else []
-
-
 def _starts(document: Document) -> tuple[int, int] | None:
-    if (option := document.option("ANALYSIS", "STARTS")) is None:
+    if (option := document.option(ANALYSIS.STARTS)) is None:
         return None
-    match _numbers(document, "STARTS"):
+    match [int(digits) for digits in re.findall(r"[0-9]{1,9}", option.value)]:
         case [initial]:
             return initial, min(initial, 1)
         case [initial, final]:

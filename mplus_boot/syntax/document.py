@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from mplus_boot.errors import InputError, Where
-from mplus_boot.files import read_text
-from mplus_boot.syntax.keywords import COMMANDS, OPTIONS, SUBCOMMANDS, resolve
+from mplus_boot.syntax.expressions import expand_do
+from mplus_boot.syntax.keywords import OPTIONS, CommandName, OptionName, resolve
 
 LINE_WIDTH = 90
 
+_ONE_WORD = [name for name in CommandName if " " not in name]
 _HEADER = re.compile(r"\s*+([A-Za-z]{4,}+)(?:\s++([\w.#-]++))?\s*+:")
 _OPTION = re.compile(
     r"(K-1\w*+|\w++)\s*+(?:\(\s*+([^()]*+)\)\s*+(?==|IS\b|ARE\b))?(?:=|IS\b|ARE\b)?", re.IGNORECASE
@@ -31,6 +31,7 @@ class Line(NamedTuple):
 class Option:
     """A statement such as `USEV ARE y1-y4;`."""
 
+    key: OptionName | None  # None if we do not know the option
     name: str  # in full and in upper case; as written if we do not know it
     qualifier: str  # the `male` of `FILE (male) = m.dat`
     value: str  # keeps its line ends
@@ -46,7 +47,7 @@ class Option:
 class Command:
     """A header and the lines up to the next one."""
 
-    name: str  # in full and in upper case: VARIABLE, DATA TWOPART, MODEL CONSTRAINT, MODEL
+    name: CommandName
     label: str  # the `girls` of `MODEL girls:`, in lower case
     lines: tuple[Line, ...]  # the first is what follows the colon
     where: Where
@@ -76,8 +77,10 @@ class Command:
         match = _OPTION.match(text)
         if match is None:
             raise InputError(f"expected an option of {self.name}, but found `{text[:30]}`.", where)
-        name = resolve(match[1], OPTIONS.get(self.name, ())) or match[1].upper()
-        return Option(name, (match[2] or "").strip().lower(), text[match.end() :].strip(), where)
+        known = OPTIONS.get(self.name, {})
+        name = resolve(match[1], known) or match[1].upper()
+        qualifier, value = (match[2] or "").strip().lower(), text[match.end() :].strip()
+        return Option(known.get(name), name, qualifier, value, where)
 
 
 @dataclass(frozen=True)
@@ -88,36 +91,59 @@ class Document:
     text: str
     commands: tuple[Command, ...]
 
-    def find(self, name: str) -> list[Command]:
-        """Every command of this name; MODEL includes those for one group."""
-        return [command for command in self.commands if command.name == name]
+    def find(self, *names: CommandName) -> list[Command]:
+        """Every command with one of these names. MODEL includes those for one group."""
+        return [command for command in self.commands if command.name in names]
 
-    def options(self, command: str, name: str | None = None) -> list[Option]:
-        """A command's options, or every mention of one of them."""
-        found = (option for each in self.find(command) for option in each.options)
-        return [option for option in found if name in (None, option.name)]
+    def lines(self, name: CommandName) -> list[str]:
+        """A command's lines, without comments."""
+        return [line.text for command in self.find(name) for line in command.lines]
 
-    def option(self, command: str, name: str) -> Option | None:
+    def statements(self, name: CommandName) -> list[str]:
+        """A command's statements as written."""
+        return [each.text for command in self.find(name) for each in command.statements()]
+
+    def expanded(self, name: CommandName) -> Iterator[tuple[str, Where]]:
+        """A command's statements in lower case, with DO loops written out."""
+        for command in self.find(name):
+            for line, statement in command.statements():
+                where = Where(self.file, line)
+                yield from ((text, where) for text in expand_do(statement.lower(), where))
+
+    def options_of(self, *names: CommandName) -> list[Option]:
+        """All the options that these commands give, also those that we do not know."""
+        return [option for name in names for each in self.find(name) for option in each.options]
+
+    def options(self, key: OptionName) -> list[Option]:
+        """Every mention of an option."""
+        command = CommandName(type(key).__name__)
+        return [option for option in self.options_of(command) if option.key is key]
+
+    def option(self, key: OptionName) -> Option | None:
         """The last mention of an option."""
-        return next(reversed(self.options(command, name)), None)
+        return next(reversed(self.options(key)), None)
+
+    def where(self, *keys: OptionName) -> Where:
+        """The place of the first of these options that the input gives, or else just the file."""
+        return next((each.where for each in map(self.option, keys) if each), Where(self.file))
+
+    @property
+    def transformations(self) -> list[Command]:
+        """The commands that make new variables from the data, such as DATA TWOPART."""
+        return [command for command in self.commands if command.name.startswith("DATA ")]
 
     @property
     def title(self) -> str:
-        lines = (line.text for command in self.find("TITLE") for line in command.lines)
-        return " ".join(" ".join(lines).split())
+        return " ".join(" ".join(self.lines(CommandName.TITLE)).split())
 
 
-def read_document(path: Path) -> Document:
-    return parse_document(read_text(path), str(path))
-
-
-def parse_document(text: str, file: str) -> Document:
+def split_commands(text: str, file: str) -> tuple[Command, ...]:
     """Split an input into its commands, as Mplus does."""
-    opened: list[tuple[str, str, list[Line]]] = []
+    opened: list[tuple[CommandName, str, list[Line]]] = []
     for line, width in _without_comments(text):
         header = _HEADER.match(line.text)
-        if header and (name := resolve(header[1], COMMANDS)):
-            name, label = _name_and_label(name, header, Where(file, line.number))
+        if header and (word := resolve(header[1], _ONE_WORD)):
+            name, label = _name_and_label(word, header, Where(file, line.number))
             opened.append((name, label, [Line(line.number, line.text[header.end() :])]))
         elif opened:
             opened[-1][2].append(line)
@@ -130,22 +156,22 @@ def parse_document(text: str, file: str) -> Document:
             raise InputError(message, Where(file, line.number))
     if not opened:
         raise InputError("this file holds no Mplus commands.", Where(file))
-    commands = (
+    return tuple(
         Command(name, label, tuple(lines), Where(file, lines[0].number))
         for name, label, lines in opened
     )
-    return Document(file, text, tuple(commands))
 
 
-def _name_and_label(name: str, header: re.Match[str], where: Where) -> tuple[str, str]:
+def _name_and_label(name: str, header: re.Match[str], where: Where) -> tuple[CommandName, str]:
     if header[2] is None:
-        return name, ""
+        return CommandName(name), ""
     if header[1].upper() != name:
         raise InputError(f"Mplus skips this command unless {name} is written in full.", where)
     word, _, suffix = header[2].partition("-")
-    if second := resolve(word, SUBCOMMANDS.get(name, ())):
-        return f"{name} {second}", suffix.lower()
-    return name, header[2].lower()
+    seconds = [each.split()[1] for each in CommandName if each.startswith(f"{name} ")]
+    if second := resolve(word, seconds):
+        return CommandName(f"{name} {second}"), suffix.lower()
+    return CommandName(name), header[2].lower()
 
 
 def _without_comments(text: str) -> Iterator[tuple[Line, int]]:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 
 from mplus_boot import limits
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.document import Document
+from mplus_boot.syntax.keywords import CommandName
 from mplus_boot.syntax.names import Order, generate, unknown
 from mplus_boot.syntax.statements import Statement, Term, read_statements
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.variables import Variables
 
 _MOST_TERMS = 2 * limits.MODEL_PARAMETERS
 _SUFFIX = re.compile(r"([^$#&]*+)([$#&]?+)(.*+)")
@@ -33,12 +33,10 @@ def split_name(name: str) -> tuple[str, str, int]:
     return variable, sign, int(digits or 0)
 
 
-@lru_cache(maxsize=256)
-def read_model(document: Document) -> ModelSyntax:
+def read_model(document: Document, variables: Variables) -> ModelSyntax:
     """Read every MODEL command that describes the model itself."""
-    variables = read_variables(document)
     written: dict[str, list[Statement]] = {}
-    for command in document.find("MODEL"):
+    for command in document.find(CommandName.MODEL):
         written.setdefault(command.label, []).extend(read_statements(command))
     statements = [statement for each in written.values() for statement in each]
     observed = Order(variables.usevariables)

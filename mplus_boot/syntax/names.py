@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 
 from mplus_boot import limits
@@ -10,6 +11,7 @@ from mplus_boot.errors import InputError, Where
 NUMBER = r"[+-]?+(?:\d++\.?+\d*+|\.\d++)(?:[de][+-]?+\d++)?+"
 
 _ITEM = re.compile(r"(\w[\w.]*+)(?:\s*+-\s*+(\w[\w.]*+))?+|([^\s,])")
+_NAME_OR_RANGE = re.compile(r"([a-z]\w*+)(?=\s*+-\s*+([a-z]\w*+)|)")
 _PIECE = re.compile(r"[0-9]{1,9}+|.")
 
 
@@ -77,6 +79,19 @@ class Order:
         if self._position[first] > self._position[last]:
             raise InputError(f"the range {first}-{last} runs backwards: {last} comes first.", where)
         return self.names[self._position[first] : self._position[last] + 1]
+
+
+def names_mentioned(text: str, known: Order, has_ranges: bool) -> Iterator[str]:
+    """Every known name that a statement may refer to, without understanding the statement."""
+    for first, last in _NAME_OR_RANGE.findall(text.lower()):
+        found = [first]
+        if has_ranges and first == "all":
+            found += known.names
+        if has_ranges and first in known and last in known:
+            for expand in (known.between, generate):
+                with suppress(InputError):
+                    found += expand(first, last, Where(""))
+        yield from (name for name in found if name in known)
 
 
 def unknown(name: str, known: Sequence[str], where: Where, what: str = "variable") -> InputError:

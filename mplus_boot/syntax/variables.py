@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 
 from mplus_boot import limits
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.document import Document, Option
+from mplus_boot.syntax.keywords import DATA, VARIABLE, CommandName
 from mplus_boot.syntax.lists import code_list, labelled_codes, lists_of, one_list
 from mplus_boot.syntax.names import Order, declare, generate, items, unknown
 
@@ -26,6 +26,26 @@ class VariableType(StrEnum):
     CENSORED = "censored"
     SURVIVAL = "survival"
     DSURVIVAL = "dsurvival"
+
+    @property
+    def option(self) -> VARIABLE:
+        """The option that lists such variables. A continuous one needs only USEVARIABLES."""
+        return VARIABLE.__members__.get(self.name, VARIABLE.USEVARIABLES)
+
+
+class CountModel(StrEnum):
+    """The distribution of a COUNT variable, as in `COUNT = u (nb);`."""
+
+    POISSON = "p"
+    ZERO_INFLATED_POISSON = "pi"
+    NEGATIVE_BINOMIAL = "nb"
+    ZERO_INFLATED_NEGATIVE_BINOMIAL = "nbi"
+    ZERO_TRUNCATED_NEGATIVE_BINOMIAL = "nbt"
+    NEGATIVE_BINOMIAL_HURDLE = "nbh"
+
+
+_COUNT_MODELS = {model.value: model for model in CountModel}
+_COUNT_MODELS |= {"": CountModel.POISSON, "i": CountModel.ZERO_INFLATED_POISSON}
 
 
 @dataclass(frozen=True)
@@ -55,6 +75,9 @@ class Variables:
     usevariables: tuple[str, ...]  # the analysis variables: none has a special function
     types: Mapping[str, VariableType]  # of those that are not continuous
     modifiers: Mapping[str, str]  # the `nb` of `COUNT = u (nb)`
+    # None where we cannot tell: an unknown setting, or u1 in `COUNT = u1 u2 (nb)`, since the
+    # setting may belong to u2 alone.
+    count_models: Mapping[str, CountModel | None]
     missing_codes: Mapping[str, tuple[float, ...]]
     missing_symbols: tuple[str, ...]  # of `.`, `*` and `BLANK`
     grouping: Grouping | None
@@ -79,11 +102,15 @@ class Variables:
         """Those of AUXILIARY (m), which the likelihood covers."""
         return tuple(name for name, method in self.auxiliary.items() if method == "m")
 
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """The variables of GROUPING and KNOWNCLASS."""
+        return tuple(split.variable for split in (self.grouping, self.known_class) if split)
+
     def type_of(self, name: str) -> VariableType:
         return self.types.get(name, VariableType.CONTINUOUS)
 
 
-@lru_cache(maxsize=256)
 def read_variables(document: Document) -> Variables:
     """Read VARIABLE. An option that lists variables adds to its earlier mentions."""
     reader = _Reader(document)
@@ -100,10 +127,11 @@ def read_variables(document: Document) -> Variables:
         usevariables=used,
         types=types,
         modifiers=modifiers,
+        count_models=reader.count_models(used),
         missing_codes=codes,
         missing_symbols=symbols,
         grouping=grouping,
-        file_groups=tuple(o.qualifier for o in document.options("DATA", "FILE") if o.qualifier),
+        file_groups=tuple(o.qualifier for o in document.options(DATA.FILE) if o.qualifier),
         classes=reader.classes(),
         known_class=known_class,
         clusters=special["CLUSTER"],
@@ -111,8 +139,8 @@ def read_variables(document: Document) -> Variables:
         weight=next(reversed(special["WEIGHT"]), None),
         freqweight=next(reversed(special["FREQWEIGHT"]), None),
         idvariable=next(reversed(special["IDVARIABLE"]), None),
-        subpopulation=document.option("VARIABLE", "SUBPOPULATION"),
-        useobservations=document.option("VARIABLE", "USEOBSERVATIONS"),
+        subpopulation=document.option(VARIABLE.SUBPOPULATION),
+        useobservations=document.option(VARIABLE.USEOBSERVATIONS),
         auxiliary=auxiliary,
         within=reader.listing("WITHIN", Order(used)),
         between=reader.listing("BETWEEN", Order(used)),
@@ -131,20 +159,14 @@ _SPECIAL = (
 class _Reader:
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.makes_variables = any(
-            command.name == "DEFINE" or command.name.startswith("DATA ")
-            for command in document.commands
-        )
+        self.makes_variables = bool(document.find(CommandName.DEFINE) or document.transformations)
         self.count = 0
         self.names = Order(self._names())
         self.listed = self._usevariables()
 
-    def options(self, name: str) -> list[Option]:
-        return self.document.options("VARIABLE", name)
-
     def _names(self) -> list[str]:
         names: dict[str, None] = {}
-        for option in self.options("NAMES"):
+        for option in self.document.options(VARIABLE.NAMES):
             for name in declare(option.value, option.where):
                 if name in names:
                     raise InputError(f"NAMES lists {name} twice.", option.where)
@@ -157,7 +179,7 @@ class _Reader:
 
     def _usevariables(self) -> tuple[str, ...]:
         listed: list[str] = []
-        for option in self.options("USEVARIABLES"):
+        for option in self.document.options(VARIABLE.USEVARIABLES):
             listed += self.pick(option.value, option.where, self.names)
             limits.require_at_most(len(listed), limits.COLUMNS, "names", option.where)
         return tuple(dict.fromkeys(listed)) or self.names.names
@@ -187,7 +209,7 @@ class _Reader:
         """The variables of an option, whatever stands in its parentheses."""
         found: dict[str, None] = {}
         orders = *first, self.names, Order(list(self.classes()))
-        for option in self.options(name):
+        for option in self.document.options(VARIABLE[name]):
             if name == "IDVARIABLE" and option.words == ["_RECNUM"]:
                 continue  # the record's number, which is no column of the data
             for text, _ in lists_of(option):
@@ -196,7 +218,7 @@ class _Reader:
 
     def auxiliary(self) -> dict[str, str]:
         methods: dict[str, str] = {}
-        for option in self.options("AUXILIARY"):
+        for option in self.document.options(VARIABLE.AUXILIARY):
             leading = ""  # `(m) z1 z2` gives one method to all that follow
             for text, method in lists_of(option):
                 picked = self.pick(text, option.where, self.names)
@@ -208,8 +230,8 @@ class _Reader:
         types: dict[str, VariableType] = {}
         modifiers: dict[str, str] = {}
         order = Order(used)
-        for kind in VariableType:
-            for option in self.options(kind.name):
+        for kind in list(VariableType)[1:]:
+            for option in self.document.options(kind.option):
                 for text, modifier in lists_of(option):
                     listed = text.replace("|", " ")
                     picked = self.pick(listed, option.where, order, self.names, new=False)
@@ -218,10 +240,24 @@ class _Reader:
                     modifiers |= dict.fromkeys(picked if modifier else (), modifier)
         return types, modifiers
 
+    def count_models(self, used: Sequence[str]) -> dict[str, CountModel | None]:
+        models: dict[str, CountModel | None] = {}
+        order = Order(used)
+        for option in self.document.options(VARIABLE.COUNT):
+            for text, setting in lists_of(option):
+                spans = ["-".join(ends) for ends in items(text.replace("|", " "), option.where)]
+                for span in spans:
+                    is_clear = not setting or span == spans[-1]
+                    picked = self.pick(span, option.where, order, self.names, new=False)
+                    models |= dict.fromkeys(
+                        picked, _COUNT_MODELS.get(setting) if is_clear else None
+                    )
+        return {name: model for name, model in models.items() if name in order}
+
     def missing(self) -> tuple[dict[str, tuple[float, ...]], tuple[str, ...]]:
         codes: dict[str, tuple[float, ...]] = {}
         symbols: dict[str, None] = {}
-        for option in self.options("MISSING"):
+        for option in self.document.options(VARIABLE.MISSING):
             for text, inside in lists_of(option):
                 symbol = (inside or text.strip().removeprefix("all").strip()).upper()
                 if symbol in (".", "*", "BLANK"):
@@ -238,7 +274,7 @@ class _Reader:
 
     def classes(self) -> dict[str, int]:
         classes: dict[str, int] = {}
-        for option in self.options("CLASSES"):
+        for option in self.document.options(VARIABLE.CLASSES):
             for text, count in lists_of(option):
                 if not (text.strip() and count.isdecimal() and len(count) < 9 and int(count)):
                     raise InputError("CLASSES looks like `CLASSES = c (3);`.", option.where)
@@ -250,7 +286,7 @@ class _Reader:
         return classes
 
     def grouping(self) -> Grouping | None:
-        if (option := self.document.option("VARIABLE", "GROUPING")) is None:
+        if (option := self.document.option(VARIABLE.GROUPING)) is None:
             return None
         name, inside = one_list(option, "g (1 = male 2 = female)")
         variable = self.pick(name, option.where, self.names)[0]
@@ -266,7 +302,7 @@ class _Reader:
         return Grouping(variable, codes, labels, len(codes))
 
     def known_class(self) -> KnownClass | None:
-        if (option := self.document.option("VARIABLE", "KNOWNCLASS")) is None:
+        if (option := self.document.option(VARIABLE.KNOWNCLASS)) is None:
             return None
         name, inside = one_list(option, "cg (g = 0 g = 1)")
         classes = self.classes()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 
 @pytest.fixture
@@ -10,8 +10,8 @@ def model():
     """An input and its data, from the text after NAMES and the columns' values."""
 
     def make(text="", **columns):
-        document = parse_document(f"VARIABLE: NAMES = {' '.join(columns)};\n{text}", "m.inp")
+        spec = parse_spec(f"VARIABLE: NAMES = {' '.join(columns)};\n{text}", "m.inp")
         values = np.array(list(columns.values()), dtype=float).T
-        return document, Dataset("d.dat", tuple(columns), values)
+        return spec, Dataset("d.dat", tuple(columns), values)
 
     return make

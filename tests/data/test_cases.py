@@ -15,8 +15,7 @@ from mplus_boot.data.design_variables import describe_records
 from mplus_boot.data.read.mplus import read_data
 from mplus_boot.data.sample import Sample
 from mplus_boot.errors import InputError, UnsupportedError
-from mplus_boot.syntax.document import parse_document, read_document
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.spec import parse_spec, read_spec
 
 NAN = math.nan
 
@@ -145,10 +144,8 @@ _PIECES = [*"ab z=();-1#", " if ", " then ", "mean(", "cut ", "center ", "(grand
 def test_any_define_gives_cases_or_an_input_error(pieces):
     data = Dataset("d", ("a", "b"), np.array([[1, 2], [3, NAN]]))
     with suppress(InputError):
-        document = parse_document(f"VARIABLE: NAMES = a b;\nDEFINE: {''.join(pieces)}", "m")
-        assert_array_equal(
-            known_cases(document, data).records, select_cases(document, data).records
-        )
+        spec = parse_spec(f"VARIABLE: NAMES = a b;\nDEFINE: {''.join(pieces)}", "m")
+        assert_array_equal(known_cases(spec, data).records, select_cases(spec, data).records)
 
 
 def test_n_and_dropped_cases_are_those_of_real_outputs(corpus):
@@ -157,20 +154,20 @@ def test_n_and_dropped_cases_are_those_of_real_outputs(corpus):
     assert len(fits) == 78
     for fit in fits:
         folder = corpus / "fits" / fit["case"]
-        document = read_document(folder / "model.inp")
-        data = read_data(document, folder)
+        spec = read_spec(folder / "model.inp")
+        data = read_data(spec, folder)
         assert len(data) == int(fit["data_rows"]), fit["case"]
         if fit["case"] == "lsay_three_step_covariate":
             # This data file has two columns more than the one that gave the output.
             with pytest.raises(InputError, match="NAMES matches"):
-                select_cases(document, data)
+                select_cases(spec, data)
             values = np.genfromtxt(folder / fit["data_file"])
-            names = read_variables(document).names
+            names = spec.variables.names
             data = Dataset(data.file, names, np.delete(values, [5, 7], axis=1))
-        cases = select_cases(document, data)
+        cases = select_cases(spec, data)
         assert cases.n == int(fit["n"]), fit["case"]
         output = (folder / "model.out").read_text(encoding="latin-1")
         printed = re.findall(r"Number of cases with (missing on [^:]*): +(\d+)", output)
-        dropped = describe_records(document, data).dropped
+        dropped = describe_records(spec, data).dropped
         ours = {why: count for why, count in dropped.items() if why.startswith("missing on")}
         assert ours == {why: int(count) for why, count in printed}, fit["case"]

@@ -10,7 +10,7 @@ from mplus_boot.data.read.fixed_format import fixed_table, read_layout
 from mplus_boot.data.read.free_format import free_table
 from mplus_boot.data.read.mplus import read_data
 from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 NAN = math.nan
 
@@ -20,7 +20,7 @@ def read(tmp_path):
     def read(content, names="a b c", variable="", data="", file="d.dat"):
         (tmp_path / "d.dat").write_bytes(content.encode())
         text = f"DATA: FILE = {file};\n{data}\nVARIABLE: NAMES = {names};\n{variable}"
-        return read_data(parse_document(text, "m.inp"), tmp_path)
+        return read_data(parse_spec(text, "m.inp"), tmp_path)
 
     return read
 
@@ -131,7 +131,7 @@ def test_a_file_for_each_group(tmp_path):
     (tmp_path / "m.dat").write_text("1\n2\n")
     (tmp_path / "f.dat").write_text("3\n")
     text = "DATA: FILE (male) = m.dat; FILE (female) = f.dat;\nVARIABLE: NAMES = y;"
-    data = read_data(parse_document(text, "m.inp"), tmp_path)
+    data = read_data(parse_spec(text, "m.inp"), tmp_path)
     assert data.file_groups == ("male", "female")
     assert data.file_group.tolist() == [0, 0, 1]
 
@@ -149,7 +149,7 @@ def test_data_without_cases_are_refused_by_name(read, kind, cause):
 def test_models_share_a_file_until_it_changes(tmp_path):
     def load(title):
         text = f"TITLE: {title}\nDATA: FILE = d.dat;\nVARIABLE: NAMES = y;"
-        return read_data(parse_document(text, "m.inp"), tmp_path)
+        return read_data(parse_spec(text, "m.inp"), tmp_path)
 
     (tmp_path / "d.dat").write_text("1\n")
     assert load("one") is load("two")

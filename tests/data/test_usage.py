@@ -11,7 +11,7 @@ from mplus_boot.data.usage import columns_in_use
 from mplus_boot.engines.mplus.inputs.render import Renderer
 from mplus_boot.errors import InputError
 from mplus_boot.study.load import load_study
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 
 @pytest.mark.parametrize(
@@ -38,8 +38,8 @@ from mplus_boot.syntax.document import parse_document
     ],
 )
 def test_columns_in_use(text, expected):
-    document = parse_document(f"VARIABLE: NAMES = a b c d m male;\n{text}", "m.inp")
-    assert [use.name for use in columns_in_use(document)] == expected.split()
+    spec = parse_spec(f"VARIABLE: NAMES = a b c d m male;\n{text}", "m.inp")
+    assert [use.name for use in columns_in_use(spec)] == expected.split()
 
 
 def write(folder, private, header="", used="y x", data=""):

@@ -13,7 +13,7 @@ from mplus_boot.pipeline import summarise
 from mplus_boot.results import Estimates, Fault, FitResult, Op, Parameter, Status
 from tests.engines.python.fitting import factor_data, fit_original, make_model
 from tests.engines.studies import analysed, fitted, rate, statuses
-from tests.inputs import document_of
+from tests.inputs import spec_of
 
 MLR = "ESTIMATOR = MLR;"
 WARNING = "THIS IS DUE TO A NON-POSITIVE DEFINITE FIRST-ORDER DERIVATIVE PRODUCT MATRIX."
@@ -165,10 +165,8 @@ def test_the_rank_of_a_latent_class_model(categories, classes, lost):
     counts = {f"u{j + 1}": count for j, count in enumerate(categories)}
     parameters = classes * (sum(categories) - len(categories)) + classes - 1
     for scale in ("CATEGORICAL", "NOMINAL"):
-        document = document_of(
-            items, "", f"{scale} = {items}; CLASSES = c({classes});", "TYPE = MIXTURE;"
-        )
-        assert most_identified(document, counts, (), 0) == parameters - lost
+        spec = spec_of(items, "", f"{scale} = {items}; CLASSES = c({classes});", "TYPE = MIXTURE;")
+        assert most_identified(spec, counts, (), 0) == parameters - lost
 
 
 REGRESSION = make_model(factor_data(120), "y1 ON x1;", "USEVARIABLES = y1 x1;", MLR)

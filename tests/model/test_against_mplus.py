@@ -13,10 +13,8 @@ from mplus_boot.model.population import Population, fitted_values
 from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import Op
 from mplus_boot.study.load import load_study
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import parse_document
 from mplus_boot.syntax.model import split_name
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.spec import parse_spec
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +24,7 @@ def printed(corpus):
         path.relative_to(corpus).as_posix(): read_output(path) for path in corpus.rglob("*.out")
     }
     return {
-        name: (parse_document(output.input, name), output.fit)
+        name: (parse_spec(output.input, name), output.fit)
         for name, output in sorted(outputs.items())
         if output.fit.n_parameters and "montecarlo" not in name
     }
@@ -35,15 +33,15 @@ def printed(corpus):
 @pytest.fixture(scope="module")
 def covered(printed):
     found = {}
-    for name, (document, fit) in printed.items():
+    for name, (spec, fit) in printed.items():
         categories = {}
         for parameter in fit.estimates.parameters:
             variable, _, index = split_name(parameter.lhs)
             categories[variable] = max(categories.get(variable, 0), index + 1)
-        grouping = read_variables(document).grouping
+        grouping = spec.variables.grouping
         try:
             found[name] = (
-                build_table(document, categories, grouping.labels if grouping else ()),
+                build_table(spec, categories, grouping.labels if grouping else ()),
                 fit,
             )
         except UnsupportedError:
@@ -58,8 +56,8 @@ def unordered(parameter):
 
 def test_the_estimator_is_the_one_that_mplus_used(printed):
     assert len(printed) > 150
-    for name, (document, fit) in printed.items():
-        assert read_analysis(document).estimator == fit.estimator, name
+    for name, (spec, fit) in printed.items():
+        assert spec.analysis.estimator == fit.estimator, name
 
 
 def test_parameter_counts_are_mplus_s(covered):
@@ -109,9 +107,7 @@ def test_the_examples_have_the_reference_counts(shared, example, reference, colu
         expected = {f"m{row['model']}": int(row[column]) for row in csv.DictReader(file)}
     counts = {}
     for model in load_study([PACKAGE / "examples" / example / "study.yaml"]).models:
-        cases = select_cases(model.document, model.data)
+        cases = select_cases(model.spec, model.data)
         categories = {name: len(codes) for name, codes in cases.categories.items()}
-        counts[model.name] = build_table(
-            model.document, categories, cases.group_labels
-        ).n_parameters
+        counts[model.name] = build_table(model.spec, categories, cases.group_labels).n_parameters
     assert counts == expected

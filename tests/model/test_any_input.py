@@ -12,9 +12,8 @@ from mplus_boot.errors import InputError
 from mplus_boot.files import read_text
 from mplus_boot.model.mapping import ParameterMap
 from mplus_boot.model.matrices import Layout
-from mplus_boot.syntax.document import parse_document
-from mplus_boot.syntax.roles import read_roles
-from tests.inputs import document_of, table_of
+from mplus_boot.syntax.spec import parse_spec
+from tests.inputs import spec_of, table_of
 
 WORDS = """y1 y2 y3 u n x g f i s c c#1 c#2 cg cg#1 n#1 u$1 u$2 u$0 y1&1 a b BY ON PON WITH PWITH AT
     XWITH - | @0 @1 @ * *.5 @1e999 ~0 [ ] { } ( ) (a) (a1-a2) (1) () % ; ; ; , : = > 0 2 ** ! !* *!
@@ -29,9 +28,9 @@ SETTINGS = [
 ]
 
 
-def read_through(document):
-    read_roles(document)
-    table = table_of(document, n_categories=3)
+def read_through(spec):
+    assert set(spec.roles.covariates) <= set(spec.variables.usevariables)
+    table = table_of(spec, n_categories=3)
     assert ParameterMap(table).n_parameters >= 0
     Layout(table)
 
@@ -50,14 +49,14 @@ def mutated(text, rng):
 )
 def test_any_text(text, start):
     with suppress(InputError):
-        read_through(parse_document(start + text, "m.inp"))
+        read_through(parse_spec(start + text, "m.inp"))
 
 
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(TOKENS), max_size=12), st.sampled_from(SETTINGS))
 def test_any_run_of_model_tokens(tokens, setting):
     with suppress(InputError):
-        read_through(document_of("y1-y3 u n x g", "f BY y1 y2 (a);\n" + " ".join(tokens), *setting))
+        read_through(spec_of("y1-y3 u n x g", "f BY y1 y2 (a);\n" + " ".join(tokens), *setting))
 
 
 def test_damaged_real_inputs(corpus):
@@ -66,7 +65,7 @@ def test_damaged_real_inputs(corpus):
         text = read_text(path)
         for _ in range(10):
             try:
-                read_through(parse_document(mutated(text, rng), "m.inp"))
+                read_through(parse_spec(mutated(text, rng), "m.inp"))
                 outcomes.add("a table")
             except InputError as error:
                 outcomes.add(error.where.file)
@@ -87,4 +86,4 @@ def test_damaged_real_inputs(corpus):
 )
 def test_short_text_cannot_expand_without_limit(variable, model):
     with pytest.raises(InputError, match="more than the limit"):
-        read_through(document_of("y1-y9999", model, variable))
+        read_through(spec_of("y1-y9999", model, variable))

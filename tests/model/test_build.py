@@ -1,7 +1,7 @@
 import pytest
 
 from mplus_boot.errors import InputError, UnsupportedError
-from tests.inputs import document_of, rows_by_name, table_of
+from tests.inputs import rows_by_name, spec_of, table_of
 
 Y6, CFA = "y1-y6", "f1 BY y1-y3; f2 BY y4-y6;"
 GROUPS = "GROUPING = g (1 = a 2 = b);"
@@ -14,7 +14,7 @@ EACH_CLASS = "\n%c#1% {0}\n%c#2% {0}"
 
 
 def table(*parts, n_categories=2):
-    return table_of(document_of(*parts), n_categories)
+    return table_of(spec_of(*parts), n_categories)
 
 
 def pattern(*parts):

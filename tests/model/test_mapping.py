@@ -3,14 +3,14 @@ import pytest
 
 from mplus_boot.errors import InputError
 from mplus_boot.model.mapping import ParameterMap
-from tests.inputs import document_of, table_of
+from tests.inputs import spec_of, table_of
 
 MODEL = "y ON x1-x3 (b1-b3);\n[y] (m); y (v);"  # slots in this order
 
 
 def map_of(constraints):
-    document = document_of("y x1-x3", MODEL, more=f"MODEL CONSTRAINT: {constraints}")
-    return ParameterMap(table_of(document))
+    spec = spec_of("y x1-x3", MODEL, more=f"MODEL CONSTRAINT: {constraints}")
+    return ParameterMap(table_of(spec))
 
 
 def differences(function, theta):
@@ -86,5 +86,5 @@ def test_estimates_have_delta_method_errors():
 
 
 def test_rows_repeat_equal_slots_and_hold_fixed_values():
-    mapping = ParameterMap(table_of(document_of("y1-y3", "[y1 y3] (a); [y2@7]; y1-y3 (b);")))
+    mapping = ParameterMap(table_of(spec_of("y1-y3", "[y1 y3] (a); [y2@7]; y1-y3 (b);")))
     assert mapping.rows(np.array([[1.0, 2.0]])).tolist() == [[1, 7, 1, 2, 2, 2]]

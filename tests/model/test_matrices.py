@@ -3,11 +3,11 @@ import pytest
 from scipy.special import expit
 
 from mplus_boot.model.matrices import Layout
-from tests.inputs import document_of, table_of
+from tests.inputs import spec_of, table_of
 
 
 def filled(*parts):
-    table = table_of(document_of(*parts), n_categories=3)
+    table = table_of(spec_of(*parts), n_categories=3)
     layout = Layout(table)
     values = np.array([row.value or 0.0 for row in table.rows])
     return layout, layout.fill(np.stack([0 * values, values]))

@@ -15,7 +15,7 @@ from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.fitting import original_fits
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 INPUT = """\
 TITLE: {title}
@@ -59,7 +59,7 @@ def model(name, shown=None, values=VALUES, **parts):
     parts = {"title": "", "file": "d.dat", "variable": "", "analysis": "", **parts}
     text = INPUT.format(**{"model": "f BY y1-y3; f ON x;", **parts})
     data = Dataset(parts["file"], ("y1", "y2", "y3", "x"), values, shown=shown or {})
-    return Model(name, parse_document(text, "m.inp"), data)
+    return Model(name, parse_spec(text, "m.inp"), data)
 
 
 def findings(

@@ -10,9 +10,8 @@ from mplus_boot.cli.app import app
 from mplus_boot.report.extras import notes_on_extras
 from mplus_boot.study.examples import EXAMPLES
 from mplus_boot.study.load import load_study
-from mplus_boot.syntax.extras import filed_extras, printed_extras
 from tests.engines.mplus.studies import REGRESSION, SMALLER, write_model
-from tests.inputs import document_of
+from tests.inputs import spec_of
 from tests.stand_in import use
 
 ASKED = "OUTPUT: STDYX;\nSAVEDATA: FILE = saved.dat;\n"
@@ -36,8 +35,8 @@ ASKED = "OUTPUT: STDYX;\nSAVEDATA: FILE = saved.dat;\n"
     ],
 )  # fmt: skip
 def test_what_an_input_asks_for(text, expected):
-    document = document_of("y x z", more=text)
-    assert [*printed_extras(document), *filed_extras(document)] == expected
+    spec = spec_of("y x z", more=text)
+    assert [*spec.printed_extras, *spec.filed_extras] == expected
 
 
 def invoke(folder, monkeypatch, command, engine, *options):

@@ -17,7 +17,7 @@ from mplus_boot.study.model import Model
 from mplus_boot.study.rows import on_common_rows
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 N = 24
 COLUMNS = {
@@ -37,7 +37,7 @@ DATA = Dataset("d.dat", tuple(COLUMNS), np.column_stack(list(COLUMNS.values())))
 def study(*inputs):
     head = f"VARIABLE: NAMES = {' '.join(COLUMNS)};\n"
     models = (
-        Model(name, parse_document(head + text.replace("; ", ";\n"), name), DATA)
+        Model(name, parse_spec(head + text.replace("; ", ";\n"), name), DATA)
         for name, text in zip("ABC", inputs, strict=False)
     )
     return Study(tuple(models), Settings())
@@ -130,7 +130,7 @@ def test_nested_clusters_are_drawn_at_the_highest_level_with_new_ids_at_each(inp
     assert design_of(nested).units.tolist() == (COLUMNS["g"] - 1).tolist()
     samples = map(Bootstrap(design_of(nested), 1).sample, range(1, 30))
     twice = next(sample for sample in samples if len(sample.rows) == 18)
-    ids = selection_of(nested.models[0].document, DATA).cluster_ids(twice)
+    ids = selection_of(nested.models[0].spec, DATA).cluster_ids(twice)
     assert ids["school"].tolist() == np.repeat(np.arange(1, 7), 3).tolist()
 
 

@@ -16,7 +16,7 @@ from mplus_boot.samples.simulate import Simulation, require_simulable
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study
-from tests.inputs import document_of, table_of
+from tests.inputs import spec_of, table_of
 
 N = 60
 MANY = 100_000
@@ -36,8 +36,8 @@ def columns():
 
 def model_of(used, model, variable="", analysis="", more="", data=None, name="m"):
     data = data or columns()
-    document = document_of(" ".join(data), model, f"USEV = {used};\n{variable}", analysis, more)
-    return Model(name, document, Dataset("d", tuple(data), np.column_stack(list(data.values()))))
+    spec = spec_of(" ".join(data), model, f"USEV = {used};\n{variable}", analysis, more)
+    return Model(name, spec, Dataset("d", tuple(data), np.column_stack(list(data.values()))))
 
 
 def simulation(model, n=None, estimates=None, seed=7):
@@ -45,7 +45,7 @@ def simulation(model, n=None, estimates=None, seed=7):
 
 
 def drawn(model, n=MANY, estimates=None):
-    return select_cases(model.document, model.data, simulation(model, n, estimates).sample(1))
+    return select_cases(model.spec, model.data, simulation(model, n, estimates).sample(1))
 
 
 def fit(values, error=0.1):
@@ -122,7 +122,7 @@ def test_fitting_a_simulated_sample_recovers_the_population(parts):
     data = {name: values[sample.rows] for name, values in columns().items()} | sample.simulated
     request = Request(Sample(0, np.arange(3000)), "0" * 32)
     [result] = PythonEngine().fit(model_of(*parts, data=data), [request], 0, None)
-    rows = table_of(population.document, n_categories=3).rows
+    rows = table_of(population.spec, n_categories=3).rows
     truth, estimates = np.array([row.value for row in rows]), result.estimates
     assert result.proper
     assert (np.abs(estimates.values - truth) <= 4 * estimates.errors).all()
@@ -132,7 +132,7 @@ def test_covariates_and_the_missing_pattern_are_kept():
     data = columns()
     data["y1"][::4] = data["x"][5] = np.nan
     model = model_of("y1 y2 x", "y1-y2 ON x@1; y1-y2@1; [y1-y2@0]; y1 WITH y2@0;", data=data)
-    before, after = select_cases(model.document, model.data), drawn(model, n=None)
+    before, after = select_cases(model.spec, model.data), drawn(model, n=None)
     assert np.array_equal(after.columns["x"], before.columns["x"])
     assert np.array_equal(np.isnan(after.columns["y1"]), np.isnan(before.columns["y1"]))
     assert not np.isin(after.columns["y2"], before.columns["y2"]).any()

@@ -183,13 +183,12 @@ def _fit(text, options, folder, switches):
     from mplus_boot.engines.python.engine import PythonEngine
     from mplus_boot.errors import InputError
     from mplus_boot.study.model import Model
-    from mplus_boot.syntax.document import parse_document
-    from mplus_boot.syntax.variables import read_variables
+    from mplus_boot.syntax.spec import parse_spec
 
     try:
-        document = parse_document(text, "model.inp")
-        model = Model("model", document, read_data(document, folder))
-        cases, engine = select_cases(document, model.data), PythonEngine()
+        spec = parse_spec(text, "model.inp")
+        model = Model("model", spec, read_data(spec, folder))
+        cases, engine = select_cases(spec, model.data), PythonEngine()
         sample, fit = Sample(0, np.arange(len(model.data))), None
         for level in itertools.count():
             (fit,) = engine.fit(model, [Request(sample, model.data.checksum, fit)], level, None)
@@ -199,7 +198,7 @@ def _fit(text, options, folder, switches):
         raise Refused(str(error)) from error
     if fit.status in ("lost_category", "unusable_sample"):
         raise Refused("One or more variables have a variance of zero.")
-    classes = tuple(read_variables(document).classes)
+    classes = tuple(spec.variables.classes)
     return _searched(fit, options, switches), cases.outcomes, cases.group_labels, classes
 
 

@@ -181,7 +181,7 @@ def profiles(folder, header, indicators):
 def test_a_column_without_a_name_is_never_picked(tmp_path, first):
     model = profiles(tmp_path, f"{first},a,b,c", "a-c")
     assert model.data.values.tolist() == VALUES.tolist()
-    assert "COMPLEX" not in model.document.text
+    assert "COMPLEX" not in model.spec.text
     with pytest.raises(InputError, match=r"column 3 .* has no name"):
         profiles(tmp_path, f"id,a,{first},c", "a-c")
 

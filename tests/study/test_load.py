@@ -10,7 +10,6 @@ from mplus_boot.study.file.entries import StudyFile
 from mplus_boot.study.file.starter import start_from_inputs
 from mplus_boot.study.file.yaml_file import parse_yaml
 from mplus_boot.study.load import load_study, revised
-from mplus_boot.syntax.analysis import read_analysis
 
 INPUT = "DATA: FILE = d.dat;\nVARIABLE: NAMES = y x g;\nUSEV = y x;\nMODEL: y ON x;\n"
 STUDY = "models: [a.inp, b.inp]\n"
@@ -151,9 +150,9 @@ def test_p5_invariance_levels_become_three_nested_models(folder, levels):
         f"ANALYSIS: MODEL = {levels}; ESTIMATOR = ML;\nMODEL: metric BY y x;"
     )
     study = load_study([folder / "a.inp"])
-    found = {model.name: read_analysis(model.document).model for model in study.models}
+    found = {model.name: model.spec.analysis.model for model in study.models}
     assert found == {f"a_{each.lower()}": (each,) for each in ("CONFIGURAL", "METRIC", "SCALAR")}
-    assert all("metric BY" in model.document.text for model in study.models)
+    assert all("metric BY" in model.spec.text for model in study.models)
     assert [pair.restricted for pair in study.settings.nested] == ["a_metric", "a_scalar"]
 
 

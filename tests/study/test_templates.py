@@ -11,14 +11,12 @@ from mplus_boot.model.translate.build import build_table
 from mplus_boot.study.examples import EXAMPLES, copy_example
 from mplus_boot.study.file.templates import built_in_templates
 from mplus_boot.study.load import load_study
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import read_variables
 
 
 def count(model):
-    cases = select_cases(model.document, model.data)
+    cases = select_cases(model.spec, model.data)
     categories = {name: len(codes) for name, codes in cases.categories.items()}
-    return ParameterMap(build_table(model.document, categories, cases.group_labels)).n_parameters
+    return ParameterMap(build_table(model.spec, categories, cases.group_labels)).n_parameters
 
 
 def load(folder, models, columns=("y1", "y2", "y3", "y4", "y5", "x", "g")):
@@ -70,7 +68,7 @@ def test_the_growth_example_has_the_identified_counts():
 def test_growth_fixes_only_variances_that_the_model_has(tmp_path, scale, random, fixed, expected):
     values = f"outcomes: y1-y4, classes: 2, shape: quadratic, scale: {scale}, random: {random}"
     [model] = load(tmp_path, f"{{template: growth-mixture, with: {{{values}}}}}")
-    assert re.findall(r"(?m)^  (\w+)@0;", model.document.text) == fixed
+    assert re.findall(r"(?m)^  (\w+)@0;", model.spec.text) == fixed
     assert count(model) == expected
 
 
@@ -84,7 +82,7 @@ def test_frequency_weights_do_not_go_with_a_complex_design(tmp_path, template, d
 def test_s3_design_variables_stay_out_of_the_indicators(tmp_path):
     entry = "{template: latent-profiles, with: {indicators: school-c, cluster: school, classes: 2}}"
     [model] = load(tmp_path, entry, ["school", "a", "b", "c"])
-    variables = read_variables(model.document)
+    variables = model.spec.variables
     assert (variables.usevariables, variables.clusters) == (("a", "b", "c"), ("school",))
     assert "c" not in variables.classes
 
@@ -93,7 +91,7 @@ def test_d3_d4_awkward_names_are_mapped_and_remembered(tmp_path):
     columns = ["wellbeing1", "wellbeing1r", "score.t1", "2nd wave", "âge", "a-b"]
     entry = f"{{template: latent-profiles, with: {{indicators: {columns}, classes: 2}}}}"
     [model] = load(tmp_path, entry, columns)
-    used = read_variables(model.document).usevariables
+    used = model.spec.variables.usevariables
     assert [model.data.shown[name] for name in used] == columns
     assert all(len(name) <= 8 and name.isascii() for name in used)
 
@@ -102,7 +100,7 @@ def test_s1_long_lists_are_wrapped(tmp_path):
     columns = [f"item{number:03}" for number in range(60)]
     entry = "{template: growth-mixture, with: {outcomes: item000-item059, classes: 2}}"
     [model] = load(tmp_path, entry, columns)
-    assert max(map(len, model.document.text.split("\n"))) <= 90
+    assert max(map(len, model.spec.text.split("\n"))) <= 90
     assert count(model) == 68
 
 
@@ -171,4 +169,4 @@ def test_one_class_keeps_the_covariates_without_a_parameter(tmp_path, template, 
         tmp_path, f"{{template: {template}, with: {{{values}}}, grid: {{classes: 1-2}}}}"
     )
     assert [count(one), count(two)] == expected
-    assert read_roles(one.document) == read_roles(two.document)
+    assert one.spec.roles == two.spec.roles

@@ -1,11 +1,10 @@
 import pytest
 
-from mplus_boot.syntax.analysis import read_analysis
-from tests.inputs import document_of
+from tests.inputs import spec_of
 
 
 def read(analysis, variable="", more=""):
-    return read_analysis(document_of("y u w", variable=variable, analysis=analysis, more=more))
+    return spec_of("y u w", variable=variable, analysis=analysis, more=more).analysis
 
 
 @pytest.mark.parametrize(
@@ -51,7 +50,9 @@ def test_estimator(analysis, variable, estimator, has_likelihood):
         ("STARTS = 0;", "starts", (0, 0)),
         ("K-1STARTS = 8 2; LRTSTARTS (0 0 40 8);", "starts", None),
         ("ALGO = INT;", "integration", True),
-        ("INTEGRATION = GAUSS (20);", "integration_points", 20),
+        ("OPTSEED = 123;", "seeded", True),
+        ("", "seeded", False),
+        ("COVERAGE = .05;", "coverage", 0.05),
         ("MODEL = CONFIG METRIC SCALAR;", "model", ("CONFIGURAL", "METRIC", "SCALAR")),
         ("INFO = EXP;", "information", "EXPECTED"),
         ("LINK = PROBIT;", "link", "PROBIT"),

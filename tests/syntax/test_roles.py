@@ -1,7 +1,6 @@
 import pytest
 
-from mplus_boot.syntax.roles import read_roles
-from tests.inputs import document_of
+from tests.inputs import spec_of
 
 
 @pytest.mark.parametrize(
@@ -24,24 +23,24 @@ from tests.inputs import document_of
     ],
 )
 def test_an_x_variable_only_predicts(model, covariates):
-    roles = read_roles(document_of("y x1 x2", model))
+    roles = spec_of("y x1 x2", model).roles
     assert roles.covariates == tuple(covariates.split())
     assert [*roles.dependent] == [name for name in ("y", "x1", "x2") if name not in covariates]
 
 
 def test_predictors_of_class_variables_are_x_variables():
     variable = "CLASSES = c1(2) c2(2); CATEGORICAL = u; COUNT = n;"
-    roles = read_roles(document_of("u n x", "%OVERALL% c2 ON c1 x;", variable, "TYPE = MIXTURE;"))
+    roles = spec_of("u n x", "%OVERALL% c2 ON c1 x;", variable, "TYPE = MIXTURE;").roles
     assert (roles.dependent, roles.covariates) == ({"u": "categorical", "n": "count"}, ("x",))
 
 
 def test_a_predictor_on_both_levels_is_modelled():
     model = "%WITHIN% y ON a both; %BETWEEN% y ON b both;"
     variable = "CLUSTER = id; WITHIN = a; BETWEEN = b;"
-    roles = read_roles(document_of("y a b both id", model, variable, "TYPE = TWOLEVEL;"))
+    roles = spec_of("y a b both id", model, variable, "TYPE = TWOLEVEL;").roles
     assert ([*roles.dependent], roles.covariates) == (["y", "both"], ("a", "b"))
 
 
 def test_a_variable_that_model_constraint_reads_is_not_dependent():
-    roles = read_roles(document_of("y x z", "y ON x;", "CONSTRAINT = x z;"))
+    roles = spec_of("y x z", "y ON x;", "CONSTRAINT = x z;").roles
     assert roles.covariates == ("x", "z")

@@ -4,12 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mplus_boot.syntax.model import read_model
-from tests.inputs import document_of
+from tests.inputs import spec_of
 
 
 def read(model, names="y1-y4 x", variable=""):
-    return list(read_model(document_of(names, model, variable)))
+    return list(spec_of(names, model, variable).model)
 
 
 def test_a_statement_keeps_values_lines_and_labels():

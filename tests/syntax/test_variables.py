@@ -1,12 +1,12 @@
 import pytest
 
 from mplus_boot.errors import InputError
-from mplus_boot.syntax.variables import Grouping, KnownClass, read_variables
-from tests.inputs import document_of
+from mplus_boot.syntax.variables import Grouping, KnownClass
+from tests.inputs import spec_of
 
 
 def read(variable="", names="y1-y4 g w", more=""):
-    return read_variables(document_of(names, variable=variable, more=more))
+    return spec_of(names, variable=variable, more=more).variables
 
 
 @pytest.mark.parametrize(
@@ -132,3 +132,18 @@ def test_levels_and_files_for_groups():
 def test_mistakes_are_named_with_their_line(variable, message):
     with pytest.raises(InputError, match=f"line 2: .*{message}"):
         read(variable, more="DEFINE: z = y1;")
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("u1-u3", ["p", "p", "p"]),
+        ("u1 (i) u2 (pi) u3 (P)", ["pi", "pi", "p"]),
+        ("u1-u2 (nb) u3 (nbi)", ["nb", "nb", "nbi"]),
+        ("u1 (nbt) u2 (nbh) u3 (zip)", ["nbt", "nbh", None]),
+        ("u1 u2 (nb) u3", [None, "nb", "p"]),
+    ],
+)
+def test_each_count_variable_has_its_model(written, expected):
+    models = spec_of("u1-u3", variable=f"COUNT = {written};").variables.count_models
+    assert models == dict(zip(("u1", "u2", "u3"), expected, strict=True))

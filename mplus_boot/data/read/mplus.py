@@ -15,8 +15,9 @@ from mplus_boot.data.read.fixed_format import Layout, fixed_table, read_layout
 from mplus_boot.data.read.table import Table
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import read_text
-from mplus_boot.syntax.document import Document, Option
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.document import Option
+from mplus_boot.syntax.keywords import DATA, CommandName
+from mplus_boot.syntax.spec import ModelSpec
 
 _COUNT = re.compile(r"[1-9][0-9]{0,11}")
 _SUMMARY = "summary data, which have no cases to resample. Give the raw data."
@@ -41,52 +42,52 @@ class _Description(NamedTuple):
     sizes: tuple[int | None, ...]  # how many records of each file are read
 
 
-def read_data(document: Document, folder: Path) -> Dataset:
+def read_data(spec: ModelSpec, folder: Path) -> Dataset:
     """The records of an input's FILE, with the columns that the input uses.
 
     Args:
         folder: Where the input lies.
     """
-    require_individual_data(document)
-    options = {option.qualifier: option for option in document.options("DATA", "FILE")}
+    require_individual_data(spec)
+    options = {option.qualifier: option for option in spec.options(DATA.FILE)}
     if not options:
         message = "this input names no data. Add `DATA: FILE = ...;`."
-        raise InputError(message, Where(document.file))
+        raise InputError(message, Where(spec.file))
     if "" in options and len(options) > 1:
         message = "with a file for each group, every FILE needs its group's label."
         raise InputError(message, options[""].where)
-    variables = read_variables(document)
+    variables = spec.variables
     description = _Description(
         variables.names,
-        _layout(document, len(variables.names)),
+        _layout(spec, len(variables.names)),
         tuple(symbol.lower() for symbol in variables.missing_symbols),
-        _sizes(document, len(options)),
+        _sizes(spec, len(options)),
     )
     files = tuple(_locate(option, folder) for option in options.values())
-    return _open(files, description).dataset(document)
+    return _open(files, description).dataset(spec)
 
 
-def require_individual_data(document: Document) -> None:
+def require_individual_data(spec: ModelSpec) -> None:
     """Refuse an input whose data are not one set of cases."""
-    for command in document.find("MONTECARLO"):
+    for command in spec.find(CommandName.MONTECARLO):
         raise InputError("a Monte Carlo study has no data to resample.", command.where)
-    for option in document.options("DATA", "TYPE"):
+    for option in spec.options(DATA.TYPE):
         for word in option.words:
             for start, meaning in _NOT_CASES.items():
                 if word.startswith(start):
                     raise InputError(f"TYPE = {word} means {meaning}", option.where)
 
 
-def _layout(document: Document, width: int) -> Layout | None:
-    option = document.option("DATA", "FORMAT")
+def _layout(spec: ModelSpec, width: int) -> Layout | None:
+    option = spec.option(DATA.FORMAT)
     if option is None or option.words == ["FREE"]:
         return None
     return read_layout(option.value, width, option.where)
 
 
-def _sizes(document: Document, files: int) -> tuple[int | None, ...]:
+def _sizes(spec: ModelSpec, files: int) -> tuple[int | None, ...]:
     """With individual data, NOBSERVATIONS makes Mplus read only the first records."""
-    option = document.option("DATA", "NOBSERVATIONS")
+    option = spec.option(DATA.NOBSERVATIONS)
     if option is None:
         return (None,) * files
     if len(option.words) != files or not all(map(_COUNT.fullmatch, option.words)):

@@ -28,8 +28,6 @@ from mplus_boot.errors import MachineError
 from mplus_boot.results import Fault, FitResult, Status
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.roles import read_roles
 
 BLOCK_SIZE = 20
 
@@ -54,10 +52,10 @@ _log = logging.getLogger(__name__)
 def can_batch(model: Model, settings: Settings) -> bool:
     """Whether a batch would show all that the study needs of this model."""
     tested = any(model.name in (pair.restricted, pair.full) for pair in settings.nested)
-    needs_scaling = tested and estimator_in_samples(model.document) != "ML"
+    needs_scaling = tested and estimator_in_samples(model.spec) != "ML"
     # Only the estimates show a logit slope that runs away. A mixture's winners are run singly.
-    kinds = set(read_roles(model.document).dependent.values())
-    may_run_away = bool(kinds & LOGIT_TYPES) and not read_analysis(model.document).mixture
+    kinds = set(model.spec.roles.dependent.values())
+    may_run_away = bool(kinds & LOGIT_TYPES) and not model.spec.analysis.mixture
     needs_more = needs_scaling or may_run_away or settings.estimates or bool(settings.rules)
     return settings.batch and not needs_more and not model.data.file_groups
 

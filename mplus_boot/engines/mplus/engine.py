@@ -8,8 +8,8 @@ from pathlib import Path
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.batch import BLOCK_SIZE, Batches, can_batch
 from mplus_boot.engines.mplus.find import Installation, find_mplus
-from mplus_boot.engines.mplus.inputs.render import DATA, input_text
-from mplus_boot.engines.mplus.inputs.starts import OFF, Starts, is_seeded, ladder
+from mplus_boot.engines.mplus.inputs.render import DATA_FILE, input_text
+from mplus_boot.engines.mplus.inputs.starts import OFF, Starts, ladder
 from mplus_boot.engines.mplus.launch import INPUT, Launcher
 from mplus_boot.engines.mplus.single import SingleRun, version_of
 from mplus_boot.engines.revision import revision
@@ -18,6 +18,7 @@ from mplus_boot.files import TEMPLATES
 from mplus_boot.results import Fault, FitResult, Status
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
+from mplus_boot.syntax.keywords import CommandName
 
 _VERSION_DATA = "".join(f"{i * i % 7 + i % 3} {i % 5}\n" for i in range(30)).encode()
 _VERSION_SECONDS = 120.0  # an Mplus that waits at a prompt would hang the study before it began
@@ -67,7 +68,7 @@ class MplusEngine:
             if self._version is None:
                 probe = (TEMPLATES / "mplus" / "version.inp").read_bytes()
                 timeout = self._settings.timeout or _VERSION_SECONDS
-                with self._launcher.call({INPUT: probe, DATA: _VERSION_DATA}, timeout) as call:
+                with self._launcher.call({INPUT: probe, DATA_FILE: _VERSION_DATA}, timeout) as call:
                     self._version = version_of(call.output())
             return self._version
 
@@ -78,7 +79,7 @@ class MplusEngine:
     def check(self, model: Model) -> None:
         """Mplus judges the input itself, on the original data. We must be able to write it."""
         input_text(model, self._settings)
-        for command in model.document.find("DATA IMPUTATION"):
+        for command in model.spec.find(CommandName.DATA_IMPUTATION):
             raise InputError("imputed data give no one loglikelihood to compare.", command.where)
 
     def search(self, model: Model, stage: int) -> str:
@@ -100,7 +101,7 @@ class MplusEngine:
             yield from self.batches_of(model).fit(requests, original)
             return
         starts = self._stages(model)[stage]
-        if original is None and stage == 0 and is_seeded(model.document):
+        if original is None and stage == 0 and model.spec.analysis.seeded:
             starts = None
         for request in requests:
             previous = request.previous
@@ -133,7 +134,7 @@ class MplusEngine:
             return self._batches[model]
 
     def _stages(self, model: Model) -> tuple[Starts | None, ...]:
-        rungs = ladder(model.document, self._settings.starts)
+        rungs = ladder(model.spec, self._settings.starts)
         return (rungs[0], *rungs) if can_batch(model, self._settings) else rungs
 
     def _fitter(self, model: Model) -> SingleRun:

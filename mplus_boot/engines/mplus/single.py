@@ -20,6 +20,7 @@ from mplus_boot.errors import MachineError, RefusedError, Where
 from mplus_boot.results import Fault, FitResult, Status
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
+from mplus_boot.syntax.keywords import CommandName
 
 _ERRORS = (Status.INPUT_ERROR, Status.FATAL, Status.DEMO_LIMIT)
 _FAULT_OF_OUR_FILES = re.compile("cannot be found|unexpected end of file", re.I)
@@ -44,16 +45,16 @@ class SingleRun:
 
     @cached_property
     def _counts_are_exact(self) -> bool:
-        return describe_records(self.model.document, self.model.data).exact
+        return describe_records(self.model.spec, self.model.data).exact
 
     @cached_property
     def _screens(self) -> bool:
         """Not if the original data would fail: then Mplus, which took them, knows better."""
-        return screen(known_cases(self.model.document, self.model.data)) is None
+        return screen(known_cases(self.model.spec, self.model.data)) is None
 
     def prepare(self, request: Request) -> tuple[FitResult | None, int | None]:
         """The failure of a sample that must not be fitted, and the N that Mplus should report."""
-        cases = known_cases(self.model.document, self.model.data, request.sample)
+        cases = known_cases(self.model.spec, self.model.data, request.sample)
         return screen(cases) if self._screens else None, cases.n if self._counts_are_exact else None
 
     def fit(self, request: Request, starts: Starts | None, original: FitResult | None) -> FitResult:
@@ -139,15 +140,15 @@ class SingleRun:
         raise self._refusal(problem, folder)
 
     def _refusal(self, problem: str, folder: Path) -> RefusedError:
-        return RefusedError(problem, Where(self.model.document.file), str(folder / OUTPUT))
+        return RefusedError(problem, Where(self.model.spec.file), str(folder / OUTPUT))
 
     def _miscounted(self, reported: int, exact: int | None) -> int | None:
         """Our count, if Mplus's contradicts it. Where ours is not exact, it is an upper bound."""
-        document = self.model.document
+        spec = self.model.spec
         if exact is not None:
             return exact if exact != reported else None
-        most = known_cases(document, self.model.data).n
-        return most if reported > most and not document.find("DATA WIDETOLONG") else None
+        most = known_cases(spec, self.model.data).n
+        return most if reported > most and not spec.find(CommandName.DATA_WIDETOLONG) else None
 
 
 def _like_the_original(fit: FitResult, n: int | None, original: FitResult) -> FitResult:

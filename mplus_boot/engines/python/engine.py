@@ -23,7 +23,6 @@ from mplus_boot.model.time_origin import well_conditioned
 from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import FitResult, Status
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.analysis import read_analysis
 
 VALUES_AT_ONCE = 4_000_000  # of data, over the samples that a fitter holds together
 UNFITTED = (Status.LOST_CATEGORY, Status.UNUSABLE_SAMPLE)
@@ -79,7 +78,7 @@ class PythonEngine:
         with _numerics():
             jobs = [
                 Job(
-                    select_cases(model.document, model.data, each.sample),
+                    select_cases(model.spec, model.data, each.sample),
                     each.sample.has_repeats,
                     int(digest(self.seed, model.syntax_key, each.sample.number, stage), 16),
                     each.previous,
@@ -107,11 +106,11 @@ class PythonEngine:
 
 def read_problem(model: Model) -> Problem:
     """Raises InputError, or its UnsupportedError, at the first line that we cannot compute."""
-    document = model.document
-    cases = select_cases(document, model.data)
+    spec = model.spec
+    cases = select_cases(spec, model.data)
     counts = {name: len(codes) for name, codes in cases.categories.items()}
-    mapping = well_conditioned(build_table(document, counts, cases.group_labels))
-    return Problem(model, read_analysis(document), mapping.table, mapping, cases)
+    mapping = well_conditioned(build_table(spec, counts, cases.group_labels))
+    return Problem(model, spec.analysis, mapping.table, mapping, cases)
 
 
 @lru_cache(maxsize=limits.MODELS)  # the scheduler asks about every model in turn

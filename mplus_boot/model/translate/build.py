@@ -8,16 +8,15 @@ from mplus_boot.errors import InputError, UnsupportedError, Where
 from mplus_boot.model.table import COMMON, Outcome, ParameterTable, Row, Scale
 from mplus_boot.model.translate.ambiguous import require_known_defaults
 from mplus_boot.model.translate.constraints import read_constraints
-from mplus_boot.model.translate.coverage import place, require_covered
+from mplus_boot.model.translate.coverage import require_covered
 from mplus_boot.model.translate.defaults import Default, Defaults, Structure
 from mplus_boot.model.translate.sections import Section, blocks_of, read_sections
 from mplus_boot.model.translate.statements import Cast, Key, Mention
 from mplus_boot.results import Op
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.model import read_model, split_name
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import VariableType, read_variables
+from mplus_boot.syntax.keywords import ANALYSIS, VARIABLE, CommandName
+from mplus_boot.syntax.model import split_name
+from mplus_boot.syntax.spec import ModelSpec
+from mplus_boot.syntax.variables import VariableType
 
 _SCALES = {
     VariableType.CONTINUOUS: Scale.CONTINUOUS,
@@ -40,7 +39,7 @@ class _Cell:
 
 
 def build_table(
-    document: Document, categories: Mapping[str, int], group_labels: Sequence[str] = ()
+    spec: ModelSpec, categories: Mapping[str, int], group_labels: Sequence[str] = ()
 ) -> ParameterTable:
     """The model that Mplus would fit.
 
@@ -52,19 +51,19 @@ def build_table(
         UnsupportedError: We cannot compute this model exactly.
         InputError: Mplus would reject it.
     """
-    require_covered(document)
-    analysis, cast = read_analysis(document), _cast(document, categories)
-    where = next((command.where for command in document.find("MODEL")), Where(document.file))
+    require_covered(spec)
+    analysis, cast = spec.analysis, _cast(spec, categories)
+    where = next((command.where for command in spec.find(CommandName.MODEL)), Where(spec.file))
     blocks = blocks_of(cast, group_labels, where)
-    overall, sections = read_sections(document, cast, blocks)
+    overall, sections = read_sections(spec, cast, blocks)
     structure = Structure([*overall, *(m for section in sections for m in section.mentions)])
     defaults = Defaults(cast, structure, analysis, where)
-    _check_mean_structure(document, defaults)
+    _check_mean_structure(spec, defaults)
     require_known_defaults(overall, sections, defaults, len(blocks))
     rows = _rows(_Overlay(defaults, overall, sections, len(blocks)).cells())
     labels: dict[str, int | None] = dict.fromkeys(row.label for row in rows if row.label)
     labels |= {row.label: row.free for row in rows if row.label and row.free is not None}
-    normal = not analysis.mixture and not read_variables(document).types
+    normal = not analysis.mixture and not spec.variables.types
     return ParameterTable(
         outcomes=tuple(cast.outcomes.values()),
         covariates=tuple(cast.covariates),
@@ -74,37 +73,37 @@ def build_table(
         rows=rows,
         n_slots=len({row.free for row in rows} - {None}),
         mean_structure=defaults.mean_structure,
-        constraints=read_constraints(document, labels, penalties=normal),
+        constraints=read_constraints(spec, labels, penalties=normal),
     )
 
 
-def _cast(document: Document, categories: Mapping[str, int]) -> Cast:
-    variables, roles = read_variables(document), read_roles(document)
+def _cast(spec: ModelSpec, categories: Mapping[str, int]) -> Cast:
+    variables, roles = spec.variables, spec.roles
     outcomes = []
     for name, kind in roles.dependent.items():
         count = 0 if kind is VariableType.CONTINUOUS else categories[name]
         if kind is not VariableType.CONTINUOUS and not 2 <= count <= _MOST_CATEGORIES:
             message = f"{name} needs 2 to {_MOST_CATEGORIES} categories, but has {count}."
-            raise InputError(message, place(document, "VARIABLE", kind.name))
+            raise InputError(message, spec.where(kind.option))
         outcomes.append(Outcome(name, _SCALES[kind], count))
     if not outcomes:
-        where = place(document, "VARIABLE", "USEVARIABLES", "NAMES")
+        where = spec.where(VARIABLE.USEVARIABLES, VARIABLE.NAMES)
         raise InputError("this model has no observed dependent variable.", where)
     for name in variables.classes.keys() & set(variables.usevariables):
         message = f"{name} is the name of both a class variable and an observed one."
-        raise InputError(message, place(document, "VARIABLE", "CLASSES"))
+        raise InputError(message, spec.where(VARIABLE.CLASSES))
     known = variables.known_class.name if variables.known_class else None
-    return Cast(outcomes, roles.covariates, read_model(document).latent, variables.classes, known)
+    return Cast(outcomes, roles.covariates, spec.model.latent, variables.classes, known)
 
 
-def _check_mean_structure(document: Document, defaults: Defaults) -> None:
+def _check_mean_structure(spec: ModelSpec, defaults: Defaults) -> None:
     """Elsewhere Mplus keeps the means in spite of NOMEANSTRUCTURE, or stops."""
-    variables, analysis = read_variables(document), defaults.analysis
+    variables, analysis = spec.variables, defaults.analysis
     complete = analysis.listwise or not (variables.missing_codes or variables.missing_symbols)
     plain = analysis.estimator == "ML" and not analysis.mixture and not variables.types
     if not (defaults.mean_structure or (complete and plain and analysis.information == "EXPECTED")):
         feature = "NOMEANSTRUCTURE without ML, INFORMATION = EXPECTED and complete continuous data"
-        raise UnsupportedError(feature, place(document, "ANALYSIS", "MODEL"))
+        raise UnsupportedError(feature, spec.where(ANALYSIS.MODEL))
 
 
 class _Overlay:

@@ -7,7 +7,6 @@ from graphlib import TopologicalSorter
 from mplus_boot import limits
 from mplus_boot.errors import InputError, UnsupportedError, Where
 from mplus_boot.model.table import Constraints
-from mplus_boot.syntax.document import Document
 from mplus_boot.syntax.expressions import (
     Call,
     Chain,
@@ -15,11 +14,12 @@ from mplus_boot.syntax.expressions import (
     Missing,
     Name,
     Number,
-    expand_do,
     names_in,
     parse_expression,
 )
+from mplus_boot.syntax.keywords import CommandName
 from mplus_boot.syntax.names import NUMBER, declare, generate, number, unknown
+from mplus_boot.syntax.spec import ModelSpec
 
 _MOST_STATEMENTS = 5_000
 _MOST_TERMS = 20  # of an equation, that are tried as the one to solve for
@@ -32,7 +32,7 @@ _ARITHMETIC = ("+", "-", "*", "/", "**")
 
 
 def read_constraints(
-    document: Document, labels: Mapping[str, int | None], penalties: bool
+    spec: ModelSpec, labels: Mapping[str, int | None], penalties: bool
 ) -> Constraints:
     """Read MODEL CONSTRAINT.
 
@@ -42,7 +42,8 @@ def read_constraints(
     """
     system = _System(labels)
     relations = []
-    for text, where in _statements(document):
+    for count, (text, where) in enumerate(spec.expanded(CommandName.MODEL_CONSTRAINT), 1):
+        limits.require_at_most(count, _MOST_STATEMENTS, "constraints", where)
         if declaration := _DECLARATION.fullmatch(text):
             system.declare(declaration[1], declaration[2], where)
         elif relation := _RELATION.fullmatch(text):
@@ -63,17 +64,6 @@ def read_constraints(
         )
         raise UnsupportedError(feature, system.equalities[0][1])
     return constraints
-
-
-def _statements(document: Document) -> Iterator[tuple[str, Where]]:
-    count = 0
-    for command in document.find("MODEL CONSTRAINT"):
-        for line in command.statements():
-            where = Where(document.file, line.number)
-            expanded = expand_do(line.text.lower(), where)
-            count += len(expanded)
-            limits.require_at_most(count, _MOST_STATEMENTS, "constraints", where)
-            yield from ((text, where) for text in expanded)
 
 
 class _System:

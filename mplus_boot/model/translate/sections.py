@@ -9,9 +9,9 @@ from mplus_boot import limits
 from mplus_boot.errors import InputError, Where
 from mplus_boot.model.table import Block
 from mplus_boot.model.translate.statements import Cast, Mention, mentions_of
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.model import read_model
+from mplus_boot.syntax.keywords import CommandName
 from mplus_boot.syntax.names import unknown
+from mplus_boot.syntax.spec import ModelSpec
 
 
 @dataclass
@@ -38,18 +38,18 @@ def blocks_of(cast: Cast, group_labels: Sequence[str], where: Where) -> tuple[Bl
 
 
 def read_sections(
-    document: Document, cast: Cast, blocks: Sequence[Block]
+    spec: ModelSpec, cast: Cast, blocks: Sequence[Block]
 ) -> tuple[list[Mention], list[Section]]:
     """The overall model's mentions, and the other sections from the widest to the narrowest."""
     owners = list(cast.classes) or [block.label for block in blocks]
-    for command in document.find("MODEL"):
+    for command in spec.find(CommandName.MODEL):
         if command.label and command.label not in owners:
             what = "class variable" if cast.classes else "group"
             raise unknown(command.label, owners, command.where, what)
     overall: list[Mention] = []
     sections: dict[tuple[str, ...], Section] = {}
     count = 0
-    for label, statements in read_model(document).statements.items():
+    for label, statements in spec.model.statements.items():
         for statement in statements:
             mentions = mentions_of(statement, cast)
             count += len(mentions)

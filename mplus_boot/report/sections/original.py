@@ -124,7 +124,7 @@ def _remarks(findings: Findings) -> list[Table]:
 
 
 def _titles(findings: Findings) -> list[Table]:
-    titles = {model.name: model.document.title for model in findings.study.models}
+    titles = {model.name: model.spec.title for model in findings.study.models}
     columns = [words("Model", titles), words("Title", map(without_folders, titles.values()))]
     tells_apart = len(set(titles.values())) > 1
     return [Table("The candidate models", columns, main=False)] if tells_apart else []

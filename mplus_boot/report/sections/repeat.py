@@ -15,9 +15,10 @@ from mplus_boot.report.sections.original import rule_in_words
 from mplus_boot.report.wording import counted, level
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.document import Command, Option
+from mplus_boot.syntax.keywords import DATA, SAVEDATA, CommandName
 from mplus_boot.version import __version__
 
-_NAMING_FILES = ("DATA", "SAVEDATA", "MONTECARLO")
+_NAMING_FILES = (CommandName.DATA, CommandName.SAVEDATA, CommandName.MONTECARLO)
 
 
 def repeat_section(findings: Findings) -> Section:
@@ -96,7 +97,7 @@ def _name_tables(shown: Mapping[str, str]) -> list[Table]:
 
 
 def _input(model: Model) -> str:
-    return "\n".join(map(_command, model.document.commands))
+    return "\n".join(map(_command, model.spec.commands))
 
 
 def _command(command: Command) -> str:
@@ -105,11 +106,15 @@ def _command(command: Command) -> str:
     text = "\n".join([f"{header} {first.strip()}".rstrip(), *filter(None, rest)])
     if command.name in _NAMING_FILES and ("/" in text or "\\" in text):
         return "\n".join([header, *(f"  {_option(option)};" for option in command.options)])
-    return without_folders(text) if command.name == "TITLE" else text
+    return without_folders(text) if command.name is CommandName.TITLE else text
 
 
 def _option(option: Option) -> str:
     # A slash in FORMAT starts a new record, and is not part of a path.
-    value = option.value if option.name == "FORMAT" else file_name(option.value.strip("\"'"))
+    value = (
+        option.value
+        if option.key in (DATA.FORMAT, SAVEDATA.FORMAT)
+        else file_name(option.value.strip("\"'"))
+    )
     qualifier = f" ({option.qualifier})" if option.qualifier else ""
     return f"{option.name}{qualifier} = {value}"

@@ -15,7 +15,7 @@ from mplus_boot.run.storage.disk import patiently, write_whole
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 # These say how the work is done, not what it is: shards and resubmissions may differ in them.
 _NO_BEARING_ON_THE_RUN = {"jobs", "slurm", "mplus", "timeout", "keep", "title", "estimates"}
@@ -51,7 +51,7 @@ def describe(study: Study, arrays: Path) -> dict[str, Any]:
         return len(datasets) - 1
 
     def model(each: Model) -> dict[str, Any]:
-        source = {"file": each.document.file, "text": each.document.text}
+        source = {"file": each.spec.file, "text": each.spec.text}
         features = dict(each.features)
         return {"name": each.name, **source, "data": dataset(each.data), "features": features}
 
@@ -71,8 +71,8 @@ def restore(content: dict[str, Any], arrays: Path, path: Path | None) -> Study:
     datasets = [_dataset(each, arrays) for each in content["datasets"]]
 
     def model(each: dict[str, Any]) -> Model:
-        document = parse_document(each["text"], each["file"])
-        return Model(each["name"], document, datasets[each["data"]], each["features"])
+        spec = parse_spec(each["text"], each["file"])
+        return Model(each["name"], spec, datasets[each["data"]], each["features"])
 
     given_rows = None
     if content["given_rows"]:

@@ -15,7 +15,7 @@ from mplus_boot.study.file.templates import BadValueError, Template
 from mplus_boot.study.file.yaml_file import YamlFile
 from mplus_boot.study.inputs import default_names, models_of
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.document import parse_document, read_document
+from mplus_boot.syntax.spec import parse_spec, read_spec
 
 
 class ModelReader:
@@ -55,7 +55,7 @@ class ModelReader:
         return list(models.values())
 
     def from_file(self, path: Path, name: str | None) -> list[Model]:
-        return models_of(name or path.stem, read_document(path), path.parent, self.data)
+        return models_of(name or path.stem, read_spec(path), path.parent, self.data)
 
     def _refuse_unread(self, given: Mapping[str, Any], read: set[str], *place: str | int) -> None:
         known = {key.lower() for key in read}
@@ -77,9 +77,9 @@ class ModelReader:
             except BadValueError as error:
                 raise InputError(str(error), self._where_given(error.key, entry, at)) from None
             name = self._name(template, entry, {"number": number, **given}, point, at)
-            document = parse_document(text, f"{name} (rendered from {template.path.name})")
+            spec = parse_spec(text, f"{name} (rendered from {template.path.name})")
             features = {key.lower(): value for key, value in point.items()}
-            yield from models_of(name, document, template.path.parent, self.data, features)
+            yield from models_of(name, spec, template.path.parent, self.data, features)
 
     def _where_given(self, key: str, entry: ModelEntry, at: int) -> Where:
         if key in entry.grid or key in entry.values:

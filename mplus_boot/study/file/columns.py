@@ -15,10 +15,12 @@ from mplus_boot.data.names import KEYWORDS
 from mplus_boot.data.read.mplus import read_data, require_individual_data
 from mplus_boot.data.read.table import Table
 from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.document import Command, Document, Line, Option, parse_document
+from mplus_boot.syntax.document import Command, Line, Option
+from mplus_boot.syntax.keywords import DATA, VARIABLE, CommandName
+from mplus_boot.syntax.spec import ModelSpec, parse_spec
 
 _NAME_OR_RANGE = re.compile(r"(\w++)(?:\s*+-\s*+(\w++))?+")
-_CONDITIONS = ("USEOBSERVATIONS", "SUBPOPULATION", "KNOWNCLASS")
+_CONDITIONS = (VARIABLE.USEOBSERVATIONS, VARIABLE.SUBPOPULATION, VARIABLE.KNOWNCLASS)
 _MOST_GROUPS = 200
 _NAMES_A_LINE = 5
 
@@ -44,13 +46,13 @@ class StudyData:
         """Whether the file may have no header, so that only an input's NAMES can open it."""
         return self._plain_file is not None
 
-    def attach(self, document: Document) -> tuple[Document, Dataset]:
+    def attach(self, spec: ModelSpec) -> tuple[ModelSpec, Dataset]:
         """An input's data, and the input with DATA and NAMES added if it leaves them to us."""
-        if not document.options("VARIABLE", "NAMES"):
-            document = _with_names(document, self._mentioned(document))
+        if not spec.options(VARIABLE.NAMES):
+            spec = _with_names(spec, self._mentioned(spec))
         elif self._plain_file is not None:
-            return document, _read_instead(document, self._plain_file)
-        return document, self._dataset(document)
+            return spec, _read_instead(spec, self._plain_file)
+        return spec, self._dataset(spec)
 
     def mplus_names(self, texts: Sequence[str], where: Where) -> list[str]:
         """Each text is one column's name, or a list of names and ranges."""
@@ -97,11 +99,11 @@ class StudyData:
             )
         return self.table.mplus_names[start : end + 1]
 
-    def _mentioned(self, document: Document) -> list[str]:
+    def _mentioned(self, spec: ModelSpec) -> list[str]:
         """The columns that an input mentions, as it spells them, in the file's order."""
         table = self.table
         found: dict[str, int] = {}
-        for text, has_ranges, where in _texts_with_columns(document):
+        for text, has_ranges, where in _texts_with_columns(spec):
             for ends in _NAME_OR_RANGE.findall(text.lower()):
                 words = (end for end in ends if end[:1].isalpha() and end not in KEYWORDS)
                 known = [word for word in words if word in table.short_names or word in table]
@@ -111,52 +113,54 @@ class StudyData:
                     inner = self._span(places[0], places[1], where)[1:-1]
                     found |= {name: at for at, name in enumerate(inner, places[0] + 1)}
         if not found:
-            raise InputError("this model names no column of the data.", Where(document.file))
+            raise InputError("this model names no column of the data.", Where(spec.file))
         return sorted(found, key=found.__getitem__)
 
-    def _dataset(self, document: Document) -> Dataset:
+    def _dataset(self, spec: ModelSpec) -> Dataset:
         """The columns that the input uses, with the input's own missing codes applied too."""
-        require_individual_data(document)
-        for option in document.options("DATA"):
-            if option.qualifier or option.name == "NOBSERVATIONS":
+        require_individual_data(spec)
+        for option in spec.options_of(CommandName.DATA):
+            if option.qualifier or option.key is DATA.NOBSERVATIONS:
                 message = f"this {option.name} picks rows, which the study's `data` would ignore."
                 raise InputError(f"{message} Remove one of the two.", option.where)
-        return self._extractor.dataset(document)
+        return self._extractor.dataset(spec)
 
 
-def _read_instead(document: Document, file: Path) -> Dataset:
-    last_word = Command("DATA", "", (Line(1, f'FILE = "{file.name}";'),), Where(document.file))
-    return read_data(replace(document, commands=(*document.commands, last_word)), file.parent)
+def _read_instead(spec: ModelSpec, file: Path) -> Dataset:
+    last_word = Command(
+        CommandName.DATA, "", (Line(1, f'FILE = "{file.name}";'),), Where(spec.file)
+    )
+    return read_data(replace(spec, commands=(*spec.commands, last_word)), file.parent)
 
 
-def _with_names(document: Document, names: Sequence[str]) -> Document:
+def _with_names(spec: ModelSpec, names: Sequence[str]) -> ModelSpec:
     rows = (names[at : at + _NAMES_A_LINE] for at in range(0, len(names), _NAMES_A_LINE))
-    head = "" if document.find("DATA") else "DATA:\n  FILE = data.dat;\n"
+    head = "" if spec.find(CommandName.DATA) else "DATA:\n  FILE = data.dat;\n"
     head += "VARIABLE:\n  NAMES = {};".format("\n    ".join(map(" ".join, rows)))
-    lines = document.text.split("\n")
-    if commands := document.find("VARIABLE"):
+    lines = spec.text.split("\n")
+    if commands := spec.find(CommandName.VARIABLE):
         at = commands[0].lines[0].number - 1
         rest = lines[at].partition(":")[2]
         lines[at] = f"{head}\n{rest}" if rest.strip() else head
     else:
         lines.append(head)
-    return parse_document("\n".join(lines), document.file)
+    return parse_spec("\n".join(lines), spec.file)
 
 
-def _texts_with_columns(document: Document) -> Iterator[tuple[str, bool, Where]]:
+def _texts_with_columns(spec: ModelSpec) -> Iterator[tuple[str, bool, Where]]:
     """The parts of an input that can name a column, and whether a dash there is a range."""
-    for option in document.options("VARIABLE"):
-        if option.name != "CLASSES":
-            yield _without_labels(option), option.name not in _CONDITIONS, option.where
-    for command in document.find("DEFINE"):
+    for option in spec.options_of(CommandName.VARIABLE):
+        if option.key is not VARIABLE.CLASSES:
+            yield _without_labels(option), option.key not in _CONDITIONS, option.where
+    for command in spec.find(CommandName.DEFINE):
         for _, text in command.statements():
             lists = re.search(r"\b(?:mean|sum|center|standardize|cut)\b", text, re.IGNORECASE)
             yield text, bool(lists), command.where
-    if not document.options("VARIABLE", "USEVARIABLES"):
-        for command in document.find("MODEL"):
+    if not spec.options(VARIABLE.USEVARIABLES):
+        for command in spec.find(CommandName.MODEL):
             text = " ".join(line.text for line in command.lines)
             yield re.sub(r"\([^()]*+\)|%[^%]*+%", " ", text), True, command.where
 
 
 def _without_labels(option: Option) -> str:
-    return option.value if option.name in _CONDITIONS else re.sub(r"\([^()]*+\)", " ", option.value)
+    return option.value if option.key in _CONDITIONS else re.sub(r"\([^()]*+\)", " ", option.value)

@@ -11,7 +11,7 @@ from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.engine import MplusEngine
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
-from mplus_boot.syntax.document import read_document
+from mplus_boot.syntax.spec import read_spec
 from tests.stand_in import use
 
 MOCKED = Path(__file__).resolve().parents[3] / "fixtures" / "outputs"
@@ -35,8 +35,8 @@ def write_model(folder, text=REGRESSION, name="m1"):
 
 
 def model(folder, text=REGRESSION):
-    document = read_document(write_model(folder, text))
-    return Model("m1", document, read_data(document, folder))
+    spec = read_spec(write_model(folder, text))
+    return Model("m1", spec, read_data(spec, folder))
 
 
 def engine(folder, *switches, **settings):

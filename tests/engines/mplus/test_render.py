@@ -15,8 +15,7 @@ from mplus_boot.errors import InputError
 from mplus_boot.samples.simulate import require_simulable
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
-from mplus_boot.syntax.document import parse_document, read_document
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.spec import parse_spec, read_spec
 from tests.engines.mplus.studies import HEAD, PROFILES, N, model
 from tests.stand_in.rules import Refused, check_data, check_input
 
@@ -27,13 +26,13 @@ SAVE: FILE = "C:\\mine\\res.dat"; SAVE = CPROB;
 """
 
 
-def without_data(document):
-    names = read_variables(document).names
-    return Model("m", document, Dataset("data.dat", names, np.zeros((1, len(names)))))
+def without_data(spec):
+    names = spec.variables.names
+    return Model("m", spec, Dataset("data.dat", names, np.zeros((1, len(names)))))
 
 
 def rendered(text, original=False):
-    return input_text(without_data(parse_document(text, "m.inp")), Settings(), original)
+    return input_text(without_data(parse_spec(text, "m.inp")), Settings(), original)
 
 
 def as_mplus_reads(folder, files):
@@ -41,12 +40,12 @@ def as_mplus_reads(folder, files):
     for name, content in files.items():
         (folder / name).write_bytes(content)
     check_data(files["data.dat"], check_input(files["model.inp"]))
-    document = read_document(folder / "model.inp")
-    return select_cases(document, read_data(document, folder))
+    spec = read_spec(folder / "model.inp")
+    return select_cases(spec, read_data(spec, folder))
 
 
-def model_lines(document):
-    commands = (c for c in document.commands if c.name.startswith(("MODEL", "DEFINE", "DATA ")))
+def model_lines(spec):
+    commands = (c for c in spec.commands if c.name.startswith(("MODEL", "DEFINE", "DATA ")))
     lines = ((c.name, c.label, line.text.strip()) for c in commands for line in c.lines)
     return sorted(line for line in lines if line[2].strip(";"))
 
@@ -54,18 +53,18 @@ def model_lines(document):
 def test_every_real_input_with_a_likelihood_renders_to_one_that_passes_the_check(corpus):
     outputs = [*corpus.glob("outputs/*.out"), *corpus.glob("fits/*/model.out")]
     read = {path: read_output(path) for path in outputs}
-    documents = [
-        read_document(path.with_suffix(".inp"))
+    specs = [
+        read_spec(path.with_suffix(".inp"))
         if path.name == "model.out"
-        else parse_document(output.input, path.name)
+        else parse_spec(output.input, path.name)
         for path, output in read.items()
         if output.fit.loglik is not None and output.fit.status != "aggregate_only"
     ]
-    assert len(documents) > 145
-    for document in documents:
-        text = input_text(without_data(document), Settings())
-        assert not check_input(text.encode())["SAVEDATA"], document.file
-        assert model_lines(parse_document(text, "new")) == model_lines(document), document.file
+    assert len(specs) > 145
+    for spec in specs:
+        text = input_text(without_data(spec), Settings())
+        assert not check_input(text.encode())["SAVEDATA"], spec.file
+        assert model_lines(parse_spec(text, "new")) == model_lines(spec), spec.file
 
 
 @pytest.mark.parametrize(
@@ -153,7 +152,7 @@ def test_comments_and_accents_leave_no_trace():
     ],
 )
 def test_each_rung_takes_the_larger_numbers(options, rungs):
-    assert ladder(parse_document(PROFILES + options, "m"), Settings().starts) == rungs
+    assert ladder(parse_spec(PROFILES + options, "m"), Settings().starts) == rungs
 
 
 def test_one_class_is_not_searched():
@@ -203,7 +202,7 @@ def test_centring_changes_the_covariates_but_not_the_simulated_outcomes(tmp_path
     sample = Sample(1, rng.integers(N, size=N), simulated={"y": 100 + rng.normal(size=N)})
     files = Renderer(m).single(sample, None, False)
     theirs = as_mplus_reads(tmp_path / "run", files).columns
-    ours = select_cases(m.document, m.data, sample).columns
+    ours = select_cases(m.spec, m.data, sample).columns
     np.testing.assert_array_equal(theirs["y"], sample.simulated["y"])
     np.testing.assert_allclose([theirs["x"], theirs["z"]], [ours["x"], ours["z"]])
     before, *after = re.split(r"CENTER |STANDARDIZE ", files["model.inp"].decode())
@@ -255,25 +254,25 @@ def test_d2_one_flag_marks_all_missing_values_and_nothing_else(tmp_path, missing
 def drawn(m, rows, **design):
     files = Renderer(m).single(Sample(1, np.array(rows), **design), None, False)
     check_data(files["data.dat"], check_input(files["model.inp"]))
-    document = parse_document(files["model.inp"].decode(), "new")
+    spec = parse_spec(files["model.inp"].decode(), "new")
     values = np.loadtxt(io.BytesIO(files["data.dat"]))
-    return document, dict(zip(read_variables(document).names, values.T.tolist(), strict=True))
+    return spec, dict(zip(spec.variables.names, values.T.tolist(), strict=True))
 
 
 @pytest.mark.parametrize("more", ["", "DEFINE: x = 2 * x;"])
 def test_a_new_id_or_count_never_becomes_the_missing_code(tmp_path, more):
     m = model(tmp_path, f"{HEAD}MISSING = ALL (25); CLUSTER = school; FREQWEIGHT = u;\n{more}")
-    document, columns = drawn(m, [0] * 30, clusters=np.arange(1, 31), counts=np.full(30, 25))
+    spec, columns = drawn(m, [0] * 30, clusters=np.arange(1, 31), counts=np.full(30, 25))
     assert (columns["school"], columns["u"]) == (list(range(1, 31)), [25] * 30)
-    codes = read_variables(document).missing_codes
+    codes = spec.variables.missing_codes
     assert 25 not in codes["school"] + codes["u"]
 
 
 def test_conditions_meet_the_users_own_missing_codes(tmp_path):
     m = model(tmp_path, HEAD + "MISSING = u (3) school (0); USEOBSERVATIONS = u NE 3;")
-    document, columns = drawn(m, [0, 5])
+    spec, columns = drawn(m, [0, 5])
     assert (columns["u"], columns["school"]) == ([3, 2], [0, 1])
-    codes = read_variables(document).missing_codes
+    codes = spec.variables.missing_codes
     assert (codes["u"], codes["school"]) == ((3,), (0,))
 
 
@@ -281,12 +280,12 @@ def test_conditions_meet_the_users_own_missing_codes(tmp_path):
 def test_three_levels_get_new_ids_under_the_names_that_the_model_uses(tmp_path, condition):
     text = f"USEV = y x; CLUSTER = school u; {condition}\nDEFINE: CENTER x (GROUPMEAN u);"
     m = model(tmp_path, HEAD + text)
-    document, columns = drawn(m, [3, 4, 5] * 2, clusters=np.repeat([1, 2], 3))
+    spec, columns = drawn(m, [3, 4, 5] * 2, clusters=np.repeat([1, 2], 3))
     assert (columns["school"], columns["u"]) == ([1, 1, 1, 2, 2, 2], [2, 1, 2, 4, 3, 4])
-    assert read_variables(document).clusters == ("school", "u")
-    assert "(GROUPMEAN u)" in document.text
+    assert spec.variables.clusters == ("school", "u")
+    assert "(GROUPMEAN u)" in spec.text
     if condition:
-        name, _ = read_variables(document).useobservations.value.split(" NE ")
+        name, _ = spec.variables.useobservations.value.split(" NE ")
         assert columns[name] == [2, 1, 2] * 2
 
 

@@ -8,7 +8,7 @@ from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.python.engine import PythonEngine
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.document import parse_document
+from mplus_boot.syntax.spec import parse_spec
 
 
 def make_model(columns, model, variable="", analysis=""):
@@ -18,7 +18,7 @@ def make_model(columns, model, variable="", analysis=""):
         f"ANALYSIS: {analysis}\nMODEL:\n{model}\n"
     )
     values = np.column_stack([*columns.values()]).astype(float)
-    return Model("m", parse_document(text, "m.inp"), Dataset("data.dat", tuple(columns), values))
+    return Model("m", parse_spec(text, "m.inp"), Dataset("data.dat", tuple(columns), values))
 
 
 def fit_original(model, effort=1, seed=1):

@@ -88,7 +88,7 @@ def test_a_fit_matches_mplus_or_is_a_higher_maximum(case):
     original = Sample(0, np.arange(len(model.data)))
     ours, theirs = review(fit_original(model), model, original, None, True), printed.fit
     assert (ours.n, ours.n_parameters) == (theirs.n, theirs.n_parameters)
-    columns = select_cases(model.document, model.data).columns
+    columns = select_cases(model.spec, model.data).columns
     # Mplus's own rule of integration is only so exact.
     slack = 0.05 if case["family"] in ("ordinal_cfa", "factor_mixture", "logistic") else 0.01
     if printed.h1_failed:  # its loglikelihood is wrong, and its estimates have three decimals

@@ -15,7 +15,7 @@ from mplus_boot.data.case_selection import selection_of
 from mplus_boot.data.sample import Sample
 from mplus_boot.data.write import DataWriter
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.keywords import VARIABLE, CommandName, OptionName
 
 # In a three-level model these two name a level by its CLUSTER variable, without reading it.
 _LEVEL_OR_NAME = re.compile(r"(?i)groupmean\s++\w++|cluster_mean\s*+\(\s*+\w++[\s,]++\w++|\w++")
@@ -26,10 +26,10 @@ class Columns:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._variables = variables = read_variables(model.document)
-        centering = model.document.option("VARIABLE", "CENTERING")
+        self._variables = variables = model.spec.variables
+        centering = model.spec.option(VARIABLE.CENTERING)
         options = filter(None, (variables.useobservations, variables.subpopulation, centering))
-        defined = (s.text for c in model.document.find("DEFINE") for s in c.statements())
+        defined = model.spec.statements(CommandName.DEFINE)
         computed = ";".join([*defined, *(option.value for option in options)])
         self._read = set(_LEVEL_OR_NAME.findall(computed.lower()))
         self.writer = DataWriter(model.data, variables.names, self._users_codes())
@@ -52,20 +52,23 @@ class Columns:
         assigned = self.assignments(added)
         return {name: spare for name, spare in self._spare(added).items() if name not in assigned}
 
-    def options(self, added: Sequence[str], missing: bool) -> dict[str, list[str]]:
+    def options(self, added: Sequence[str], missing: bool) -> dict[OptionName, list[str]]:
         """The options of VARIABLE that we must write ourselves, as words."""
         renamings = self.renamings(added)
         swapped = renamings | {spare: name for name, spare in renamings.items()}
         columns = [*self._variables.names, *self._spare(added).values()]
         called = {column: swapped.get(column, column) for column in columns}
-        options = {}
+        options: dict[OptionName, list[str]] = {}
         if added:
-            options = {"NAMES": list(called.values()), "USEVARIABLES": self._usevariables(added)}
+            options = {
+                VARIABLE.NAMES: list(called.values()),
+                VARIABLE.USEVARIABLES: self._usevariables(added),
+            }
         if missing:
             flagged = defaultdict(list)
             for column, name in called.items():
                 flagged[self.writer.flag_of(column)].append(name)
-            options["MISSING"] = [
+            options[VARIABLE.MISSING] = [
                 f"{' '.join(names) if len(flagged) > 1 else 'ALL'} ({flag:.15g})"
                 for flag, names in flagged.items()
             ]
@@ -74,21 +77,21 @@ class Columns:
     def _usevariables(self, added: Sequence[str]) -> list[str]:
         """Variables that DEFINE makes must be listed, even those with a special function."""
         variables = self._variables
-        written = self._model.document.options("VARIABLE", "USEVARIABLES")
+        written = self._model.spec.options(VARIABLE.USEVARIABLES)
         listed = (word.lower() for option in written for word in option.words)
         known = {*variables.names, *variables.usevariables, *added, "all"}
         special = [word for word in listed if word.isidentifier() and word not in known]
         return [*variables.usevariables, *special]
 
     def _design(self, sample: Sample) -> dict[str, np.ndarray]:
-        document, variables, columns = self._model.document, self._variables, {}
-        if sample.number and variables.idvariable and document.find("DATA WIDETOLONG"):
+        spec, variables, columns = self._model.spec, self._variables, {}
+        if sample.number and variables.idvariable and spec.find(CommandName.DATA_WIDETOLONG):
             # The long data's clusters get these ids, which would merge the copies of a case.
             columns[variables.idvariable] = np.arange(1.0, len(sample.rows) + 1)
         if sample.counts is not None and variables.freqweight:
             columns[variables.freqweight] = sample.counts
         if sample.clusters is not None:
-            columns |= selection_of(document, self._model.data).cluster_ids(sample)
+            columns |= selection_of(spec, self._model.data).cluster_ids(sample)
         return columns
 
     def _users_codes(self) -> dict[str, float]:
@@ -106,7 +109,7 @@ class Columns:
         return dict(zip(added, self._free_names(), strict=False))
 
     def _free_names(self) -> Iterator[str]:
-        taken = self._model.document.text.lower()
+        taken = self._model.spec.text.lower()
         stem = next(f"b{n}_" for n in count() if f"b{n}_" not in taken)
         yield from (f"{stem}{number}" for number in count(1))
 

@@ -6,12 +6,12 @@ extra columns. The drawn values are already on the model's scale, so the remaini
 leave them alone.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
-from mplus_boot.data.define import Apply, Opaque, Step, depends_on_sample, read_define
-from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.expressions import expand_do
+from mplus_boot.errors import InputError
+from mplus_boot.syntax.define import Apply, Opaque, Step, depends_on_sample
+from mplus_boot.syntax.keywords import CommandName
+from mplus_boot.syntax.spec import ModelSpec
 
 _OF_A_LIST = {
     "GRANDMEAN": "CENTER {names} (GRANDMEAN)",
@@ -21,9 +21,10 @@ _OF_A_LIST = {
 }
 
 
-def with_outcomes(document: Document, columns: Mapping[str, str]) -> list[str]:
+def with_outcomes(spec: ModelSpec, columns: Mapping[str, str]) -> list[str]:
     """The statements of DEFINE, given each outcome's extra column."""
-    steps = list(zip(_texts(document), read_define(document), strict=False))
+    texts = (text for text, _ in spec.expanded(CommandName.DEFINE))
+    steps = list(zip(texts, spec.define, strict=False))
     for text, step in steps:
         if isinstance(step, Opaque) and "=" not in text:
             message = "we cannot tell what this statement would do to simulated outcomes."
@@ -37,21 +38,14 @@ def with_outcomes(document: Document, columns: Mapping[str, str]) -> list[str]:
     ]
 
 
-def centering_without(document: Document, outcomes: Collection[str]) -> list[str]:
+def centering_without(spec: ModelSpec, outcomes: Collection[str]) -> list[str]:
     """What remains of CENTERING, the option that came before DEFINE's CENTER."""
-    steps = read_define(document)[len([*_texts(document)]) :]
+    steps = spec.define[len([*spec.expanded(CommandName.DEFINE)]) :]
     return [
         f"{step.function} ({names})"
         for step in steps
         if isinstance(step, Apply) and (names := _others(step, outcomes))
     ]
-
-
-def _texts(document: Document) -> Iterator[str]:
-    """The statement of each of DEFINE's steps."""
-    for command in document.find("DEFINE"):
-        for line, statement in command.statements():
-            yield from expand_do(statement.lower(), Where(document.file, line))
 
 
 def _sparing(outcomes: Collection[str], text: str, step: Step) -> str:

@@ -13,27 +13,29 @@ import numpy as np
 from mplus_boot.data.sample import Sample
 from mplus_boot.engines.mplus.inputs.columns import Columns, renamed
 from mplus_boot.engines.mplus.inputs.define import centering_without, with_outcomes
-from mplus_boot.engines.mplus.inputs.starts import Starts, is_seeded, ladder
+from mplus_boot.engines.mplus.inputs.starts import Starts, ladder
 from mplus_boot.engines.mplus.launch import INPUT
 from mplus_boot.files import TEMPLATES
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import LINE_WIDTH, Command, Document
-from mplus_boot.syntax.extras import output_options
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.document import LINE_WIDTH, Command
+from mplus_boot.syntax.keywords import ANALYSIS, DATA, VARIABLE, CommandName, OptionName
+from mplus_boot.syntax.spec import ModelSpec
 
-DATA = "data.dat"
+DATA_FILE = "data.dat"
 RESULTS = "results.dat"
 _LIST = "list.dat"
 
 # We write the first four anew. Plots and saved files would land in a folder that is thrown away,
 # or else on top of the user's own.
-_NOT_COPIED = ("TITLE", "DATA", "VARIABLE", "ANALYSIS", "DEFINE", "OUTPUT", "PLOT", "SAVEDATA")
-_ABOUT_THE_FILE = ("FILE", "FORMAT", "TYPE", "NOBSERVATIONS", "SWMATRIX")
-_NEVER = ("PROCESSORS", "INTERACTIVE", "DIFFTEST")
-_ORIGINAL_ONLY = ("OPTSEED", "LRTBOOTSTRAP", "LRTSTARTS", "K-1STARTS")
-_OWN_RESAMPLING = ("BOOTSTRAP", "REPSE")  # Mplus's, for its standard errors
+_NOT_COPIED = (
+    CommandName.TITLE, CommandName.DATA, CommandName.VARIABLE, CommandName.ANALYSIS,
+    CommandName.DEFINE, CommandName.OUTPUT, CommandName.PLOT, CommandName.SAVEDATA,
+)  # fmt: skip
+_ABOUT_THE_FILE = (DATA.FILE, DATA.FORMAT, DATA.TYPE, DATA.NOBSERVATIONS, DATA.SWMATRIX)
+_NEVER = (ANALYSIS.PROCESSORS, ANALYSIS.INTERACTIVE, ANALYSIS.DIFFTEST)
+_ORIGINAL_ONLY = (ANALYSIS.OPTSEED, ANALYSIS.LRTBOOTSTRAP, ANALYSIS.LRTSTARTS, ANALYSIS.K_1STARTS)
+_OWN_RESAMPLING = (ANALYSIS.BOOTSTRAP, ANALYSIS.REPSE)  # Mplus's, for its standard errors
 
 
 class _Form(NamedTuple):
@@ -52,8 +54,8 @@ class Renderer:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._document = document = model.document
-        self._variables = read_variables(document)
+        self._spec = spec = model.spec
+        self._variables = spec.variables
         self._columns = Columns(model)
         self._inputs: dict[_Form, bytes] = {}
 
@@ -83,7 +85,7 @@ class Renderer:
 
     def _data_files(self) -> list[tuple[str, str]]:
         groups = enumerate(self._model.data.file_groups, start=1)
-        return [(label, f"group{number}.dat") for number, label in groups] or [("", DATA)]
+        return [(label, f"group{number}.dat") for number, label in groups] or [("", DATA_FILE)]
 
     def _input(self, form: _Form) -> bytes:
         if form not in self._inputs:
@@ -94,76 +96,77 @@ class Renderer:
         return self._inputs[form]
 
     def _context(self, form: _Form) -> dict[str, Any]:
-        document = self._document
+        spec = self._spec
         return {
             "title": "Model " + re.sub(r"[^\w.-]", "_", self._model.name, flags=re.ASCII)[:60],
             "files": self._data_files(),
             "list_file": _LIST,
             "results_file": RESULTS,
-            "data": self._statements("DATA", _ABOUT_THE_FILE),
+            "data": self._statements(CommandName.DATA, _ABOUT_THE_FILE),
             "variable": self._variable_statements(form),
             "define": self._define_lines(form),
             "analysis": self._analysis_statements(form.starts, form.original),
             "commands": [
                 (_header(command), _closed(_lines([command])))
-                for command in document.commands
+                for command in spec.commands
                 if command.name not in _NOT_COPIED
             ],
             "output": self._output_statements(form.original, form.h1),
         }
 
-    def _statements(self, name: str, dropped: Collection[str]) -> list[str]:
+    def _statements(self, name: CommandName, dropped: Collection[OptionName]) -> list[str]:
         return [
             statement.text
-            for command in self._document.find(name)
+            for command in self._spec.find(name)
             for option, statement in zip(command.options, command.statements(), strict=True)
-            if option.name not in dropped
+            if option.key not in dropped
         ]
 
     def _analysis_statements(self, starts: Starts | None, original: bool) -> list[str]:
-        document, dropped, ours = self._document, list(_NEVER), {}
+        spec, dropped, ours = self._spec, list(_NEVER), {}
         if starts:
-            dropped.append("OPTSEED")
-            ours["STARTS"] = f"{starts[0]} {starts[1]}" if starts[0] else "0"
+            dropped.append(ANALYSIS.OPTSEED)
+            ours[ANALYSIS.STARTS] = f"{starts[0]} {starts[1]}" if starts[0] else "0"
         if not original:
-            dropped += [*_ORIGINAL_ONLY, *_dropped_resampling(document)]
-            if (estimator := estimator_in_samples(document)) != read_analysis(document).estimator:
-                ours["ESTIMATOR"] = estimator
-        theirs = self._statements("ANALYSIS", [*dropped, *ours])
-        return [*theirs, *(f"{option} = {value}" for option, value in ours.items())]
+            dropped += [*_ORIGINAL_ONLY, *_dropped_resampling(spec)]
+            if (estimator := estimator_in_samples(spec)) != spec.analysis.estimator:
+                ours[ANALYSIS.ESTIMATOR] = estimator
+        theirs = self._statements(CommandName.ANALYSIS, [*dropped, *ours])
+        return [*theirs, *(f"{option.name} = {value}" for option, value in ours.items())]
 
     def _variable_statements(self, form: _Form) -> list[str]:
         variables = self._variables
         # Some estimators refuse a MISSING option, even with complete data.
-        declared = self._document.option("VARIABLE", "MISSING") is not None
+        declared = self._spec.option(VARIABLE.MISSING) is not None
         missing = declared or form.gaps or bool(np.isnan(self._model.data.values).any())
         ours = self._columns.options(form.added, missing)
         if not form.original and set(variables.auxiliary.values()) - {"", "m"}:
-            ours["AUXILIARY"] = list(variables.auxiliary)  # without R3STEP, BCH and the like
+            ours[VARIABLE.AUXILIARY] = list(variables.auxiliary)  # without R3STEP, BCH and the like
         if renamings := self._columns.renamings(form.added):
-            for option in filter(None, (variables.useobservations, variables.subpopulation)):
-                ours[option.name] = [renamed(option.value, renamings)]
+            for key in (VARIABLE.USEOBSERVATIONS, VARIABLE.SUBPOPULATION):
+                if option := self._spec.option(key):
+                    ours[key] = [renamed(option.value, renamings)]
         if outcomes := self._columns.assignments(form.added):
-            ours["CENTERING"] = centering_without(self._document, outcomes)
-        written = [f"{option} = {' '.join(words)}" for option, words in ours.items() if words]
-        theirs = self._statements("VARIABLE", ours)
-        return [*written, *theirs] if "NAMES" in ours else [*theirs, *written]
+            ours[VARIABLE.CENTERING] = centering_without(self._spec, outcomes)
+        written = [f"{option.name} = {' '.join(words)}" for option, words in ours.items() if words]
+        theirs = self._statements(CommandName.VARIABLE, ours)
+        return [*written, *theirs] if VARIABLE.NAMES in ours else [*theirs, *written]
 
     def _define_lines(self, form: _Form) -> list[str]:
-        commands = self._document.find("DEFINE")
+        commands = self._spec.find(CommandName.DEFINE)
         if not form.added:
             return _closed(_lines(commands))
         if columns := self._columns.assignments(form.added):
-            statements = with_outcomes(self._document, columns)
+            statements = with_outcomes(self._spec, columns)
         else:
-            statements = [s.text for command in commands for s in command.statements()]
+            statements = self._spec.statements(CommandName.DEFINE)
         renamings = self._columns.renamings(form.added)
         return [_wrapped(renamed(statement, renamings)) for statement in statements]
 
     def _output_statements(self, original: bool, h1: bool) -> list[str]:
         """Nothing in OUTPUT changes a fit, and much of it is costly."""
-        asked = [s.text for c in self._document.find("OUTPUT") for s in c.statements()]
-        options = output_options(self._document)
+        asked = self._spec.statements(CommandName.OUTPUT)
+        options = self._spec.output_options
         if not h1:  # SAMPSTAT and others would need it
             return ["NOCHISQUARE", "SVALUES"] if original else ["NOCHISQUARE"]
         if not original:
@@ -174,29 +177,27 @@ class Renderer:
 def input_text(model: Model, settings: Settings, original: bool = False) -> str:
     """The input that Mplus gets for a resample, or for the original data, on the first rung."""
     starts = (
-        None
-        if original and is_seeded(model.document)
-        else ladder(model.document, settings.starts)[0]
+        None if original and model.spec.analysis.seeded else ladder(model.spec, settings.starts)[0]
     )
     no_rows = Sample(0, np.empty(0, dtype=int))
     return Renderer(model).single(no_rows, starts, original)[INPUT].decode("ascii")
 
 
-def estimator_in_samples(document: Document) -> str:
+def estimator_in_samples(spec: ModelSpec) -> str:
     """With COMPLEX or WEIGHT, Mplus offers ML only beside its own resampling, which samples go
     without. MLR has the same loglikelihood.
     """
-    analysis = read_analysis(document)
-    survey = analysis.complex or read_variables(document).weight
-    if analysis.estimator == "ML" and survey and _dropped_resampling(document):
+    analysis = spec.analysis
+    survey = analysis.complex or spec.variables.weight
+    if analysis.estimator == "ML" and survey and _dropped_resampling(spec):
         return "MLR"
     return analysis.estimator
 
 
-def _dropped_resampling(document: Document) -> list[str]:
-    if document.option("VARIABLE", "REPWEIGHTS"):
+def _dropped_resampling(spec: ModelSpec) -> list[ANALYSIS]:
+    if spec.option(VARIABLE.REPWEIGHTS):
         return []  # REPSE, which says how the weights were made, has no default
-    return [name for name in _OWN_RESAMPLING if document.option("ANALYSIS", name)]
+    return [key for key in _OWN_RESAMPLING if spec.option(key)]
 
 
 def replication_files(size: int) -> list[str]:

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from mplus_boot.syntax.analysis import read_analysis
-from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.spec import ModelSpec
 
 Starts = tuple[int, int]  # in the initial and the final stage
 
@@ -13,20 +11,15 @@ OFF: Starts = (0, 0)
 _MPLUS_DEFAULT: Starts = (20, 4)
 
 
-def is_seeded(document: Document) -> bool:
-    """OPTSEED names one solution of the original data, which a new search would replace."""
-    return document.option("ANALYSIS", "OPTSEED") is not None
-
-
-def ladder(document: Document, ours: Sequence[Starts]) -> tuple[Starts | None, ...]:
+def ladder(spec: ModelSpec, ours: Sequence[Starts]) -> tuple[Starts | None, ...]:
     """STARTS for each rung. None leaves a model that is no mixture as the user wrote it."""
-    analysis, variables = read_analysis(document), read_variables(document)
+    analysis, variables = spec.analysis, spec.variables
     if not analysis.mixture:
         return (None,)
     theirs = analysis.starts
     if theirs is not None and theirs[0] == 0:
         # Beside OPTSEED, STARTS = 0 only skips a search that was made before.
-        if not is_seeded(document):
+        if not spec.analysis.seeded:
             return (OFF,)
         theirs = None
     known = variables.known_class.name if variables.known_class else None

@@ -9,9 +9,7 @@ from typing import NamedTuple
 from mplus_boot.engines.mplus.outputs.output import Output, Solution, read_output
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import natural_order
-from mplus_boot.syntax.document import parse_document
-from mplus_boot.syntax.roles import read_roles
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.spec import parse_spec
 
 _MORE_FIGURES = (
     "estimator", "loglik_h1", "chi2", "df", "cfi", "tli", "rmsea", "srmr", "entropy",
@@ -65,10 +63,10 @@ def _covered(output: Output) -> tuple[str, ...]:
     """The variables of the likelihood, each with its type and cut as old versions print it."""
     found = list(_listed(output, "Observed dependent variables"))
     with suppress(InputError):
-        document = parse_document(output.input, "the input")
-        variables = read_variables(document)
+        spec = parse_spec(output.input, "the input")
+        variables = spec.variables
         # Mplus goes on calling a predictor independent when the model takes in its distribution.
-        modelled = {name[:8] for name in read_roles(document).dependent}
+        modelled = {name[:8] for name in spec.roles.dependent}
         predictors = (name for name, _ in _listed(output, "Observed independent variables"))
         found += [(name, "Continuous") for name in predictors if name in modelled]
         found += [(name[:8], "Continuous") for name in variables.missing_correlates]

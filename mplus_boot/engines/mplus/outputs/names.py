@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from mplus_boot.errors import InputError
 from mplus_boot.results import Op, Parameter
-from mplus_boot.syntax.document import parse_document
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.keywords import CommandName
+from mplus_boot.syntax.spec import parse_spec
 
 _WIDTHS = (8, 9, 10)  # it depends on the version and on the column
 
@@ -55,11 +55,11 @@ class FullNames:
 def names_in(text: str) -> FullNames:
     """The long names of an input. One that we cannot read leaves the printed names as they are."""
     try:
-        document = parse_document(text, "the input")
-        variables = read_variables(document)
+        spec = parse_spec(text, "the input")
+        variables = spec.variables
     except InputError:
         return FullNames()
-    lines = (line.text.lower() for command in document.find("MODEL") for line in command.lines)
+    lines = map(str.lower, spec.lines(CommandName.MODEL))
     mentioned = dict.fromkeys(_WORD.findall(_LABELS.sub(" ", "\n".join(lines))))
     candidates = _by_printed_name([*dict.fromkeys([*variables.usevariables, *mentioned])])
     in_model = _by_printed_name([*mentioned])

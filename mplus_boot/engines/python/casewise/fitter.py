@@ -44,7 +44,7 @@ class CasewiseFitter:
         self.structure = Structure(problem)
         require_supported(problem, self.structure.graph)
         # A seed names one start of Mplus's own, found by a search that STARTS = 0 then skips.
-        seeded = problem.model.document.option("ANALYSIS", "OPTSEED") is not None
+        seeded = problem.analysis.seeded
         starts = (
             None if seeded and not any(problem.analysis.starts or ()) else problem.analysis.starts
         )

@@ -1,7 +1,6 @@
 """The chi-square test and the fit indices, as Mplus defines them."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,10 +13,8 @@ from mplus_boot.engines.python.moments.saturated import Saturated, fit_saturated
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample, split_groups
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.engines.python.sandwich import ScoreProduct
-from mplus_boot.errors import InputError
 from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Op
-from mplus_boot.syntax.names import NUMBER, number
 
 DEFAULT_COVERAGE = 0.1  # Mplus fits no H1 model if fewer cases have some pair of variables
 
@@ -162,11 +159,8 @@ def _predictors(table: ParameterTable) -> list[str]:
 
 def required_coverage(problem: Problem) -> float:
     """The least share of cases with any pair of variables for which H1 is fitted."""
-    if (option := problem.model.document.option("ANALYSIS", "COVERAGE")) is None:
-        return DEFAULT_COVERAGE
-    if not re.fullmatch(NUMBER, option.value.lower()):
-        raise InputError("COVERAGE takes a number, as in `COVERAGE = .05;`.", option.where)
-    return number(option.value.lower())
+    coverage = problem.analysis.coverage
+    return DEFAULT_COVERAGE if coverage is None else coverage
 
 
 def _unrelated_robust_count(group: GroupSample, outcomes: list[int], cases: Cases) -> float:

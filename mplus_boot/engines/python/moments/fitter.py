@@ -34,7 +34,7 @@ def _require_room(problem: Problem) -> None:
             f"A model with {size:,} parameters, which would need about {gigabytes:,.0f} GB of "
             f"memory (the limit is {MOST_PARAMETERS:,} parameters),"
         )
-        raise UnsupportedError(what, Where(problem.model.document.file))
+        raise UnsupportedError(what, Where(problem.model.spec.file))
 
 
 class MomentFitter:

@@ -13,7 +13,6 @@ from mplus_boot.model.mapping import ParameterMap
 from mplus_boot.model.matrices import Layout
 from mplus_boot.model.table import Scale
 from mplus_boot.model.translate.build import build_table
-from mplus_boot.syntax.analysis import read_analysis
 from tests.engines.python.fitting import make_model
 
 MIXTURE = "TYPE = MIXTURE;"
@@ -107,10 +106,10 @@ def specimen(name, columns):
 
 
 def problem_of(model):
-    cases = select_cases(model.document, model.data)
+    cases = select_cases(model.spec, model.data)
     counts = {name: len(codes) for name, codes in cases.categories.items()}
-    table = build_table(model.document, counts, cases.group_labels)
-    return Problem(model, read_analysis(model.document), table, ParameterMap(table), cases)
+    table = build_table(model.spec, counts, cases.group_labels)
+    return Problem(model, model.spec.analysis, table, ParameterMap(table), cases)
 
 
 def plain_logliks(problem, row_values, points=21):

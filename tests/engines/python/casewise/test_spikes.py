@@ -93,5 +93,5 @@ def test_a_resample_keeps_a_small_narrow_class_that_the_data_have():
 def test_a_class_can_form_a_spike_by_its_own_covariances_too(text, own):
     columns = {"y1": np.arange(20.0), "y2": np.arange(20.0) % 7}
     model = make_model(columns, text, "CLASSES = c(2);", MIXTURE)
-    table = build_table(model.document, {}, ())
+    table = build_table(model.spec, {}, ())
     assert list(own_parameters(table)) == [own, own]

@@ -155,4 +155,4 @@ def require_supported(problem: Problem, graph: DependencyGraph) -> None:
 
 
 def _where(problem: Problem, lines: list[int | None]) -> Where:
-    return Where(problem.model.document.file, next(filter(None, lines), None))
+    return Where(problem.model.spec.file, next(filter(None, lines), None))

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from mplus_boot import limits
-from mplus_boot.data.names import names_mentioned
 from mplus_boot.errors import InputError, UnsupportedError, Where
 from mplus_boot.syntax.document import Document
-from mplus_boot.syntax.expressions import Expression, expand_do, names_in, parse_expression
-from mplus_boot.syntax.keywords import resolve
-from mplus_boot.syntax.names import NUMBER, Order, items, number
-from mplus_boot.syntax.variables import read_variables
+from mplus_boot.syntax.expressions import Expression, names_in, parse_expression
+from mplus_boot.syntax.keywords import VARIABLE, CommandName, resolve
+from mplus_boot.syntax.names import NUMBER, Order, items, names_mentioned, number
+from mplus_boot.syntax.variables import Variables
 
 _MOST_STEPS = 20_000
 _MOST_NAMES = 1_000_000
@@ -65,9 +64,9 @@ def depends_on_sample(step: Step) -> bool:
     return isinstance(step, Apply) and step.function in SAMPLE_FUNCTIONS
 
 
-def read_define(document: Document) -> list[Step]:
+def read_define(document: Document, variables: Variables) -> tuple[Step, ...]:
     """The steps of DEFINE in order, and then those of VARIABLE's older CENTERING."""
-    reader = _Reader(document)
+    reader = _Reader(variables)
     steps = []
     names = 0
     for text, where in _statements(document):
@@ -77,23 +76,19 @@ def read_define(document: Document) -> list[Step]:
             names += len(reader.made) + len(reader.names.names) * isinstance(step, Opaque)
         limits.require_at_most(names, _MOST_NAMES, "names in DEFINE's lists", where)
         limits.require_at_most(len(steps), _MOST_STEPS, "statements of DEFINE", where)
-    return steps
+    return tuple(steps)
 
 
 def _statements(document: Document) -> Iterator[tuple[str, Where]]:
-    for command in document.find("DEFINE"):
-        for line, statement in command.statements():
-            where = Where(document.file, line)
-            yield from ((text, where) for text in expand_do(statement.lower(), where))
-    for option in document.options("VARIABLE", "CENTERING"):
+    yield from document.expanded(CommandName.DEFINE)
+    for option in document.options(VARIABLE.CENTERING):
         for group in option.value.lower().split(")")[:-1]:
             kind, _, names = group.partition("(")
             yield f"center {names} ({kind})", option.where
 
 
 class _Reader:
-    def __init__(self, document: Document) -> None:
-        variables = read_variables(document)
+    def __init__(self, variables: Variables) -> None:
         self.names, self.used = Order(variables.names), Order(variables.usevariables)
         self.made: dict[str, None] = {}
 
