@@ -19,7 +19,7 @@ from mplus_boot.results import Op
 DEFAULT_COVERAGE = 0.1  # Mplus fits no H1 model if fewer cases have some pair of variables
 
 
-class Fitted(NamedTuple):
+class ModelLoglik(NamedTuple):
     """What a chi-square needs of a model."""
 
     loglik: float
@@ -38,7 +38,7 @@ class Indices(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Yardsticks:
+class BaselineModels:
     """The unrestricted and the baseline model, in each sample of a batch.
 
     In the baseline no outcome is related to any variable, except that predictors which were
@@ -77,7 +77,7 @@ class Yardsticks:
         sizes = np.array([group.sizes() for group in self._data])
         return np.sqrt(sum(sizes * squares) / sum(sizes))
 
-    def indices(self, sample: int, model: Fitted) -> Indices:
+    def indices(self, sample: int, model: ModelLoglik) -> Indices:
         """What cannot be computed is None, and a note says why."""
         if not self._covered[sample]:
             return Indices(notes=("no chi-square: too few cases have some pair of variables",))
@@ -97,15 +97,15 @@ class Yardsticks:
 
     def _unrestricted(
         self, fits: Sequence[Saturated], data: Sequence[GroupBatch], sample: int, cases: Cases
-    ) -> Fitted:
+    ) -> ModelLoglik:
         loglik = float(sum(fit.loglik[sample] for fit in fits))
         count = self._count(data[0].n_outcomes, len(self._table.covariates))
         if not self._robust or math.isnan(loglik):
-            return Fitted(loglik, count, count)
+            return ModelLoglik(loglik, count, count)
         pairs = zip(fits, data, strict=True)
-        return Fitted(loglik, count, sum(robust_count(*pair, sample, cases) for pair in pairs))
+        return ModelLoglik(loglik, count, sum(robust_count(*pair, sample, cases) for pair in pairs))
 
-    def _baseline(self, sample: int) -> Fitted:
+    def _baseline(self, sample: int) -> ModelLoglik:
         cases = self._cases[sample]
         count = len(self._others) * self._count(1, 0)
         robust = float(count)
@@ -114,13 +114,15 @@ class Yardsticks:
             robust = sum(_unrelated_robust_count(group, self._others, cases) for group in groups)
         loglik = float(self._unrelated[sample])
         if not self._predictors:
-            return Fitted(loglik, count, robust)
+            return ModelLoglik(loglik, count, robust)
         data = [
             GroupBatch.of([group])
             for group in split_groups(cases, self._predictors, self._table.covariates)
         ]
         rest = self._unrestricted([fit_saturated(group) for group in data], data, 0, cases)
-        return Fitted(loglik + rest.loglik, count + rest.n_parameters, robust + rest.robust_count)
+        return ModelLoglik(
+            loglik + rest.loglik, count + rest.n_parameters, robust + rest.robust_count
+        )
 
     def _count(self, n_outcomes: int, n_covariates: int) -> int:
         coefficients = n_outcomes * (self._table.mean_structure + n_covariates)
@@ -132,7 +134,7 @@ class Yardsticks:
         return -0.5 * (counts * (np.log(squares / counts) + LOG_TWO_PI + 1)).sum(axis=1)
 
 
-def _chi_square(model: Fitted, unrestricted: Fitted) -> tuple[float | None, int]:
+def _chi_square(model: ModelLoglik, unrestricted: ModelLoglik) -> tuple[float | None, int]:
     df = unrestricted.n_parameters - model.n_parameters
     scale = (unrestricted.robust_count - model.robust_count) / df if df else 1.0
     chi2 = 2 * (unrestricted.loglik - model.loglik)

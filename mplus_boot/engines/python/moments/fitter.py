@@ -8,9 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from mplus_boot.data.cases import Cases
-from mplus_boot.engines.python.moments.fit_indices import Fitted, Yardsticks, required_coverage
-from mplus_boot.engines.python.moments.objective import Objective
-from mplus_boot.engines.python.moments.search import End, Search
+from mplus_boot.engines.python.moments.fit_indices import (
+    BaselineModels,
+    ModelLoglik,
+    required_coverage,
+)
+from mplus_boot.engines.python.moments.objective import MomentObjective
+from mplus_boot.engines.python.moments.search import Endpoint, MomentSearch
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample, split_groups
 from mplus_boot.engines.python.problem import CONSTRAINED, Job, Problem
 from mplus_boot.engines.python.sandwich import precision
@@ -48,7 +52,7 @@ class MomentFitter:
         self._coverage = required_coverage(problem)
         self._observed = problem.analysis.information != "EXPECTED"
         groups = self._split(problem.cases)
-        self._objective = Objective(problem, groups)
+        self._objective = MomentObjective(problem, groups)
         self._n_patterns = sum(len(group.patterns) for group in groups)
 
     def search(self, stage: int) -> str:
@@ -83,7 +87,7 @@ class MomentFitter:
     def _fit_batch(
         self, jobs: Sequence[Job], data: Sequence[GroupBatch], original: FitResult | None
     ) -> list[FitResult]:
-        search = Search(self._objective, data, jobs, self._effort)
+        search = MomentSearch(self._objective, data, jobs, self._effort)
         if original is None:
             search.from_scratch()
         else:
@@ -96,7 +100,7 @@ class MomentFitter:
         return list(fits)
 
     def _results(
-        self, ends: Sequence[End], data: Sequence[GroupBatch], cases: Sequence[Cases]
+        self, ends: Sequence[Endpoint], data: Sequence[GroupBatch], cases: Sequence[Cases]
     ) -> Iterator[FitResult]:
         likelihood, count = self._objective.likelihood, self._problem.table.n_parameters
         theta = np.array([end.theta for end in ends])
@@ -104,30 +108,30 @@ class MomentFitter:
         every = np.arange(len(ends))
         at = self._objective.expand(theta, data, every, np.full(len(ends), self._observed))
         expected = self._objective.expand(theta, data, every, np.zeros(len(ends), bool)).information
-        products = likelihood.products(slots, data, cases)
+        products = likelihood.score_products(slots, data, cases)
         # Mplus tests no mixture against the unrestricted model, not even one of a single class.
-        yardsticks = None
+        baselines = None
         if not self._problem.table.class_variables:
-            pairs = zip(likelihood.structures, data, strict=True)
-            implied = [structure.implied(slots, group.centres) for structure, group in pairs]
-            yardsticks = Yardsticks(self._problem, data, cases, implied, self._coverage)
+            pairs = zip(likelihood.models, data, strict=True)
+            implied = [model.implied(slots, group.centres) for model, group in pairs]
+            baselines = BaselineModels(self._problem, data, cases, implied, self._coverage)
         for k, end in enumerate(ends):
             if not end.converged:
                 yield FitResult(n_parameters=count).with_faults(NOT_CONVERGED)
                 continue
             fit = self._judged(end, at.gradient[k], at.information[k], expected[k], products[k])
             fit = replace(fit, n_parameters=count, loglik=float(at.loglik[k]))
-            if yardsticks is None:
+            if baselines is None:
                 yield replace(fit, class_sizes=(float(cases[k].n),))
             elif fit.status is Status.NOT_IDENTIFIED:
                 yield fit
             else:
-                fitted = Fitted(float(at.loglik[k]), count, count * (fit.scaling_factor or 1))
-                yield replace(fit, **yardsticks.indices(k, fitted)._asdict())
+                fitted = ModelLoglik(float(at.loglik[k]), count, count * (fit.scaling_factor or 1))
+                yield replace(fit, **baselines.indices(k, fitted)._asdict())
 
     def _judged(
         self,
-        end: End,
+        end: Endpoint,
         gradient: np.ndarray,
         information: np.ndarray,
         expected: np.ndarray,
@@ -138,7 +142,7 @@ class MomentFitter:
         if not mapping.linear:
             jacobian = mapping.jacobian(end.theta)
             product = jacobian.T @ product @ jacobian
-        basis, information = self._objective.constraints.free_directions(
+        basis, information = self._objective.free_directions(
             end.theta, gradient, information, self._observed
         )
         if basis is not None:
@@ -149,7 +153,11 @@ class MomentFitter:
         if first_dependent(expected) is not None:
             information = expected
         faults = judge(
-            converged=True, information=information, product=product, names=names, flaw=end.flaw
+            converged=True,
+            information=information,
+            product=product,
+            names=names,
+            flaw=end.why_inadmissible,
         )
         covariance = scaling = None
         if Fault.SINGULAR_INFORMATION not in faults:

@@ -17,7 +17,7 @@ from mplus_boot.results import Op
 CONSTANT = "1"  # no variable can have this name
 
 
-class Entry(NamedTuple):
+class RamEntry(NamedTuple):
     """Where a row of the table lies: a path to `target` from `source`, or their covariance."""
 
     is_path: bool
@@ -36,7 +36,7 @@ class Implied(NamedTuple):
     coefficients: np.ndarray  # the same for the centred outcomes
 
 
-class Structure:
+class RamModel:
     def __init__(self, table: ParameterTable, block: int) -> None:
         outcomes = tuple(outcome.name for outcome in table.outcomes)
         self.names = (*outcomes, *table.factors, CONSTANT, *table.covariates)
@@ -89,8 +89,9 @@ class Structure:
             coefficients[:, :, 0] -= centres[:, : self.n_outcomes]
         return Implied(residual, total, total @ residual @ total.mT, means, coefficients)
 
-    def flaw(self, residual: np.ndarray, shown: Mapping[str, str]) -> str | None:
-        """Why one run's residual covariances are inadmissible, in the user's own names."""
+    def why_inadmissible(self, slots: np.ndarray, shown: Mapping[str, str]) -> str | None:
+        """Why one point's residual covariances are inadmissible, in the user's own names."""
+        residual = self.matrices(slots[None])[1][0]
         names = [shown.get(name, name) for name in self.names]
         flaw = inadmissible(residual, names, PSI, self._place)
         if flaw is None:
@@ -122,11 +123,11 @@ class Structure:
         return None
 
 
-def _entry(row: Row, index: dict[str, int]) -> Entry:
+def _entry(row: Row, index: dict[str, int]) -> RamEntry:
     if row.op is Op.BY:
-        return Entry(True, index[row.rhs], index[row.lhs], row)
+        return RamEntry(True, index[row.rhs], index[row.lhs], row)
     if row.op is Op.ON:
-        return Entry(True, index[row.lhs], index[row.rhs], row)
+        return RamEntry(True, index[row.lhs], index[row.rhs], row)
     if row.op is Op.MEAN:
-        return Entry(True, index[row.lhs], index[CONSTANT], row)
-    return Entry(False, index[row.lhs], index[row.rhs or row.lhs], row)
+        return RamEntry(True, index[row.lhs], index[CONSTANT], row)
+    return RamEntry(False, index[row.lhs], index[row.rhs or row.lhs], row)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mplus_boot.engines.python.moments.likelihood import Likelihood
-from mplus_boot.engines.python.moments.ram import Entry, Structure
+from mplus_boot.engines.python.moments.likelihood import MomentLikelihood
+from mplus_boot.engines.python.moments.ram import RamEntry, RamModel
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample
 from mplus_boot.results import Op
 
@@ -16,24 +16,24 @@ SPREAD = {Op.BY: 0.4, Op.ON: 0.2}  # of random starts, in units
 WIDENINGS = 8
 
 
-class Guess(NamedTuple):
+class DefaultStart(NamedTuple):
     """For each slot."""
 
     values: np.ndarray
     units: np.ndarray  # the value that would be 1 if all variables were standardised
 
 
-class Starts:
+class MomentStarts:
     """Makes starts, as slots. Their means fit the sample as well as the rest of them allows."""
 
-    def __init__(self, likelihood: Likelihood) -> None:
+    def __init__(self, likelihood: MomentLikelihood) -> None:
         self._likelihood = likelihood
         n_slots = likelihood.n_slots
         self._written = np.full(n_slots, np.nan)
         self._spread = np.zeros(n_slots)
         self._is_variance = np.zeros(n_slots, bool)
         self.is_intercept, moves_only_means = np.ones((2, n_slots), bool)
-        for structure in likelihood.structures:
+        for structure in likelihood.models:
             for is_path, _, source, row in structure.free:
                 if row.value is not None:
                     self._written[row.free] = row.value
@@ -53,7 +53,9 @@ class Starts:
         """Starts and their samples: the user's values, each one's guess, and `count` at random."""
         starts = []
         for sample, rng in rngs.items():
-            values, units = guess(self._likelihood, [group.samples[sample] for group in data])
+            values, units = default_start(
+                self._likelihood, [group.samples[sample] for group in data]
+            )
             scattered = values + rng.standard_normal((count, len(units))) * self._spread * units
             written = [self.as_written(values)] if np.isfinite(self._written).any() else []
             starts.append([*written, values, *scattered])
@@ -83,15 +85,15 @@ class Starts:
             slots[runs] = np.where(self._is_variance, 4 * np.abs(slots[runs]), slots[runs])
 
 
-def guess(likelihood: Likelihood, groups: Sequence[GroupSample]) -> Guess:
+def default_start(likelihood: MomentLikelihood, groups: Sequence[GroupSample]) -> DefaultStart:
     """Principal components for loadings, shares of the variances, and 0 for the rest.
 
     A slot that several entries share gets their mean.
     """
     sums, log_units, counts = np.zeros((3, likelihood.n_slots))
     # A factor that nothing in its own group scales follows the groups where something does.
-    deviations = np.max([_fixed_deviations(each) for each in likelihood.structures], axis=0)
-    for structure, group in zip(likelihood.structures, groups, strict=True):
+    deviations = np.max([_fixed_deviations(each) for each in likelihood.models], axis=0)
+    for structure, group in zip(likelihood.models, groups, strict=True):
         spread, correlations = _describe(group, structure.n_outcomes)
         measured = [entry for entry in structure.entries if entry.row.op is Op.BY]
         n_factors = np.bincount([entry.target for entry in measured], minlength=structure.size)
@@ -107,7 +109,7 @@ def guess(likelihood: Likelihood, groups: Sequence[GroupSample]) -> Guess:
             log_units[row.free] += math.log(unit)
             counts[row.free] += 1
     counts = np.maximum(counts, 1)
-    return Guess(sums / counts, np.exp(log_units / counts))
+    return DefaultStart(sums / counts, np.exp(log_units / counts))
 
 
 def _describe(group: GroupSample, n_outcomes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,7 +123,7 @@ def _describe(group: GroupSample, n_outcomes: int) -> tuple[np.ndarray, np.ndarr
     return spread, products[:n_outcomes, :n_outcomes] / root / root[:, None]
 
 
-def _fixed_deviations(structure: Structure) -> np.ndarray:
+def _fixed_deviations(structure: RamModel) -> np.ndarray:
     deviations = np.zeros(structure.size)
     for entry in structure.entries:
         if entry.row.op is Op.VARIANCE and entry.row.free is None:
@@ -130,7 +132,7 @@ def _fixed_deviations(structure: Structure) -> np.ndarray:
 
 
 def _deviations(
-    structure: Structure, spread: np.ndarray, shares: np.ndarray, elsewhere: np.ndarray
+    structure: RamModel, spread: np.ndarray, shares: np.ndarray, elsewhere: np.ndarray
 ) -> np.ndarray:
     """Every variable's standard deviation. A factor's comes from whatever sets its scale."""
     p, constant = structure.n_outcomes, structure.constant
@@ -151,7 +153,7 @@ def _deviations(
 
 
 def _loadings(
-    structure: Structure, measured: Sequence[Entry], correlations: np.ndarray
+    structure: RamModel, measured: Sequence[RamEntry], correlations: np.ndarray
 ) -> dict[tuple[int, int], float]:
     """Each indicator's place on its factor's first principal component, about 1 in size."""
     # Each variable's stand-in, as a sum of the standardised outcomes.
@@ -170,7 +172,7 @@ def _loadings(
     return loadings
 
 
-def _orientation(entries: Sequence[Entry], component: np.ndarray) -> float:
+def _orientation(entries: Sequence[RamEntry], component: np.ndarray) -> float:
     """The sign that agrees with the first fixed loading, or else makes most loadings positive."""
     for entry, weight in zip(entries, component, strict=True):
         if entry.row.free is None and entry.row.value:

@@ -10,7 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from mplus_boot.engines.python.moments.likelihood import Expansion
+
+class Expansion(NamedTuple):
+    """The loglikelihood to second order, for each run: one point in one sample."""
+
+    loglik: np.ndarray  # NaN where an implied covariance matrix is not positive definite
+    gradient: np.ndarray
+    information: np.ndarray  # minus the Hessian, or its expectation
+    lowest_share: np.ndarray  # the least residual variance of an outcome, over its variance
+
 
 # Takes points, the runs that they belong to, and whether each wants the observed information.
 Expand = Callable[[np.ndarray, np.ndarray, np.ndarray], Expansion]
@@ -24,7 +32,7 @@ DAMPING_STEP = 4
 ROUNDING = 1e-14  # relative, of a loglikelihood
 
 
-class Patience(NamedTuple):
+class StoppingRule(NamedTuple):
     """When to give a run up. Most that never end let one residual variance fall for ever."""
 
     iterations: int
@@ -36,17 +44,17 @@ class Patience(NamedTuple):
         return iterations < limit and share > self.lowest_share
 
 
-class Terrain(NamedTuple):
+class Damping(NamedTuple):
     """What a climb knows of its parameters beforehand."""
 
     weights: np.ndarray  # how much damping holds each one back
     intercepts: np.ndarray  # the positions of those in which the loglikelihood is quadratic
 
 
-class Climb:
+class NewtonRun:
     """One run. It proposes `trial`, and is told by `advance` what lies there."""
 
-    def __init__(self, start: np.ndarray, terrain: Terrain, patience: Patience) -> None:
+    def __init__(self, start: np.ndarray, terrain: Damping, patience: StoppingRule) -> None:
         self.theta = self.trial = start
         self.loglik = -math.inf
         self.near = False  # whether the trial should come with the observed information
@@ -130,7 +138,7 @@ class Climb:
         return False
 
 
-def maximise(expand: Expand, climbs: list[Climb], at_once: int) -> None:
+def maximise(expand: Expand, climbs: list[NewtonRun], at_once: int) -> None:
     """Carry each climb to its end. A waiting one takes the place of each that finishes."""
     active: list[int] = []
     started = 0

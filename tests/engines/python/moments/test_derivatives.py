@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 from mplus_boot.engines.python.engine import read_problem
-from mplus_boot.engines.python.moments.objective import Objective
+from mplus_boot.engines.python.moments.objective import MomentObjective
 from mplus_boot.engines.python.moments.statistics import GroupBatch, split_groups
 from tests.engines.python.fitting import factor_data, make_model
 
@@ -29,21 +29,21 @@ class Case:
         self.problem = read_problem(make_model(data, text, "GROUPING = g (1 = a 2 = b);"))
         cases = self.problem.cases
         groups = split_groups(cases, cases.outcomes, cases.covariates)
-        self.objective = Objective(self.problem, groups)
+        self.objective = MomentObjective(self.problem, groups)
         self.data = [GroupBatch.of([group]) for group in groups]
         rng = np.random.default_rng(seed)
         slots = self.objective.starts.draw(self.data, {0: rng}, 0)[0][0]
         self.theta = self.objective.mapping.start(slots + rng.normal(0, 0.002, len(slots)))
 
-    def expand(self, theta, stiffness=0.0, observed=True):
+    def expand(self, theta, penalty_weight=0.0, observed=True):
         samples, observed = np.zeros(len(theta), int), np.full(len(theta), observed)
-        return self.objective.expand(theta, self.data, samples, observed, stiffness)
+        return self.objective.expand(theta, self.data, samples, observed, penalty_weight)
 
     def casewise(self, slots):
         cases, logliks = self.problem.cases, []
         y, x = cases.matrix(cases.outcomes), cases.matrix(cases.covariates)
         for group, values, covariates in zip(cases.group, y, x, strict=True):
-            structure = self.objective.likelihood.structures[group]
+            structure = self.objective.likelihood.models[group]
             paths, residual = (matrix[0] for matrix in structure.matrices(slots[None]))
             total = np.linalg.inv(np.eye(len(paths)) - paths)[np.flatnonzero(~np.isnan(values))]
             mean = total[:, structure.constant :] @ [1, *covariates]
@@ -57,10 +57,10 @@ class Case:
 @given(seed=st.integers(0, 1000), missing=st.sampled_from([0.0, 0.25]))
 def test_the_gradient_and_the_information_match_differences(name, seed, missing):
     case = Case(MODELS[name], seed, missing)
-    stiffness = float(name == "constraints")
+    penalty_weight = float(name == "constraints")
     steps = 1e-6 * np.eye(len(case.theta))
     at, up, down = (
-        case.expand(theta, stiffness)
+        case.expand(theta, penalty_weight)
         for theta in (case.theta[None], case.theta + steps, case.theta - steps)
     )
     assert np.isfinite(at.loglik).all()
@@ -78,7 +78,7 @@ def test_the_loglikelihood_and_the_scores_are_those_of_the_cases(name, missing):
     steps = 1e-7 * np.eye(len(case.theta))
     scores = np.array([case.casewise(case.theta + step) - plain for step in steps]) / 1e-7
     likelihood = case.objective.likelihood
-    (product,) = likelihood.products(case.theta[None], case.data, [case.problem.cases])
+    (product,) = likelihood.score_products(case.theta[None], case.data, [case.problem.cases])
     np.testing.assert_allclose(product, scores @ scores.T, atol=0.01, rtol=1e-4)
 
 
