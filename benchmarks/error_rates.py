@@ -22,7 +22,7 @@ from benchmarks.populations import (
     two_groups,
 )
 from mplus_boot.results import Op
-from mplus_boot.study.methods import SelectionRule
+from mplus_boot.study.settings import SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.fitting import original_panel
 from mplus_boot.summaries.rules import select

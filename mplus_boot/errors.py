@@ -1,6 +1,8 @@
 """Every error that we raise on purpose. A failed fit is a result, not one of these."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 OUT_OF_MEMORY = (
     "the computer ran out of memory. Try --jobs 1, a smaller model, or a computer with more."
@@ -54,3 +56,23 @@ class RefusedError(InputError):
 
 class MachineError(MplusBootError):
     """A fault of the machine, or a timeout. The fit that met it is still to do."""
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is probably a misspelling of, in any letter case."""
+    spellings = {each.lower(): each for each in known}
+    near = get_close_matches(word[:80].lower(), spellings, n=1)
+    return spellings[near[0]] if near else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of the known words, or lists a few."""
+    choices = list({each.lower(): each for each in known}.values())
+    if near := closest(word, choices):
+        return f"Did you mean `{near}`?"
+    return f"The choices are {first_few(choices, 25)}."
+
+
+def first_few(words: Sequence[str], most: int) -> str:
+    """A list for a message, which ends in dots if there are more than `most`."""
+    return ", ".join([*words[:most], "..."] if len(words) > most else words)

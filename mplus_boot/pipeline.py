@@ -12,7 +12,7 @@ from mplus_boot.analyses.findings import Findings
 from mplus_boot.engines.base import Engine
 from mplus_boot.engines.choose import announce, choose_engine
 from mplus_boot.engines.mplus.saved_runs import make_all_private, remove_other_data
-from mplus_boot.errors import InputError, RefusedError
+from mplus_boot.errors import InputError, RefusedError, suggestion
 from mplus_boot.files import make_private
 from mplus_boot.report.extras import notes_on_extras
 from mplus_boot.report.files.earlier import mark_as_announced, where_kept
@@ -28,7 +28,6 @@ from mplus_boot.run.storage.copies import needed_copies, remove_other_arrays
 from mplus_boot.run.storage.folder import ResultsFolder, Run
 from mplus_boot.samples.comparable import require_comparable, require_same_n
 from mplus_boot.samples.design import design_of
-from mplus_boot.study.file.schema import suggestion
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.rules import information_criteria
 from mplus_boot.version import __version__

@@ -15,7 +15,7 @@ from mplus_boot.analyses.resampling import Resampling
 from mplus_boot.analyses.split import Split
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
-from mplus_boot.study.methods import SelectionRule
+from mplus_boot.study.settings import SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries import fitting
 from mplus_boot.summaries.panel import Panel

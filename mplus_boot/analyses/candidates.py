@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from mplus_boot.errors import InputError, Where
+from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.run.series import Fits
-from mplus_boot.study.file.schema import suggestion
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.panel import Panel

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from mplus_boot.analyses.candidates import has_mixtures, mistake, n_classes, require_models
+from mplus_boot.errors import suggestion
 from mplus_boot.results import CRITERIA, FitResult
-from mplus_boot.study.file.schema import suggestion
-from mplus_boot.study.methods import SelectionRule
-from mplus_boot.study.settings import Pair
+from mplus_boot.study.settings import Pair, SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.likelihood_ratio import CONVERGENCE_NOISE
 

@@ -8,12 +8,12 @@ import pandas as pd
 from mplus_boot.analyses import checks
 from mplus_boot.analyses.candidates import mistake, n_classes, names
 from mplus_boot.analyses.findings import Summary
+from mplus_boot.errors import suggestion
 from mplus_boot.results import CRITERIA, Estimates, FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Half
-from mplus_boot.study.file.schema import suggestion
-from mplus_boot.study.methods import SelectionRule
+from mplus_boot.study.settings import SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.fitting import comparison, original_panel
 from mplus_boot.summaries.held_out import USUAL_POWER, power_left, wald_tests

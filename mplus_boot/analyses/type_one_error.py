@@ -15,8 +15,7 @@ from pydantic import Field, NonNegativeInt
 from scipy.special import chdtri, stdtrit
 
 from mplus_boot.run.progress import Progress, Watch
-from mplus_boot.study.file.schema import AnyCase, Section
-from mplus_boot.study.methods import List, Share
+from mplus_boot.study.settings import AnyCase, List, Share, StudySection
 
 Criterion = Literal["aic", "bic", "lrt", "r2", "adjusted_r2"]
 _MODELS = 40
@@ -27,7 +26,7 @@ _TRUE = 4  # coefficients of the true model, with its intercept
 _CASES_A_BATCH = 20_000  # small enough for the processor's cache
 
 
-class RegressionStudy(Section):
+class RegressionStudy(StudySection):
     r2: Annotated[List[Share], _Some] = (0.1, 0.3, 0.5)
     sizes: Annotated[List[_Size], _Some] = (100, 200, 500, 1000)
     models: Annotated[List[_Count], _Some] = (2, 5, 10, 20, 40)

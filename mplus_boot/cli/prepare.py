@@ -45,7 +45,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented study file, from a data file and a template or from Mplus inputs."""
-    from mplus_boot.study.file.entries import DataEntry
+    from mplus_boot.study.file.schema import DataEntry
     from mplus_boot.study.file.starter import start_from_data, start_from_inputs
 
     if not source.exists():

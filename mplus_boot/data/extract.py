@@ -8,7 +8,7 @@ import numpy as np
 
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.read.identifiers import kept_apart
-from mplus_boot.data.read.table import Table
+from mplus_boot.data.read.table import DataTable
 from mplus_boot.data.usage import Use, columns_in_use
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.keywords import VARIABLE
@@ -18,7 +18,7 @@ from mplus_boot.syntax.spec import ModelSpec
 class Extractor:
     """Takes inputs' data from one table, or from one for each group, joined in their order."""
 
-    def __init__(self, tables: Mapping[str, Table], shows_names: bool) -> None:
+    def __init__(self, tables: Mapping[str, DataTable], shows_names: bool) -> None:
         """
         Args:
             tables: By group label; a single table's label is empty.

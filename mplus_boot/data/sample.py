@@ -1,7 +1,8 @@
-"""A sample: records of the data, perhaps with simulated outcomes."""
+"""A sample (records of the data, perhaps with simulated outcomes), and where samples come from."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -32,3 +33,14 @@ def combined(columns: Iterable[np.ndarray]) -> np.ndarray:
         codes = np.unique(column, return_inverse=True)[1]
         numbers = np.unique(numbers * (codes.max(initial=0) + 1) + codes, return_inverse=True)[1]
     return numbers
+
+
+class Source(Protocol):
+    """A numbered sequence of samples. It can be sent to a worker process."""
+
+    @property
+    def key(self) -> str:
+        """A hash of all that fixes the samples. It does not depend on how many are drawn."""
+
+    def sample(self, number: int) -> Sample:
+        """Sample `number`, from 1 on, which depends on no other."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mplus_boot import limits
-from mplus_boot.data.sample import Sample
+from mplus_boot.data.sample import Sample, Source
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Engine
 from mplus_boot.engines.nesting import checked_against_nested
@@ -21,7 +21,6 @@ from mplus_boot.run.storage.folder import Run
 from mplus_boot.run.storage.manifest import FitSeries, Manifest, StageTable
 from mplus_boot.run.worker import Block, Fitter, Previous, Samples
 from mplus_boot.samples.design import design_of
-from mplus_boot.samples.source import Source
 
 
 @dataclass(frozen=True, eq=False)

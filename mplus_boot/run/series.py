@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mplus_boot.data.sample import Source
 from mplus_boot.results import FitResult
-from mplus_boot.samples.source import Source
 
 if TYPE_CHECKING:
     import pandas as pd

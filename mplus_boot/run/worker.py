@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mplus_boot.data.sample import Sample
+from mplus_boot.data.sample import Sample, Source
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Engine, Request
 from mplus_boot.engines.review import review
@@ -14,7 +14,6 @@ from mplus_boot.errors import OUT_OF_MEMORY, MachineError
 from mplus_boot.results import FitResult
 from mplus_boot.run.storage import encoding
 from mplus_boot.run.storage.manifest import FitSeries
-from mplus_boot.samples.source import Source
 from mplus_boot.study.model import Model
 
 _FRAME_SECONDS = 1.0  # results older than this are handed over without waiting for their block

@@ -23,7 +23,7 @@ class _Dependent(NamedTuple):
     values: np.ndarray | None  # None where only Mplus can compute them
 
 
-class _Likelihood(NamedTuple):
+class _Modelled(NamedTuple):
     """What a model's likelihood covers."""
 
     model: Model
@@ -70,7 +70,7 @@ def _require_likelihood(model: Model) -> None:
     )
 
 
-def _likelihood(model: Model) -> _Likelihood:
+def _likelihood(model: Model) -> _Modelled:
     variables = model.spec.variables
     records = describe_records(model.spec, model.data)
     used = records.used
@@ -88,10 +88,10 @@ def _likelihood(model: Model) -> _Likelihood:
     for name in variables.missing_correlates:
         dependents.append(dependent(name, VariableType.CONTINUOUS))
     rows = used if records.exact else None
-    return _Likelihood(model, dependents, rows, model.spec.weighting, model.spec.recoding)
+    return _Modelled(model, dependents, rows, model.spec.weighting, model.spec.recoding)
 
 
-def _difference(one: _Likelihood, other: _Likelihood) -> str | None:
+def _difference(one: _Modelled, other: _Modelled) -> str | None:
     shared = slice(None) if one.rows is None or other.rows is None else one.rows & other.rows
     left, right = list(one.dependents), list(other.dependents)
     # Inputs may call one column by different names, so the values have the last word.

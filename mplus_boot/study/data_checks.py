@@ -1,23 +1,45 @@
-"""Data that Mplus would read without a word, but that are probably not what the user means.
+"""Data that Mplus would read without a warning, but that are probably not what the user means.
 
-Each stops an analysis, with the line that says that the data are right.
+These are more values than names, undeclared missing codes, blank fields and an ignored weight. Each
+stops an analysis, and the message says what to write if the data are right.
 """
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
-from mplus_boot.data.read.table import Table
-from mplus_boot.errors import InputError, Where
-from mplus_boot.study.file.entries import DataEntry
-from mplus_boot.study.missing_codes import Suspect, in_words, listed
+import numpy as np
+
+from mplus_boot.data.case_selection import Selection, selection_of
+from mplus_boot.data.dataset import Dataset
+from mplus_boot.data.missing_codes import listed, suspect_codes
+from mplus_boot.data.read.table import DataTable
+from mplus_boot.errors import InputError, Where, first_few
+from mplus_boot.study.file.schema import DataEntry
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.keywords import VARIABLE
+from mplus_boot.syntax.define import Assign
+from mplus_boot.syntax.keywords import VARIABLE, CommandName
+from mplus_boot.syntax.lists import code_list
+from mplus_boot.syntax.names import NUMBER, number
+from mplus_boot.syntax.spec import ModelSpec
+
+_REAL_VALUES = re.compile(r"!\s*+real[ _-]values\s*+[:=]([^;!]*+)", re.IGNORECASE)
+
+
+class UndeclaredCode(NamedTuple):
+    """A likely missing code that a model would analyse as a score."""
+
+    model: Model
+    name: str
+    code: float
 
 
 def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | None) -> None:
     """An unnamed first column, such as an id, would shift every variable by one."""
-    for model in models:
-        if (surplus := model.data.surplus) is None:
-            continue
+    model = next((each for each in models if each.data.surplus), None)
+    if model and (surplus := model.data.surplus):
         in_study = bool(data and data.names)
         names = data.names if data and in_study else model.spec.variables.names
         owner = "the study's `names`" if in_study else f"NAMES in {model.spec.file}"
@@ -30,13 +52,14 @@ def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | Non
             raise InputError(f"{fact} {advice}", surplus.where)
         count = surplus.values - len(names)
         extra = "extra1" if count == 1 else f"extra1-extra{count}"
+        usevariables = model.spec.options(VARIABLE.USEVARIABLES)
+        span = names[0] if len(names) == 1 else f"{names[0]}-{names[-1]}"
         if in_study:
             remedy = "add a name for each to the end of `names`"
-        elif _uses_all_names(model):
-            span = names[0] if len(names) == 1 else f"{names[0]}-{names[-1]}"
+        elif not usevariables:
             remedy = f"end NAMES with `{extra}; USEVARIABLES = {span};`"
-            if model.spec.options(VARIABLE.USEVARIABLES):
-                remedy = f"end NAMES with `{extra}`, and write `{span}` for ALL in USEVARIABLES"
+        elif any("ALL" in option.words for option in usevariables):
+            remedy = f"end NAMES with `{extra}`, and write `{span}` for ALL in USEVARIABLES"
         else:
             remedy = f"end NAMES with `{extra}`"
         raise InputError(
@@ -47,13 +70,8 @@ def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | Non
         )
 
 
-def _uses_all_names(model: Model) -> bool:
-    options = model.spec.options(VARIABLE.USEVARIABLES)
-    return not options or any("ALL" in option.words for option in options)
-
-
 def require_codes_settled(
-    found: Sequence[Suspect], real: Sequence[float], data: Where | None
+    found: Sequence[UndeclaredCode], real: Sequence[float], data: Where | None
 ) -> None:
     """Refuse suspect codes, unless they are among the values that the user calls `real`.
 
@@ -98,7 +116,7 @@ def notes_on_blanks(models: Sequence[Model], may_be_zero: bool) -> Iterator[str]
         yield f"Blank fields of {data.file} are read as 0, since MISSING = BLANK is not given."
 
 
-def require_weight_settled(models: Sequence[Model], table: Table, where: Where) -> None:
+def require_weight_settled(models: Sequence[Model], table: DataTable, where: Where) -> None:
     """SPSS weights every analysis of a file that was saved under WEIGHT BY."""
     for model in models:
         variables = model.spec.variables
@@ -112,3 +130,70 @@ def require_weight_settled(models: Sequence[Model], table: Table, where: Where) 
                 "`unweighted: true` under `data`.",
                 where,
             )
+
+
+def real_values_in(spec: ModelSpec) -> Iterator[float]:
+    """What an input's comments such as `! real_values: 99 999` declare to be scores."""
+    for line, text in enumerate(spec.text.split("\n"), start=1):
+        if match := _REAL_VALUES.search(text):
+            yield from code_list(match[1].strip(" []"), Where(spec.file, line))
+
+
+def undeclared_codes(models: Sequence[Model]) -> list[UndeclaredCode]:
+    """Each variable's suspect codes, with the first model that they would reach."""
+
+    @cache
+    def in_columns(data: Dataset) -> list[tuple[str, float]]:
+        return [(name, code) for name in data.names for code in suspect_codes(data.column(name))]
+
+    found: dict[tuple[str, float], UndeclaredCode] = {}
+    for model in models:
+        for name, code in in_columns(model.data):
+            if (name, code) not in found and _reaches(model, name, code):
+                found[name, code] = UndeclaredCode(model, name, code)
+    return list(found.values())
+
+
+def _reaches(model: Model, name: str, code: float) -> bool:
+    """Whether the code enters the analysis. USEOBSERVATIONS or DEFINE may deal with it."""
+    selection, data = selection_of(model.spec, model.data), model.data
+    variables, columns = selection.variables, selection.columns
+    cases = selection.kept & (data.column(name) == code)
+    if not cases.any():
+        return False
+    with_method = [each for each, method in variables.auxiliary.items() if method]
+    scores = [*variables.usevariables, *with_method, *variables.tscores, *variables.constraint]
+    scores += filter(None, [variables.weight])
+    if name in (*selection.special, variables.idvariable) and name not in scores:
+        groups = variables.grouping.codes if variables.grouping else ()
+        return code < -1 and code not in groups and name != variables.idvariable
+    remains = name not in columns or bool((columns[name][cases] == code).any())
+    if name in scores and remains:
+        return True
+    if _is_tested_for(selection, name, code):
+        return False
+    if not all(each in columns for each in scores):  # only Mplus can compute some of them
+        return remains and name not in variables.auxiliary
+    blanked = data.values.copy()
+    blanked[cases, data.names.index(name)] = np.nan
+    without = Selection(model.spec, replace(data, values=blanked))
+    return not without.kept[cases].all() or not all(
+        np.array_equal(columns[each][cases], without.columns[each][cases], equal_nan=True)
+        for each in (*scores, *selection.special)
+        if each in columns
+    )
+
+
+def _is_tested_for(selection: Selection, name: str, code: float) -> bool:
+    """Whether DEFINE has a condition on the variable, and writes out the code."""
+    tested = (s for s in selection.steps if isinstance(s, Assign) and s.condition)
+    lines = selection.spec.lines(CommandName.DEFINE)
+    numbers = re.findall(rf"(?<![\w.]){NUMBER}", " ".join(lines).lower())
+    return any(name in step.sources for step in tested) and code in map(number, numbers)
+
+
+def in_words(found: Sequence[UndeclaredCode]) -> str:
+    """A clause that says which codes were found, and where."""
+    names = list(dict.fromkeys(each.model.data.shown.get(each.name, each.name) for each in found))
+    codes = listed([each.code for each in found])
+    return f"values that look like missing codes ({codes}) occur in {first_few(names, 5)}"

@@ -3,9 +3,8 @@
 import shutil
 from pathlib import Path
 
-from mplus_boot.errors import InputError, Where
+from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.files import PACKAGE
-from mplus_boot.study.file.schema import suggestion
 
 EXAMPLES = PACKAGE / "examples"
 

@@ -1,5 +1,7 @@
-"""From an Mplus input to the models that it holds."""
+"""From the paths that a user types to a study file or Mplus inputs, and on to their models."""
 
+import glob
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,13 +10,64 @@ from itertools import takewhile
 from pathlib import Path
 
 from mplus_boot.data.read.mplus import read_data
+from mplus_boot.errors import InputError, Where
+from mplus_boot.files import natural_order
 from mplus_boot.study.file.columns import StudyData
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.keywords import ANALYSIS, VARIABLE, CommandName
 from mplus_boot.syntax.spec import ModelSpec, parse_spec
 from mplus_boot.syntax.variables import VariableType
 
-INVARIANCE_LEVELS = ("CONFIGURAL", "METRIC", "SCALAR")
+TABLE_SUFFIXES = (".csv", ".tsv", ".sav", ".zsav", ".dta", ".xlsx", ".xlsm", ".xls")
+
+# What a results folder holds: the store that marks it, and the Mplus inputs that we write.
+_STORE = "mplus-boot-store"
+_WRITTEN = re.compile(rf"(?:^|/)(?:{_STORE}/|mplus-files/|inputs/[0-9]{{2,}}-[^/]*$)")
+_INVARIANCE_STEPS = ("CONFIGURAL", "METRIC", "SCALAR")
+
+
+def files_meant(path: Path) -> list[Path]:
+    """A folder stands for its study file or else its inputs, and `*.inp` for all that match."""
+    where = Where(str(path))
+    if path.is_dir():
+        if (path / "study.yaml").is_file():
+            return [path / "study.yaml"]
+        if inputs := inputs_in(path):
+            return inputs
+        raise InputError("this folder holds no study.yaml and no .inp file.", where)
+    if not path.exists():
+        return _matches(path)
+    if path.suffix.lower() in (*TABLE_SUFFIXES, ".dat"):
+        message = "this is a data file. Start a study of it with `mplus-boot init`, or name inputs."
+        raise InputError(message, where)
+    if path.suffix.lower() == ".out":
+        message = "this is an Mplus output. Name its .inp file, or use `mplus-boot read`."
+        raise InputError(message, where)
+    return [path]
+
+
+def inputs_in(folder: Path) -> list[Path]:
+    """The user's `.inp` files in and below a folder, without hidden ones."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in files if re.fullmatch(r"(?i)[^.].*\.inp", name)]
+    return sorted((path for path in found if not _is_ours(path.resolve())), key=natural_order)
+
+
+def _is_ours(path: Path) -> bool:
+    results = (folder for folder in path.parents if (folder / _STORE).is_dir())
+    return any(_WRITTEN.search(path.relative_to(folder).as_posix()) for folder in results)
+
+
+def _matches(path: Path) -> list[Path]:
+    """What a path that does not exist may mean. Windows hides the endings of file names."""
+    pattern = "*".join(map(glob.escape, str(path).split("*")))
+    for ending in ("", ".inp", ".yaml"):
+        if found := glob.glob(pattern + ending):  # noqa: PTH207 (Path.glob must be relative)
+            return sorted(map(Path, found), key=natural_order)
+    start = "" if path.is_absolute() else f" The current folder is {Path.cwd()}."
+    raise InputError(f"there is no such file.{start}", Where(str(path)))
 
 
 def models_of(
@@ -24,25 +77,25 @@ def models_of(
     data: StudyData | None = None,
     features: Mapping[str, str] | None = None,
 ) -> list[Model]:
-    """One model, or one for each level of `MODEL = CONFIGURAL METRIC SCALAR`."""
+    """One model, or one for each step of `MODEL = CONFIGURAL METRIC SCALAR`."""
     spec, dataset = data.attach(spec) if data else (spec, read_data(spec, folder))
     model = Model(name, spec, dataset, features or {})
-    levels = [level for level in INVARIANCE_LEVELS if level in spec.analysis.model]
-    if len(levels) < 2:
+    steps = [step for step in _INVARIANCE_STEPS if step in spec.analysis.model]
+    if len(steps) < 2:
         return [model]
     return [
         replace(
             model,
-            name=f"{name}_{level.lower()}",
-            spec=_at_level(spec, level),
-            features={**model.features, "invariance": level.lower()},
+            name=f"{name}_{step.lower()}",
+            spec=_at_step(spec, step),
+            features={**model.features, "invariance": step.lower()},
         )
-        for level in levels
+        for step in steps
     ]
 
 
-def _at_level(spec: ModelSpec, level: str) -> ModelSpec:
-    others = "|".join(rf"{other[:4]}\w*" for other in INVARIANCE_LEVELS if other != level)
+def _at_step(spec: ModelSpec, step: str) -> ModelSpec:
+    others = "|".join(rf"{other[:4]}\w*" for other in _INVARIANCE_STEPS if other != step)
     lines = spec.text.split("\n")
     for option in spec.options(ANALYSIS.MODEL):
         start = (option.where.line or 1) - 1

@@ -11,26 +11,25 @@ from typing import Any
 from pydantic import ValidationError
 
 from mplus_boot.data.read.open import open_table
-from mplus_boot.data.read.table import Table
-from mplus_boot.errors import InputError, Where
+from mplus_boot.data.read.table import DataTable
+from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.files import read_text, resolve_path
 from mplus_boot.study.data_checks import (
+    in_words,
     notes_on_blanks,
+    real_values_in,
     require_a_name_for_each_value,
     require_codes_settled,
     require_weight_settled,
+    undeclared_codes,
 )
 from mplus_boot.study.file.candidates import ModelReader
 from mplus_boot.study.file.columns import StudyData
-from mplus_boot.study.file.entries import StudyFile
-from mplus_boot.study.file.schema import suggestion
+from mplus_boot.study.file.schema import StudyFile
 from mplus_boot.study.file.yaml_file import YamlFile, explain, parse_yaml
-from mplus_boot.study.given_rows import read_rows
-from mplus_boot.study.inputs import is_third_step
-from mplus_boot.study.missing_codes import in_words, real_values_in, undeclared_codes
+from mplus_boot.study.inputs import TABLE_SUFFIXES, files_meant, is_third_step
 from mplus_boot.study.model import Model
-from mplus_boot.study.paths import TABLE_SUFFIXES, files_meant
-from mplus_boot.study.rows import notes_on_rows, on_common_rows, require_same_records
+from mplus_boot.study.rows import notes_on_rows, on_common_rows, read_rows, require_same_records
 from mplus_boot.study.settings import Pair, Settings
 from mplus_boot.study.study import Study
 
@@ -45,7 +44,7 @@ def load_study(
     paths: Sequence[Path],
     overrides: Mapping[str, Any] | None = None,
     rows: Path | None = None,
-    table: Table | None = None,
+    table: DataTable | None = None,
     as_mplus: bool = False,
 ) -> Study:
     """Read a study file, or several inputs.
@@ -83,7 +82,7 @@ def build_study(
     folder: Path,
     overrides: Mapping[str, Any] | None = None,
     rows: Path | None = None,
-    table: Table | None = None,
+    table: DataTable | None = None,
     as_mplus: bool = False,
 ) -> Study:
     """`folder` is where relative paths start; `table` takes the place of the data file."""
@@ -166,7 +165,7 @@ def _with_pairs(settings: Settings, models: Sequence[Model], source: YamlFile | 
 
 
 def _study_data(
-    source: YamlFile, file: StudyFile, folder: Path, table: Table | None
+    source: YamlFile, file: StudyFile, folder: Path, table: DataTable | None
 ) -> StudyData | None:
     if table is not None:
         declared = replace(table, missing=file.data.missing) if file.data else table

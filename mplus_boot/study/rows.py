@@ -1,19 +1,27 @@
-"""Which rows of the data a study's models use."""
+"""Which rows of the data a study's models use, and the resamples that `--rows` gives."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from mplus_boot import limits
 from mplus_boot.data.design_variables import describe_records
 from mplus_boot.errors import InputError, Where
+from mplus_boot.files import read_text
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
+from mplus_boot.syntax.names import NUMBER
+
+_SEPARATORS = str.maketrans(',;"', "   ")
+_NOT_A_NUMBER = re.compile(rf"(?<!\S)(?!{NUMBER}(?!\S))\S+", re.ASCII)
 
 
 def require_same_records(models: Sequence[Model]) -> None:
     first = models[0]
-    for model in (each for each in models if len(each.data) != len(first.data)):
+    if model := next((each for each in models if len(each.data) != len(first.data)), None):
         raise InputError(
             f"{first.name} and {model.name} are not comparable: their data files have "
             f"{len(first.data):,} and {len(model.data):,} records. Give all models the same file."
@@ -54,3 +62,24 @@ def notes_on_rows(study: Study) -> Iterator[str]:
         usual = (len(model.data), int(records.used.sum()))
         if unusual := sum(len(rows) not in usual for rows in study.given_rows):
             yield f"{unusual:,} of the given resamples are not of the data's size, {usual[1]:,}."
+
+
+def read_rows(path: Path, n_records: int) -> tuple[np.ndarray, ...]:
+    """Each resample's records, counted from 0. The file has one a line, counted from 1."""
+    resamples = []
+    for number, line in enumerate(read_text(path, limits.DATA_BYTES).split("\n"), start=1):
+        where = Where(str(path), number)
+        if not (line := line.lower().translate(_SEPARATORS).strip()):
+            continue
+        if stray := _NOT_A_NUMBER.search(line):
+            message = f"`{stray[0][:20]}` is no row number. Give one resample a line, no header."
+            raise InputError(message, where)
+        rows = np.array(line.replace("d", "e").split(), dtype=float)
+        if (bad := rows[(rows < 1) | (rows > n_records) | (rows != np.rint(rows))]).size:
+            message = f"there is no row {bad[0]:g}: the data's rows run from 1 to {n_records}."
+            raise InputError(message, where)
+        resamples.append(rows.astype(np.int32) - 1)
+        limits.require_at_most(len(resamples), limits.SAMPLES, "resamples", where)
+    if not resamples:
+        raise InputError("this file holds no resample.", Where(str(path)))
+    return tuple(resamples)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mplus_boot.study.methods import SelectionRule
+from mplus_boot.study.settings import SelectionRule
 from mplus_boot.summaries.adjustment import adjusted_criterion
 from mplus_boot.summaries.panel import Panel
 from mplus_boot.summaries.rules import meets, select

@@ -66,7 +66,7 @@ def depends_on_sample(step: Step) -> bool:
 
 def read_define(document: Document, variables: Variables) -> tuple[Step, ...]:
     """The steps of DEFINE in order, and then those of VARIABLE's older CENTERING."""
-    reader = _Reader(variables)
+    reader = _StepReader(variables)
     steps = []
     names = 0
     for text, where in _statements(document):
@@ -87,7 +87,7 @@ def _statements(document: Document) -> Iterator[tuple[str, Where]]:
             yield f"center {names} ({kind})", option.where
 
 
-class _Reader:
+class _StepReader:
     def __init__(self, variables: Variables) -> None:
         self.names, self.used = Order(variables.names), Order(variables.usevariables)
         self.made: dict[str, None] = {}

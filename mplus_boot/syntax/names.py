@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from difflib import get_close_matches
 
 from mplus_boot import limits
-from mplus_boot.errors import InputError, Where
+from mplus_boot.errors import InputError, Where, closest
 
 NUMBER = r"[+-]?+(?:\d++\.?+\d*+|\.\d++)(?:[de][+-]?+\d++)?+"
 
@@ -96,5 +95,5 @@ def names_mentioned(text: str, known: Order, has_ranges: bool) -> Iterator[str]:
 
 def unknown(name: str, known: Sequence[str], where: Where, what: str = "variable") -> InputError:
     """The error for a name that is not among `known`."""
-    close = get_close_matches(name[:40], known, n=1)
-    return InputError(f"unknown {what} {name}" + (f"; is it {close[0]}?" if close else "."), where)
+    close = closest(name, known)
+    return InputError(f"unknown {what} {name}" + (f"; is it {close}?" if close else "."), where)

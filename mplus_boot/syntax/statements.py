@@ -38,7 +38,7 @@ class Term:
     bracket: str = ""  # `[`, `{` or none
 
 
-class Label(NamedTuple):
+class ParameterLabel(NamedTuple):
     """What parentheses hold. It covers the statement's parameters on its own line."""
 
     text: str
@@ -55,7 +55,7 @@ class Statement:
     left: list[Term] = field(default_factory=list)
     verb: str = ""  # in lower case
     right: list[Term] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
+    labels: list[ParameterLabel] = field(default_factory=list)
     problem: InputError | None = None
 
     def refuse(self, feature: str, line: int) -> None:
@@ -104,7 +104,7 @@ def _tokens(command: Command) -> Iterator[_Token]:
 
 
 def _statement(tokens: list[_Token], section: tuple[str, ...], file: str) -> Statement:
-    reader = _Reader(Statement(section, Where(file, tokens[0].line)))
+    reader = _StatementReader(Statement(section, Where(file, tokens[0].line)))
     for token in tokens:
         reader.previous = reader.read(token)
     statement = reader.statement
@@ -132,7 +132,7 @@ def _separated(statement: Statement) -> list[Statement]:
     return [Statement(statement.section, statement.where, left=own, labels=labels), rest]
 
 
-class _Reader:
+class _StatementReader:
     def __init__(self, statement: Statement) -> None:
         self.statement = statement
         self.terms = statement.left  # the list that is being read
@@ -146,7 +146,7 @@ class _Reader:
         if statement.labels and statement.labels[-1].line == line and text not in ("]", "}"):
             statement.refuse("text after a label on the same line, which Mplus may ignore,", line)
         elif kind == "label":
-            statement.labels.append(Label(text.strip(), line))
+            statement.labels.append(ParameterLabel(text.strip(), line))
         elif kind == "name":
             return self._name(text, line)
         elif kind == "mark" and self.previous == "term":

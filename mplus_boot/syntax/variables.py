@@ -113,7 +113,7 @@ class Variables:
 
 def read_variables(document: Document) -> Variables:
     """Read VARIABLE. An option that lists variables adds to its earlier mentions."""
-    reader = _Reader(document)
+    reader = _ListReader(document)
     special = {option: reader.listing(option) for option in _SPECIAL}
     auxiliary = reader.auxiliary()
     grouping, known_class = reader.grouping(), reader.known_class()
@@ -156,7 +156,7 @@ _SPECIAL = (
 )  # fmt: skip
 
 
-class _Reader:
+class _ListReader:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.makes_variables = bool(document.find(CommandName.DEFINE) or document.transformations)

@@ -9,7 +9,7 @@ from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import Chain, Step
 from mplus_boot.run.slurm.driver import run_on_slurm
 from mplus_boot.run.storage.folder import ResultsFolder
-from mplus_boot.study.cluster import SlurmSettings
+from mplus_boot.study.settings import SlurmSettings
 from tests.run.fakes import small_study
 
 

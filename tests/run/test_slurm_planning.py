@@ -15,7 +15,7 @@ from mplus_boot.run.storage.disk import read_json
 from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.run.storage.manifest import FitSeries
 from mplus_boot.run.worker import Block
-from mplus_boot.study.cluster import SlurmSettings
+from mplus_boot.study.settings import SlurmSettings
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import fit, series_of, small_study, stored, table
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from mplus_boot.engines.mplus.launch import INPUT, Call, Launcher
+from mplus_boot.engines.mplus.launch import INPUT, Launcher, MplusCall
 from tests.stand_in import mplus
 
 
@@ -33,7 +33,7 @@ def in_process(monkeypatch):
 
     def run(launcher, folder, timeout):
         (folder / "console.txt").touch()
-        return Call(folder, mplus.main([*launcher._command[2:], INPUT], folder), None)
+        return MplusCall(folder, mplus.main([*launcher._command[2:], INPUT], folder), None)
 
     monkeypatch.setattr(Launcher, "_run", run)
 

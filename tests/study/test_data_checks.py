@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from mplus_boot.api import analyse
 from mplus_boot.cli.app import app
+from mplus_boot.data.missing_codes import suspect_codes
 from mplus_boot.data.read.open import table_of
 from mplus_boot.errors import InputError
 from mplus_boot.study.load import load_study
-from mplus_boot.study.missing_codes import suspect_codes
 
 VALUES = np.random.default_rng(1).normal(3, 1, (40, 3)).round(2)
 CODED = np.where(np.arange(120).reshape(40, 3) % 30 == 1, 999, VALUES)  # in x

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from mplus_boot import pipeline
 from mplus_boot.errors import InputError
 from mplus_boot.report.files.inputs import write_inputs
-from mplus_boot.study.file.entries import StudyFile
+from mplus_boot.study.file.schema import StudyFile
 from mplus_boot.study.file.starter import start_from_inputs
 from mplus_boot.study.file.yaml_file import parse_yaml
 from mplus_boot.study.load import load_study, revised

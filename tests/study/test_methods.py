@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from mplus_boot.study.methods import Condition, PowerSettings, SelectionRule, read_condition
+from mplus_boot.study.settings import Condition, PowerSettings, SelectionRule, read_condition
 
 
 @pytest.mark.parametrize(

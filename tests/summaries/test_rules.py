@@ -2,8 +2,7 @@ import math
 
 import pytest
 
-from mplus_boot.study.methods import SelectionRule
-from mplus_boot.study.settings import Settings
+from mplus_boot.study.settings import SelectionRule, Settings
 from mplus_boot.summaries.rules import information_criteria, rules_of, select
 from mplus_boot.summaries.winners import name_of
 from tests.made_up_fits import panel

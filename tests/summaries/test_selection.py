@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from mplus_boot.study.methods import SelectionRule
+from mplus_boot.study.settings import SelectionRule
 from mplus_boot.summaries import selection
 from mplus_boot.summaries.adjustment import SPREAD, adjusted_criterion
 from mplus_boot.summaries.fitting import convergence, failures

@@ -8,7 +8,7 @@ from mplus_boot import limits
 from mplus_boot.data.read.free_format import free_table
 from mplus_boot.data.read.grid import Grid, find_grid, find_separator, head, text_rows
 from mplus_boot.data.read.numbers import Notation, is_empty, marks_shown
-from mplus_boot.data.read.table import Table
+from mplus_boot.data.read.table import DataTable
 from mplus_boot.errors import Where
 
 _FIRST_LINES = re.compile(r"\s*+((?:[^\n]*+\n?+){1,20}+)")
@@ -34,7 +34,7 @@ def text_table(
     names: Sequence[str],
     decimal: str | None,
     dot_is_missing: bool = True,
-) -> Table:
+) -> DataTable:
     """The table in a text. `names` serve if it has no header.
 
     Args:
@@ -66,9 +66,9 @@ def _is_free_with_text(text: str, separator: str, grid: Grid) -> bool:
 
 def grid_table(
     grid: Grid, missing: tuple[str, ...], decimal: str | None, default_mark: str | None
-) -> Table:
+) -> DataTable:
     """A grid whose decimal mark is the one that its first rows show, if they show any."""
     rows = (row for row in head(grid.rows()) if row.number >= grid.first)
     marks = marks_shown({cell for row in rows for cell in row.cells})
     usual = marks.pop() if len(marks) == 1 else default_mark
-    return Table(grid.file, grid.names, grid.columns, missing, Notation(decimal, usual))
+    return DataTable(grid.file, grid.names, grid.columns, missing, Notation(decimal, usual))

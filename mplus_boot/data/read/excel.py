@@ -14,7 +14,7 @@ import openpyxl
 from openpyxl.worksheet.formula import ArrayFormula
 
 from mplus_boot import limits
-from mplus_boot.data.read.grid import Row, head
+from mplus_boot.data.read.grid import CellRow, head
 from mplus_boot.data.read.numbers import is_empty, is_numeric
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import read_bytes
@@ -33,7 +33,7 @@ _MOST_UNFINISHED_ELEMENTS = 500_000
 _CHUNK_BYTES = 1_000_000
 
 
-def sheet_rows(path: Path, sheet: str | None, least_width: int = 0) -> list[Row]:
+def sheet_rows(path: Path, sheet: str | None, least_width: int = 0) -> list[CellRow]:
     """The rows that are not empty, all of one length. `sheet` is a name, or a number from 1."""
     where = Where(str(path))
     content = read_bytes(path, limits.WORKBOOK_BYTES)
@@ -77,7 +77,7 @@ def _start_of(archive: zipfile.ZipFile, name: str) -> bytes:
         return part.read(2000)
 
 
-def _read(content: bytes, sheet: str | None, least_width: int, where: Where) -> list[Row]:
+def _read(content: bytes, sheet: str | None, least_width: int, where: Where) -> list[CellRow]:
     def opened(**options: bool) -> Any:
         file = io.BytesIO(content)
         return closing(openpyxl.load_workbook(file, read_only=True, keep_links=False, **options))
@@ -115,7 +115,7 @@ def _holds_numbers(sheet: Any, where: Where) -> bool:
     return sum(any(map(is_numeric, row.cells)) for row in head(_rows(sheet, where))) > 2
 
 
-def _width(top: list[Row]) -> int:
+def _width(top: list[CellRow]) -> int:
     """The columns of the table, judged by its first rows, without stray cells far to the right."""
     filled = sorted(
         {at for _, cells in top for at, cell in enumerate(cells, 1) if not is_empty(cell)}
@@ -124,7 +124,7 @@ def _width(top: list[Row]) -> int:
     return next(ends, max(filled, default=1))
 
 
-def _rows(sheet: Any, where: Where, width: int | None = None) -> Iterator[Row]:
+def _rows(sheet: Any, where: Where, width: int | None = None) -> Iterator[CellRow]:
     sheet.reset_dimensions()  # some programs record them wrongly
     kept = seen = 0
     previous = None
@@ -139,7 +139,7 @@ def _rows(sheet: Any, where: Where, width: int | None = None) -> Iterator[Row]:
         if cells.count(None) < len(cells) and not all(map(is_empty, cells)):
             kept += len(cells)
             limits.require_at_most(kept, limits.WORKBOOK_CELLS, "cells", where, _AS_CSV)
-            yield Row(number, [_as_stored(cell) for cell in cells])
+            yield CellRow(number, [_as_stored(cell) for cell in cells])
 
 
 def _as_stored(cell: object) -> object:
@@ -151,7 +151,7 @@ def _is_formula(cell: object) -> bool:
     return isinstance(cell, ArrayFormula) or (isinstance(cell, str) and cell.startswith("="))
 
 
-def _with_saved_values(rows: list[Row], sheet: Any, width: int) -> list[Row]:
+def _with_saved_values(rows: list[CellRow], sheet: Any, width: int) -> list[CellRow]:
     """A formula that Excel never computed would arrive as an empty cell, so it becomes text."""
     written = dict(rows)
     sheet.reset_dimensions()
@@ -163,5 +163,5 @@ def _with_saved_values(rows: list[Row], sheet: Any, width: int) -> list[Row]:
             for cell, was in zip(cells, written.get(number, ()), strict=False)
         ]  # fmt: skip
         if not all(map(is_empty, values)):
-            saved.append(Row(number, values))
+            saved.append(CellRow(number, values))
     return saved

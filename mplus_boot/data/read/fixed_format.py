@@ -10,7 +10,7 @@ import numpy as np
 
 from mplus_boot import limits
 from mplus_boot.data.read.free_format import read_value
-from mplus_boot.data.read.table import Parsed, Table
+from mplus_boot.data.read.table import DataTable, Parsed
 from mplus_boot.errors import InputError, Where
 
 _ITEM = re.compile(
@@ -28,12 +28,12 @@ class Field(NamedTuple):
     places: int  # decimals that a value without a point has
 
 
-class Layout(NamedTuple):
+class RecordFormat(NamedTuple):
     fields: tuple[Field, ...]
     lines: int
 
 
-def read_layout(statement: str, width: int, where: Where) -> Layout:
+def read_layout(statement: str, width: int, where: Where) -> RecordFormat:
     """The places of a record's `width` values, from a FORMAT such as `5F4.0, 10X, 6F1.0`."""
     fields = []
     line = column = 0
@@ -53,7 +53,7 @@ def read_layout(statement: str, width: int, where: Where) -> Layout:
     # Fortran starts a format that is too short again, on the next line.
     rounds, lines = math.ceil(width / len(fields)), line + 1
     fields = [f._replace(line=f.line + n * lines) for n in range(rounds) for f in fields]
-    return Layout(tuple(fields[:width]), rounds * lines)
+    return RecordFormat(tuple(fields[:width]), rounds * lines)
 
 
 def _items(statement: str, where: Where) -> list[re.Match[str]]:
@@ -81,8 +81,8 @@ def _items(statement: str, where: Where) -> list[re.Match[str]]:
 
 
 def fixed_table(
-    text: str, names: Sequence[str], layout: Layout, symbols: Collection[str], file: str
-) -> Table:
+    text: str, names: Sequence[str], layout: RecordFormat, symbols: Collection[str], file: str
+) -> DataTable:
     """The records. `symbols` may hold `blank`. As in Mplus, an unused field may hold text."""
     lines = _lines(text, layout, file)
     starts = [number for number, _ in lines[:: layout.lines]]
@@ -107,14 +107,14 @@ def fixed_table(
 
     limits.require_at_most(len(starts), limits.ROWS, "rows", Where(file))
     limits.require_at_most(len(starts) * len(layout.fields), limits.CELLS, "values", Where(file))
-    return Table(
+    return DataTable(
         file,
         tuple(names),
         lambda wanted: (starts, [parsed(layout.fields[at]) for at in wanted]),
     )
 
 
-def _lines(text: str, layout: Layout, file: str) -> list[tuple[int, str]]:
+def _lines(text: str, layout: RecordFormat, file: str) -> list[tuple[int, str]]:
     """The numbered lines. Within a record of several lines, an empty one holds blank fields."""
     lines = list(enumerate(text.replace("\x1a", "").removesuffix("\n").split("\n"), 1))
     if layout.lines == 1:

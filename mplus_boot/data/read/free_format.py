@@ -12,7 +12,7 @@ import numpy as np
 
 from mplus_boot import limits
 from mplus_boot.data.dataset import Surplus
-from mplus_boot.data.read.table import Parsed, Table
+from mplus_boot.data.read.table import DataTable, Parsed
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.names import NUMBER, number
 
@@ -21,7 +21,7 @@ _UNUSUAL = re.compile(r"[^0-9.eE+\-,\s]")
 _SEPARATOR = re.compile(r"\s*+,\s*+|\s++")
 
 
-class _Line(NamedTuple):
+class _DataLine(NamedTuple):
     number: int
     column: int  # of its first cell within the record, from 0
     cells: list[str]
@@ -30,7 +30,7 @@ class _Line(NamedTuple):
 
 def free_table(
     text: str, names: Sequence[str], symbols: Collection[str], file: str, missing: tuple[str, ...]
-) -> Table:
+) -> DataTable:
     """The records of one value for each name. As in Mplus, an unused column may hold text.
 
     Like Mplus, this reads on across lines and drops what a line holds beyond its record. Unlike
@@ -66,7 +66,7 @@ def free_table(
         return [line.cells[at - line.column] for line in holding]
 
     columns = [Parsed(problems.get(at, records[:, at]), partial(cells, at)) for at in range(width)]
-    return Table(
+    return DataTable(
         file,
         tuple(names),
         lambda wanted: (starts, [columns[at] for at in wanted]),
@@ -76,7 +76,7 @@ def free_table(
     )
 
 
-def _lines(text: str, width: int, file: str) -> Iterator[_Line]:
+def _lines(text: str, width: int, file: str) -> Iterator[_DataLine]:
     """The lines that hold values, each with its place in its record."""
     text = text.replace("\x1a", "").replace("\u2212", "-")  # DOS's end of file; a typeset minus
     lines = [
@@ -95,7 +95,7 @@ def _lines(text: str, width: int, file: str) -> Iterator[_Line]:
             start = at
         elif filled + len(cells) > width:
             raise _misaligned(filled, width, Where(file, start))
-        yield _Line(at, filled, cells, line)
+        yield _DataLine(at, filled, cells, line)
         filled = (filled + len(cells[:width])) % width
     if filled:
         raise _misaligned(filled, width, Where(file, start))
@@ -131,7 +131,11 @@ def _comma_cells(line: str, width: int) -> list[str]:
 
 
 def _numbers(
-    line: _Line, width: int, symbols: Collection[str], file: str, problems: dict[int, InputError]
+    line: _DataLine,
+    width: int,
+    symbols: Collection[str],
+    file: str,
+    problems: dict[int, InputError],
 ) -> list[float]:
     """A line's values. The first cell of each column that is no number goes into `problems`."""
     cells = line.cells[:width]

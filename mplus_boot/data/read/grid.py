@@ -19,7 +19,7 @@ _LINE = re.compile(r"[^\n]*+\n|[^\n]++")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     number: int  # as the user's editor or spreadsheet shows it
     cells: Sequence[object]
 
@@ -31,7 +31,7 @@ class Grid:
     file: str
     names: tuple[str, ...]
     first: int  # the number of the first row of data
-    rows: Callable[[], Iterable[Row]]  # every row that is not empty
+    rows: Callable[[], Iterable[CellRow]]  # every row that is not empty
     has_header: bool
 
     def columns(self, wanted: Sequence[int]) -> tuple[list[int], list[list[object]]]:
@@ -52,9 +52,9 @@ class Grid:
                 break  # enough for the table to refuse
         return numbers, columns
 
-    def _body(self) -> Iterator[Row]:
+    def _body(self) -> Iterator[CellRow]:
         """The rows below the header, without comments and without the notes below the table."""
-        prose: list[Row] = []
+        prose: list[CellRow] = []
         for row in self.rows():
             if row.number < self.first:
                 continue
@@ -65,21 +65,21 @@ class Grid:
             elif not str(row.cells[0]).startswith("#"):
                 prose.append(row)
 
-    def _ragged(self, row: Row) -> InputError:
+    def _ragged(self, row: CellRow) -> InputError:
         return InputError(
             f"this row has {len(row.cells)} cells, but there are {len(self.names)} column names. "
             "Look for a separator too many or too few.",
             Where(self.file, row.number),
         )
 
-    def _repeats_header(self, row: Row) -> bool:
+    def _repeats_header(self, row: CellRow) -> bool:
         """As in files that were joined. If the names are numbers, the row would pass for a case."""
         return all(
             _as_name(cell) == name for cell, name in zip(row.cells, self.names, strict=False)
         )
 
 
-def find_grid(file: str, rows: Callable[[], Iterable[Row]], names: Sequence[str] = ()) -> Grid:
+def find_grid(file: str, rows: Callable[[], Iterable[CellRow]], names: Sequence[str] = ()) -> Grid:
     """The table among the rows. `names` are the columns' names if the file has no header."""
     top = head(rows())
     if not top:
@@ -102,9 +102,9 @@ def find_grid(file: str, rows: Callable[[], Iterable[Row]], names: Sequence[str]
     return Grid(file, tuple(names), first.number, rows, has_header=False)
 
 
-def head(rows: Iterable[Row]) -> list[Row]:
+def head(rows: Iterable[CellRow]) -> list[CellRow]:
     """Enough of the first rows to judge the layout by."""
-    top: list[Row] = []
+    top: list[CellRow] = []
     cells = 0
     for row in islice(rows, _HEAD_ROWS):
         top.append(row)
@@ -114,7 +114,7 @@ def head(rows: Iterable[Row]) -> list[Row]:
     return top
 
 
-def text_rows(text: str, separator: str, file: str) -> Iterator[Row]:
+def text_rows(text: str, separator: str, file: str) -> Iterator[CellRow]:
     """The rows of a text file that are not empty."""
     lines = (match[0] for match in _LINE.finditer(text))
     if separator == " ":
@@ -126,7 +126,7 @@ def text_rows(text: str, separator: str, file: str) -> Iterator[Row]:
             if reader.line_num > number and _swallows_rows(cells, separator):
                 raise csv.Error
             if any(map(str.strip, cells)):
-                yield Row(number, cells)
+                yield CellRow(number, cells)
             number = reader.line_num + 1
     except csv.Error as error:
         message = "a cell in this row has no end. Look for a quotation mark that is not closed."
@@ -163,7 +163,7 @@ def _usual_width(rows: Sequence[Sequence[object]]) -> int:
     return max(widths, key=widths.__getitem__, default=0)
 
 
-def _header(top: list[Row], may_lack_one: bool) -> Row | None:
+def _header(top: list[CellRow], may_lack_one: bool) -> CellRow | None:
     """Of the rows above the first numbers, the one with most text over the columns of numbers."""
     width = _usual_width([row.cells for row in top])
     body = [row.cells for row in top if len(row.cells) == width]
@@ -171,10 +171,10 @@ def _header(top: list[Row], may_lack_one: bool) -> Row | None:
         at for at in range(width) if _mostly_numbers([c[at] for c in body[len(body) // 2 :]])
     ]
 
-    def over_numbers(row: Row) -> list[object]:
+    def over_numbers(row: CellRow) -> list[object]:
         return _filled([row.cells[at] for at in numeric if at < len(row.cells)])
 
-    def merit(row: Row) -> tuple[int, bool, int]:
+    def merit(row: CellRow) -> tuple[int, bool, int]:
         texts = sum(not is_numeric(cell) for cell in over_numbers(row))
         return texts, len(row.cells) == width, len(_filled(row.cells))
 
@@ -197,7 +197,7 @@ def _mostly_numbers(cells: Sequence[object]) -> bool:
     return 2 * sum(map(is_numeric, filled)) > len(filled)
 
 
-def _is_prose(row: Row) -> bool:
+def _is_prose(row: CellRow) -> bool:
     """A line of words alone, such as a source below the table."""
     first = row.cells[0]
     if not isinstance(first, str) or _filled(row.cells[1:]):

@@ -11,8 +11,8 @@ from mplus_boot import limits
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.extract import Extractor
 from mplus_boot.data.read.delimited import text_table
-from mplus_boot.data.read.fixed_format import Layout, fixed_table, read_layout
-from mplus_boot.data.read.table import Table
+from mplus_boot.data.read.fixed_format import RecordFormat, fixed_table, read_layout
+from mplus_boot.data.read.table import DataTable
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import read_text
 from mplus_boot.syntax.document import Option
@@ -37,7 +37,7 @@ class _File(NamedTuple):
 
 class _Description(NamedTuple):
     names: tuple[str, ...]
-    layout: Layout | None  # None: free format
+    layout: RecordFormat | None  # None: free format
     symbols: tuple[str, ...]
     sizes: tuple[int | None, ...]  # how many records of each file are read
 
@@ -78,7 +78,7 @@ def require_individual_data(spec: ModelSpec) -> None:
                     raise InputError(f"TYPE = {word} means {meaning}", option.where)
 
 
-def _layout(spec: ModelSpec, width: int) -> Layout | None:
+def _layout(spec: ModelSpec, width: int) -> RecordFormat | None:
     option = spec.option(DATA.FORMAT)
     if option is None or option.words == ["FREE"]:
         return None
@@ -140,7 +140,7 @@ def _open(files: tuple[_File, ...], description: _Description) -> Extractor:
     return Extractor(tables, shows_names=False)
 
 
-def _table(source: _File, description: _Description, size: int | None) -> Table:
+def _table(source: _File, description: _Description, size: int | None) -> DataTable:
     """A file that Mplus itself would not read, such as a CSV file with its header, is read too."""
     names, layout, symbols = description.names, description.layout, description.symbols
     text, file = read_text(source.path, limits.DATA_BYTES), str(source.path)

@@ -11,7 +11,7 @@ from mplus_boot import limits
 from mplus_boot.data.read.delimited import grid_table, text_table
 from mplus_boot.data.read.grid import find_grid
 from mplus_boot.data.read.numbers import Notation, is_numeric
-from mplus_boot.data.read.table import Cells, Parsed, Table
+from mplus_boot.data.read.table import Cells, DataTable, Parsed
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import read_text
 
@@ -29,7 +29,7 @@ def open_table(
     names: Sequence[str] = (),
     sheet: str | None = None,
     decimal: str | None = None,
-) -> Table:
+) -> DataTable:
     """A data file's table, by the file's extension. Any other extension means text.
 
     Args:
@@ -65,14 +65,14 @@ def open_table(
     return table
 
 
-def table_of(frame: "pd.DataFrame", *, missing: Sequence[str | float] = ()) -> Table:
+def table_of(frame: "pd.DataFrame", *, missing: Sequence[str | float] = ()) -> DataTable:
     """A DataFrame's table. Its index is left out."""
     return _frame_table(frame, "the DataFrame", tuple(map(str, missing)), None)
 
 
 def _frame_table(
     frame: "pd.DataFrame", file: str, missing: tuple[str, ...], decimal: str | None
-) -> Table:
+) -> DataTable:
     limits.require_at_most(frame.shape[1], limits.COLUMNS, "columns", Where(file))
     rows = range(1, len(frame) + 1)
 
@@ -80,7 +80,7 @@ def _frame_table(
         return rows, [_cells(frame.iloc[:, at]) for at in wanted]
 
     names = tuple(str(name).strip() for name in frame.columns)
-    return Table(file, names, read, missing, Notation(decimal))
+    return DataTable(file, names, read, missing, Notation(decimal))
 
 
 def _cells(column: "pd.Series") -> Cells:

@@ -18,12 +18,12 @@ _AS_BYTES = "latin1"
 _LAYOUT_AT, _WEIGHT_AT, _HEADER_BYTES = 64, 76, 176
 
 
-class Saved(NamedTuple):
+class SavedCases(NamedTuple):
     frame: pd.DataFrame  # codes, not their labels; declared missing values are NaN
     weight: str | None  # the column of SPSS's WEIGHT BY
 
 
-def read_saved(path: Path) -> Saved:
+def read_saved(path: Path) -> SavedCases:
     """The cases of a `.sav`, `.zsav` or `.dta` file."""
     where, is_stata = Where(str(path)), path.suffix.lower() == ".dta"
     content = read_bytes(path, limits.DATA_BYTES)
@@ -52,7 +52,7 @@ def read_saved(path: Path) -> Saved:
         elif kinds[name] == "string":
             frame[name] = frame[name].map(text, na_action="ignore")
     numeric = [text(name) for name in frame.columns if kinds[name] != "string"]
-    return Saved(frame.rename(columns=text), None if weight is None else numeric[weight])
+    return SavedCases(frame.rename(columns=text), None if weight is None else numeric[weight])
 
 
 def _read(content: bytes, read: Any, where: Where) -> tuple[pd.DataFrame, Any]:

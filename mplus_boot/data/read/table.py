@@ -1,6 +1,5 @@
 """A user's table with named columns, from which a study takes those that it uses."""
 
-import difflib
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import numpy as np
 
 from mplus_boot import limits
 from mplus_boot.data.dataset import Dataset, Surplus
-from mplus_boot.data.missing import blank_codes
+from mplus_boot.data.missing_codes import blank_codes
 from mplus_boot.data.names import mplus_names
 from mplus_boot.data.read.non_cases import starts_with_header, summary_rows
 from mplus_boot.data.read.numbers import (
@@ -22,7 +21,7 @@ from mplus_boot.data.read.numbers import (
     readings,
     to_numbers,
 )
-from mplus_boot.errors import InputError, Where
+from mplus_boot.errors import InputError, Where, closest, first_few
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class Parsed:
 Cells: TypeAlias = Sequence[object] | Parsed
 
 
-class _Column(NamedTuple):
+class _Converted(NamedTuple):
     rows: Sequence[int]
     values: np.ndarray
     notes: dict[str, str]
@@ -45,7 +44,7 @@ class _Column(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class DataTable:
     """Columns that are not yet numbers: what unused ones hold does not matter."""
 
     file: str
@@ -58,7 +57,7 @@ class Table:
     surplus: Surplus | None = None
     weight: str | None = None  # the column by which the file says that its cases are weighted
     size: int | None = None  # if only so many of the first rows count
-    _converted: dict[int, _Column | InputError] = field(default_factory=dict, init=False)
+    _converted: dict[int, _Converted | InputError] = field(default_factory=dict, init=False)
 
     @cached_property
     def mplus_names(self) -> tuple[str, ...]:
@@ -91,10 +90,9 @@ class Table:
             places = " and ".join(str(at + 1) for at in found[:5])
             message = f"columns {places} of {self.file} are all called `{column}`. Rename them."
             raise InputError(message, where)
-        near = difflib.get_close_matches(_plain(column)[:80], self._positions, n=1)
-        advice = f"Its columns are {_some([name[:40] for name in self.names if name])}."
-        if near:
-            advice = f"Did you mean `{self.names[self._positions[near[0]][0]]}`?"
+        advice = f"Its columns are {first_few([name[:40] for name in self.names if name], 12)}."
+        if near := closest(_plain(column), self._positions):
+            advice = f"Did you mean `{self.names[self._positions[near][0]]}`?"
         raise InputError(f"{self.file} has no column `{column}`. {advice}", where)
 
     def select(
@@ -115,7 +113,7 @@ class Table:
         for at in positions:
             if isinstance(problem := self._converted[at], InputError):
                 raise problem
-        found = [cast(_Column, self._converted[at]) for at in positions]
+        found = [cast(_Converted, self._converted[at]) for at in positions]
         pairs = zip(found, codes or [()] * len(found), strict=True)
         values = np.column_stack([blank_codes(each.values, own) for each, own in pairs])
         self._require_cases(values, positions, found[0].rows)
@@ -151,7 +149,9 @@ class Table:
             listed = [
                 f"{rows[at]} (`{labels[at][:20]}`)" if labels[at] else f"{rows[at]}" for at in found
             ]
-            which = f"rows {_some(listed)} look" if len(found) > 1 else f"row {listed[0]} looks"
+            which = ("rows {} look" if len(found) > 1 else "row {} looks").format(
+                first_few(listed, 12)
+            )
             message = (
                 f"{which} like a summary of other rows, such as their mean or total. Delete every "
                 "row that is not a case. If this is a case, move it to another place in the file."
@@ -178,7 +178,7 @@ class Table:
         positions = [at for at, name in enumerate(self.names) if name and self._is_unique(at)]
         self._convert(positions)
         found = ((self.names[at], self._converted[at]) for at in positions)
-        return {name: each.values for name, each in found if isinstance(each, _Column)}
+        return {name: each.values for name, each in found if isinstance(each, _Converted)}
 
     def _is_unique(self, at: int) -> bool:
         namesakes = self._positions[_plain(self.names[at])]
@@ -200,7 +200,7 @@ class Table:
             try:
                 values = blank_codes(self._numbers(self.names[at], cells, rows), self._codes)
                 notes = self._undeclared(self.names[at], cells, rows)
-                self._converted[at] = _Column(
+                self._converted[at] = _Converted(
                     rows, values, notes, isinstance(cells, Parsed) and cells.blank_as_zero
                 )
             except InputError as problem:
@@ -247,10 +247,6 @@ class Table:
                 note = f"`{word}` in {self.file} is read as missing, as in {place}."
                 notes.setdefault(word.lower(), note)
         return notes
-
-
-def _some(texts: Sequence[str]) -> str:
-    return ", ".join([*texts[:12], "..."] if len(texts) > 12 else texts)
 
 
 def _plain(name: str) -> str:

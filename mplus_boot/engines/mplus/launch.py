@@ -47,7 +47,7 @@ def _end_tree(process: subprocess.Popen[bytes]) -> None:
 
 
 @dataclass(frozen=True)
-class Call:
+class MplusCall:
     """A call of Mplus that has ended. Its folder lasts as long as the `with` block."""
 
     folder: Path
@@ -88,7 +88,7 @@ class Launcher:
         self._stopped = False
 
     @contextmanager
-    def call(self, files: Mapping[str, bytes], timeout: float | None) -> Iterator[Call]:
+    def call(self, files: Mapping[str, bytes], timeout: float | None) -> Iterator[MplusCall]:
         """Write the files, `INPUT` among them, into a new folder and run Mplus there."""
         try:
             with tempfile.TemporaryDirectory(prefix="mplus-", ignore_cleanup_errors=True) as name:
@@ -106,7 +106,7 @@ class Launcher:
             for process in self._running:
                 _end_tree(process)
 
-    def _run(self, folder: Path, timeout: float | None) -> Call:
+    def _run(self, folder: Path, timeout: float | None) -> MplusCall:
         process = self._start(folder)
         late = threading.Event()
 
@@ -129,7 +129,7 @@ class Launcher:
                 self._tell_warden()
             process.wait()
         self._require_going()
-        return Call(folder, process.returncode, timeout if late.is_set() else None)
+        return MplusCall(folder, process.returncode, timeout if late.is_set() else None)
 
     def _start(self, folder: Path) -> subprocess.Popen[bytes]:
         with self._lock, (folder / _CONSOLE).open("wb") as console:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mplus_boot.engines.mplus.inputs.render import RESULTS
-from mplus_boot.engines.mplus.launch import INPUT, OUTPUT, Call
+from mplus_boot.engines.mplus.launch import INPUT, OUTPUT, MplusCall
 from mplus_boot.files import make_private, make_private_folder, private_opener
 from mplus_boot.study.model import Model
 
@@ -27,7 +27,7 @@ def run_folder(kept: Path, model: Model, label: str, key: str) -> Path:
     return kept / f"model-{name}" / f"{label}-{key[:8]}_{model.data.checksum[:_TAG_LENGTH]}"
 
 
-def keep(call: Call, folder: Path, names: Sequence[str]) -> None:
+def keep(call: MplusCall, folder: Path, names: Sequence[str]) -> None:
     """Copy these files of a call, and what Mplus wrote."""
     make_private_folder(folder)
     with suppress(PermissionError):  # another user's shard has kept this same run
@@ -75,7 +75,7 @@ class Failures:
         self._archive = ""
         self._runs: set[str] = set()
 
-    def keep(self, call: Call, folder: Path) -> None:
+    def keep(self, call: MplusCall, folder: Path) -> None:
         with self._lock:
             folder.parent.mkdir(parents=True, exist_ok=True)
             if folder.is_dir() or len([*folder.parent.iterdir()]) < _MOST_FOLDERS:
@@ -83,7 +83,7 @@ class Failures:
             elif folder.name not in self._runs:
                 self._add_to_archive(call, folder)
 
-    def _add_to_archive(self, call: Call, folder: Path) -> None:
+    def _add_to_archive(self, call: MplusCall, folder: Path) -> None:
         if len(self._runs) % _RUNS_AN_ARCHIVE == 0:
             self._archive = f"more-failures-{uuid.uuid4().hex[:8]}.zip"
             (folder.parent / self._archive).touch(mode=0o600)
@@ -93,5 +93,5 @@ class Failures:
         self._runs.add(folder.name)
 
 
-def _files(call: Call, names: Sequence[str]) -> Iterator[Path]:
+def _files(call: MplusCall, names: Sequence[str]) -> Iterator[Path]:
     return filter(Path.is_file, (call.folder / name for name in [*names, OUTPUT, RESULTS]))

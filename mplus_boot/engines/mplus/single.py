@@ -12,7 +12,7 @@ from mplus_boot.data.screen import screen
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.inputs.render import Renderer
 from mplus_boot.engines.mplus.inputs.starts import Starts
-from mplus_boot.engines.mplus.launch import OUTPUT, Call, Launcher
+from mplus_boot.engines.mplus.launch import OUTPUT, Launcher, MplusCall
 from mplus_boot.engines.mplus.outputs.data_faults import status_of
 from mplus_boot.engines.mplus.outputs.output import Output
 from mplus_boot.engines.mplus.saved_runs import Failures, keep, run_folder
@@ -99,7 +99,7 @@ class SingleRun:
                     self.failures.keep(call, folder)
         return fit
 
-    def output_of(self, call: Call) -> Output:
+    def output_of(self, call: MplusCall) -> Output:
         output = call.output()
         if (found := version_of(output)) != self.version:
             raise MachineError(f"this study runs on Mplus {self.version}, but {found} answered.")

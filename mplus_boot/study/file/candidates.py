@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from mplus_boot import limits
-from mplus_boot.errors import InputError, Where
+from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.files import resolve_path
 from mplus_boot.study.file.columns import StudyData
-from mplus_boot.study.file.entries import ModelEntry, StudyFile
-from mplus_boot.study.file.schema import suggestion
+from mplus_boot.study.file.schema import ModelEntry, StudyFile
 from mplus_boot.study.file.templates import BadValueError, Template
 from mplus_boot.study.file.yaml_file import YamlFile
 from mplus_boot.study.inputs import default_names, models_of

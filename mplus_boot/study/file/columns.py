@@ -13,7 +13,7 @@ from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.extract import Extractor
 from mplus_boot.data.names import KEYWORDS
 from mplus_boot.data.read.mplus import read_data, require_individual_data
-from mplus_boot.data.read.table import Table
+from mplus_boot.data.read.table import DataTable
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.document import Command, Line, Option
 from mplus_boot.syntax.keywords import DATA, VARIABLE, CommandName
@@ -28,13 +28,13 @@ _NAMES_A_LINE = 5
 class StudyData:
     """A table whose columns the models pick by name. It is opened when first needed."""
 
-    def __init__(self, open_table: Callable[[], Table], plain_file: Path | None = None) -> None:
+    def __init__(self, open_table: Callable[[], DataTable], plain_file: Path | None = None) -> None:
         """`plain_file` is the file, if an input with NAMES can read it in Mplus's own way."""
         self._open_table = open_table
         self._plain_file = plain_file
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> DataTable:
         return self._open_table()
 
     @cached_property

@@ -13,16 +13,15 @@ import numpy as np
 import yaml
 
 from mplus_boot import limits
+from mplus_boot.data.missing_codes import listed, suspect_codes
 from mplus_boot.data.read.open import open_table
-from mplus_boot.data.read.table import Table
-from mplus_boot.errors import InputError, Where
+from mplus_boot.data.read.table import DataTable
+from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.files import TEMPLATES, read_text
 from mplus_boot.study.file.columns import StudyData
-from mplus_boot.study.file.entries import DataEntry
-from mplus_boot.study.file.schema import suggestion
+from mplus_boot.study.file.schema import DataEntry
 from mplus_boot.study.file.templates import built_in_templates
-from mplus_boot.study.missing_codes import listed, suspect_codes
-from mplus_boot.study.paths import inputs_in
+from mplus_boot.study.inputs import inputs_in
 
 _MOST_GUESSED = 12
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*+")
@@ -35,7 +34,7 @@ class Starter(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
+class _ColumnSummary:
     name: str
     distinct: np.ndarray
     missing: int
@@ -89,7 +88,7 @@ def start_from_data(
     options = data.reading_options
     table = open_table(file, **options)
     columns = {
-        name: _Column(
+        name: _ColumnSummary(
             name,
             np.unique(values[~np.isnan(values)]),
             int(np.isnan(values).sum()),
@@ -131,14 +130,18 @@ def start_from_data(
     return Starter(path, notes)
 
 
-def _named(table: Table, variables: Sequence[str], columns: dict[str, _Column]) -> list[_Column]:
+def _named(
+    table: DataTable, variables: Sequence[str], columns: dict[str, _ColumnSummary]
+) -> list[_ColumnSummary]:
     short = StudyData(lambda: table).mplus_names(variables, Where("--variables"))
     names = [table.names[table.mplus_names.index(name)] for name in short]
     table.select(names)  # names the cell that keeps a column from being numbers
     return [columns[name] for name in names]
 
 
-def _guess(template: str, columns: dict[str, _Column], table: Table) -> list[_Column]:
+def _guess(
+    template: str, columns: dict[str, _ColumnSummary], table: DataTable
+) -> list[_ColumnSummary]:
     """The largest family of suitable columns, as y1 to y5 or mood_*, or the first ones."""
     measures = [column for column in columns.values() if column.may_be_measure]
     if template == "latent-classes":
@@ -154,15 +157,17 @@ def _guess(template: str, columns: dict[str, _Column], table: Table) -> list[_Co
     return chosen[:_MOST_GUESSED]
 
 
-def _largest_family(columns: list[_Column], varying: str) -> list[_Column]:
+def _largest_family(columns: list[_ColumnSummary], varying: str) -> list[_ColumnSummary]:
     """Of columns whose names differ only where they match `varying`."""
-    families: dict[str, list[_Column]] = {}
+    families: dict[str, list[_ColumnSummary]] = {}
     for column in columns:
         families.setdefault(re.sub(varying, "#", column.name.lower()), []).append(column)
     return max(families.values(), key=len, default=[])
 
 
-def _grouping(columns: dict[str, _Column], chosen: list[_Column], table: Table) -> str:
+def _grouping(
+    columns: dict[str, _ColumnSummary], chosen: list[_ColumnSummary], table: DataTable
+) -> str:
     taken = {column.name for column in chosen}
     free = [c for c in columns.values() if c.name not in taken and len(c.distinct) > 1]
     if whole := [column for column in free if not np.any(column.distinct % 1)]:

@@ -12,10 +12,9 @@ import jinja2
 import jinja2.meta
 
 from mplus_boot import limits
-from mplus_boot.errors import InputError, Where
+from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.files import TEMPLATES, read_text
 from mplus_boot.study.file.columns import StudyData
-from mplus_boot.study.file.schema import suggestion
 from mplus_boot.syntax.document import LINE_WIDTH
 from mplus_boot.syntax.names import NUMBER
 

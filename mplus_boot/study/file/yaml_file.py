@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from mplus_boot import limits
 from mplus_boot.errors import InputError, Where
-from mplus_boot.study.file.schema import Section, UnknownKeyError, plain_key
+from mplus_boot.study.settings import StudySection, UnknownKeyError, plain_key
 
 Place = tuple[str | int, ...]
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=StudySection)
 
 _DEEPEST = 30
 _MOST_VALUES = 200_000  # aliases can multiply a small file

@@ -12,7 +12,7 @@ from mplus_boot.cli.app import app
 from mplus_boot.data.sample import Sample
 from mplus_boot.engines import doctor
 from mplus_boot.engines.base import Request
-from mplus_boot.engines.mplus.launch import Call, Launcher
+from mplus_boot.engines.mplus.launch import Launcher, MplusCall
 from mplus_boot.engines.python.engine import PythonEngine
 from mplus_boot.errors import InputError, MachineError, RefusedError
 from mplus_boot.results import Status
@@ -39,7 +39,7 @@ def kept(folder):
 def answer_with(monkeypatch, name):
     def run(launcher, folder, timeout):
         shutil.copy(MOCKED / f"{name}.out", folder / "model.out")
-        return Call(folder, 0, None)
+        return MplusCall(folder, 0, None)
 
     monkeypatch.setattr(Launcher, "_run", run)
 

@@ -21,7 +21,7 @@ from mplus_boot.syntax.keywords import VARIABLE, CommandName, OptionName
 _LEVEL_OR_NAME = re.compile(r"(?i)groupmean\s++\w++|cluster_mean\s*+\(\s*+\w++[\s,]++\w++|\w++")
 
 
-class Columns:
+class SampleColumns:
     """Lays out one model's data. `added` is always the variables that have an extra column."""
 
     def __init__(self, model: Model) -> None:

@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 
 from mplus_boot.data.sample import Sample
-from mplus_boot.engines.mplus.inputs.columns import Columns, renamed
+from mplus_boot.engines.mplus.inputs.columns import SampleColumns, renamed
 from mplus_boot.engines.mplus.inputs.define import centering_without, with_outcomes
 from mplus_boot.engines.mplus.inputs.starts import Starts, ladder
 from mplus_boot.engines.mplus.launch import INPUT
@@ -56,7 +56,7 @@ class Renderer:
         self._model = model
         self._spec = spec = model.spec
         self._variables = spec.variables
-        self._columns = Columns(model)
+        self._columns = SampleColumns(model)
         self._inputs: dict[_Form, bytes] = {}
 
     def single(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mplus_boot.engines.mplus.outputs.output import Output, Solution, read_output
+from mplus_boot.engines.mplus.outputs.output import Output, PrintedModel, read_output
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import natural_order
 from mplus_boot.syntax.spec import parse_spec
@@ -17,14 +17,14 @@ _MORE_FIGURES = (
 )  # fmt: skip
 
 
-class Entry(NamedTuple):
+class ExistingFit(NamedTuple):
     """One fit in one file."""
 
     name: str
     file: Path
     version: str | None
     covered: tuple[str, ...]  # what the likelihood is of
-    solution: Solution
+    solution: PrintedModel
 
     def record(self) -> dict[str, object]:
         """What `read --json` prints."""
@@ -38,7 +38,7 @@ class Entry(NamedTuple):
         }
 
 
-def read_outputs(paths: Sequence[Path]) -> list[Entry]:
+def read_outputs(paths: Sequence[Path]) -> list[ExistingFit]:
     """The fits in these files, and in the `.out` files in and below these folders."""
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
     entries = []
@@ -49,11 +49,13 @@ def read_outputs(paths: Sequence[Path]) -> list[Entry]:
             full = f"{name} {solution.name}".strip()
             # A two-level exploratory solution does not count an unrestricted level's parameters.
             uncounted = re.findall(r"unrestricted \w+", solution.name)
-            entries.append(Entry(full, file, output.version, (*covered, *uncounted), solution))
+            entries.append(
+                ExistingFit(full, file, output.version, (*covered, *uncounted), solution)
+            )
     return entries
 
 
-def comparable(entries: Sequence[Entry]) -> bool:
+def comparable(entries: Sequence[ExistingFit]) -> bool:
     """Whether all loglikelihoods cover the same variables and as many cases."""
     fitted = (entry for entry in entries if entry.solution.fit.loglik is not None)
     return len({(entry.covered, entry.solution.fit.n) for entry in fitted}) <= 1

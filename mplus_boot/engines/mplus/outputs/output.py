@@ -36,7 +36,7 @@ _STOPS = {
 
 
 @dataclass(frozen=True)
-class Solution:
+class PrintedModel:
     """One model of an output."""
 
     fit: FitResult
@@ -54,7 +54,7 @@ class Solution:
 class Output:
     """What one run of Mplus printed. It has at least one solution, if only a failed one."""
 
-    solutions: tuple[Solution, ...]
+    solutions: tuple[PrintedModel, ...]
     banner: str = ""  # such as `Mplus VERSION 8.11 DEMO (Linux)`
     input: str = ""  # as echoed
     analysis: Sections = field(default=Sections(()), repr=False)  # from SUMMARY OF ANALYSIS on
@@ -108,7 +108,7 @@ def parse_output(text: str) -> Output:
         sample = fit_statistics.sample_figures(
             analysis.cut(0, -1)
         )  # the last line may be cut short
-        solutions: tuple[Solution, ...] = (Solution(replace(stopped, **sample)),)
+        solutions: tuple[PrintedModel, ...] = (PrintedModel(replace(stopped, **sample)),)
     else:
         notes, names = _input_warnings(opening), names_in(echo)
         solutions = tuple(_solution(part, analysis, names, notes) for part in _parts(analysis))
@@ -122,8 +122,8 @@ def _first_run(sections: Sections) -> Sections:
     return run.cut(0, min([*ends, *run.positions("INPUT INSTRUCTIONS$")[1:]], default=None))
 
 
-def _failed(status: Status, reason: str) -> Solution:
-    return Solution(FitResult(status, reason))
+def _failed(status: Status, reason: str) -> PrintedModel:
+    return PrintedModel(FitResult(status, reason))
 
 
 def _stopped(sections: Sections, finished: bool) -> FitResult | None:
@@ -196,7 +196,7 @@ def _solution_name(printed: str) -> str:
 
 def _solution(
     part: _Part, analysis: Sections, names: FullNames, notes: tuple[str, ...]
-) -> Solution:
+) -> PrintedModel:
     fit = FitResult(
         Status.PROPER,
         **fit_statistics.sample_figures(analysis),
@@ -205,9 +205,9 @@ def _solution(
     criteria = fit_statistics.printed_criteria(part.fit)
     if analysis.has("Number of replications|Average number of observations"):
         reason = "The output only summarises several data sets."
-        return Solution(replace(fit, status=Status.AGGREGATE_ONLY, reason=reason), "", criteria)
+        return PrintedModel(replace(fit, status=Status.AGGREGATE_ONLY, reason=reason), "", criteria)
     if not analysis or (analysis.has("RESULTS FOR BASIC ANALYSIS") and not part.fit):
-        return Solution(replace(fit, status=Status.NO_MODEL, reason="No model was fitted."))
+        return PrintedModel(replace(fit, status=Status.NO_MODEL, reason="No model was fitted."))
 
     messages = read_messages(part.messages)
     class_variables = analysis.first("Categorical latent variables$").body.lower().split()
@@ -234,7 +234,7 @@ def _solution(
         notes=(*notes, *messages.remarks, *lmr_notes, *blrt_notes),
         **(classes if part.fit else {}),  # a failed run prints those of its last iteration
     )
-    return Solution(fit, part.name, criteria, starts, messages.h1_failed)
+    return PrintedModel(fit, part.name, criteria, starts, messages.h1_failed)
 
 
 def _faults(

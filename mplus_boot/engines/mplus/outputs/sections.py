@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 _UNINDENTED = re.compile(r"^\S.*+", re.MULTILINE)
 
 
-class Section(NamedTuple):
+class OutputSection(NamedTuple):
     """An unindented line and the indented lines below it."""
 
     heading: str  # with single spaces
@@ -24,21 +24,21 @@ class Section(NamedTuple):
         return None
 
 
-NOTHING = Section("", "")
+NOTHING = OutputSection("", "")
 
 
 @dataclass(frozen=True)
 class Sections:
     """A run of sections. Each pattern is matched at the start of a heading."""
 
-    items: tuple[Section, ...]
+    items: tuple[OutputSection, ...]
 
     @classmethod
     def of(cls, text: str) -> Self:
         headings = _UNINDENTED.findall(text)
         bodies = _UNINDENTED.split(text)[1:]
         pairs = zip(headings, bodies, strict=True)
-        return cls(tuple(Section(" ".join(heading.split()), body) for heading, body in pairs))
+        return cls(tuple(OutputSection(" ".join(heading.split()), body) for heading, body in pairs))
 
     def __bool__(self) -> bool:
         return bool(self.items)
@@ -54,7 +54,7 @@ class Sections:
     def has(self, pattern: str) -> bool:
         return bool(self.positions(pattern))
 
-    def first(self, pattern: str) -> Section:
+    def first(self, pattern: str) -> OutputSection:
         matches = re.compile(pattern).match
         return next((section for section in self.items if matches(section.heading)), NOTHING)
 
