@@ -9,7 +9,7 @@ import pandas as pd
 
 from mplus_boot.summaries.adjustment import adjusted_criterion
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.winners import lowest
+from mplus_boot.summaries.rules import lowest
 
 SPREADS = (0.85, 0.7, 0.5)
 

@@ -25,8 +25,7 @@ from mplus_boot.results import Op
 from mplus_boot.study.settings import SelectionRule
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.fitting import original_panel
-from mplus_boot.summaries.rules import select
-from mplus_boot.summaries.winners import name_of
+from mplus_boot.summaries.rules import name_of, select
 
 ALPHA = 0.05
 Rng = np.random.Generator

@@ -60,7 +60,7 @@ def tables(study: Study, name: str) -> Mapping[str, pd.DataFrame]:
     analysis = ANALYSES[name]
     analysis.check(study)
     with fitted(study, analysis.series) as fits:
-        return analysis.summarise(study, fits).tables
+        return {kind.stem: table for kind, table in analysis.summarise(study, fits).tables.items()}
 
 
 def regression(*slopes: float) -> Population:

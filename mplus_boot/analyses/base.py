@@ -6,7 +6,7 @@ from typing import Protocol
 
 import pandas as pd
 
-from mplus_boot.analyses.candidates import n_classes
+from mplus_boot.analyses.candidates import classes_of
 from mplus_boot.analyses.checks import check_against_originals
 from mplus_boot.analyses.findings import Findings, Summary
 from mplus_boot.analyses.parametric import Parametric
@@ -17,11 +17,10 @@ from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.study.settings import SelectionRule
 from mplus_boot.study.study import Study
-from mplus_boot.summaries import fitting
+from mplus_boot.summaries import fitting, rules
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.rules import describe, is_undecided, rules_of, select
 from mplus_boot.summaries.selection import stacked
-from mplus_boot.summaries.winners import equivalent_pairs, name_of
+from mplus_boot.summaries.tables import Choice, Convergence, Failure, OriginalFit, SampleFit, Tables
 
 ORIGINAL = "original"
 
@@ -67,7 +66,7 @@ def revision_of(
 def findings_of(analysis: str, study: Study, fits: Fits, engine: str, version: str) -> Findings:
     """Everything that the finished fits show."""
     summary = ANALYSES[analysis].summarise(study, fits)
-    tables = {**_original_tables(study, fits), **_fit_tables(study, fits), **summary.tables}
+    tables = _shared_tables(study, fits) | summary.tables
     planned = sum(fits.planned.values())
     finished = sum(table["sample"].nunique() for table in fits.tables.values() if len(table))
     notes = [*study.notes, *summary.notes, *_chain_notes(study, fits), *_equivalence_notes(fits)]
@@ -84,46 +83,34 @@ def findings_of(analysis: str, study: Study, fits: Fits, engine: str, version: s
         originals=fits.originals,
         planned=planned,
         finished=finished,
-        tables={name: table for name, table in tables.items() if len(table)},
+        tables={kind.stem: kind.checked(table) for kind, table in tables.items() if len(table)},
         notes=tuple(dict.fromkeys(notes)),
         estimates=partial(_estimates, fits),
     )
 
 
-def _original_tables(study: Study, fits: Fits) -> dict[str, pd.DataFrame]:
-    table = fitting.comparison(fits.originals, {one.name: n_classes(one) for one in study.models})
-    panel, alpha = fitting.original_panel(fits.originals), study.settings.alpha
-    choices = [
-        (name, name_of(panel, select(panel, rule, alpha)[0]), describe(rule, alpha))
-        for name, rule in rules_of(study.settings).items()
-    ]
-    return {
-        "originals": table,
-        "choices": pd.DataFrame(choices, columns=["criterion", "model", "description"]),
-    }
-
-
-def _fit_tables(study: Study, fits: Fits) -> dict[str, pd.DataFrame]:
-    original = fitting.original_panel(fits.originals)
-    reference = name_of(
-        original, select(original, SelectionRule(lowest="bic"), study.settings.alpha)[0]
+def _shared_tables(study: Study, fits: Fits) -> Tables:
+    """The tables of every analysis."""
+    original, alpha = fitting.original_panel(fits.originals), study.settings.alpha
+    choices = (
+        Choice(name, rules.selected_name(original, rule, alpha), rules.describe(rule, alpha))
+        for name, rule in rules.rules_of(study.settings).items()
     )
+    reference = rules.selected_name(original, SelectionRule(lowest="bic"), alpha)
     models, failures = {}, {}
     for name, table in fits.tables.items():
-        panel = Panel.of(table, _fitted_models(fits, table))
+        fitted = set(table["model"] if len(table) else fits.originals)
+        panel = Panel.of(table, [model for model in fits.originals if model in fitted])
         models[name] = fitting.convergence(table, panel, reference)
         failures[name] = fitting.failures(table, panel)
     every_fit = stacked({ORIGINAL: fitting.original_fits(fits.originals), **fits.tables}, "series")
     return {
-        "fits": fitting.with_criteria(every_fit),
-        "models": stacked(models, "series"),
-        "failures": stacked(failures, "series"),
+        OriginalFit: fitting.comparison(fits.originals, classes_of(study)),
+        Choice: Choice.frame(choices),
+        SampleFit: fitting.with_criteria(every_fit),
+        Convergence: stacked(models, "series"),
+        Failure: stacked(failures, "series"),
     }
-
-
-def _fitted_models(fits: Fits, table: pd.DataFrame) -> list[str]:
-    fitted = set(table["model"] if len(table) else fits.originals)
-    return [model for model in fits.originals if model in fitted]
 
 
 def _chain_notes(study: Study, fits: Fits) -> list[str]:
@@ -132,7 +119,7 @@ def _chain_notes(study: Study, fits: Fits) -> list[str]:
         f'The rule "{name}" selects no model in the original data because one of its difference '
         "tests has no p-value, as happens when the scaled difference is negative."
         for name, rule in study.settings.rules.items()
-        if is_undecided(original, rule, study.settings.alpha)[0]
+        if rules.is_undecided(original, rule, study.settings.alpha)[0]
     ]
 
 
@@ -142,13 +129,12 @@ def _equivalence_notes(fits: Fits) -> list[str]:
     return [
         f"{first} and {second} seem to be equivalent: they have the same loglikelihood and number "
         f"of parameters, so no criterion can tell them apart. Ties go to {first}, listed first."
-        for first, second in equivalent_pairs(panel)
+        for first, second in rules.equivalent_pairs(panel)
     ]
 
 
 def _estimates(fits: Fits) -> Iterator[pd.DataFrame]:
     originals = ((0, model, fit) for model, fit in fits.originals.items())
-    for name in (ORIGINAL, *fits.tables):
-        for piece in fitting.estimates(originals if name == ORIGINAL else fits.records(name)):
-            piece.insert(0, "series", name)
-            yield piece
+    yield from fitting.estimates(ORIGINAL, originals)
+    for name in fits.tables:
+        yield from fitting.estimates(name, fits.records(name))

@@ -1,11 +1,10 @@
 """What the analyses need to know about a study's models."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
-from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.run.series import Fits
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
@@ -26,6 +25,10 @@ def n_classes(model: Model) -> int:
     return math.prod(count for name, count in variables.classes.items() if name != known)
 
 
+def classes_of(study: Study) -> dict[str, int]:
+    return {model.name: n_classes(model) for model in study.models}
+
+
 def has_mixtures(study: Study) -> bool:
     return any(n_classes(model) > 1 for model in study.models)
 
@@ -38,7 +41,7 @@ def sample_count(study: Study, with_mixtures: int = MIXTURE_SAMPLES) -> int:
 
 
 def features(study: Study) -> dict[str, dict[str, str]]:
-    """By model, the value of each grid variable that varies, and the number of classes."""
+    """Each model's value of the grid variables that vary, and of the number of classes."""
     found: dict[str, dict[str, str]] = {"classes": {}}
     for model in study.models:
         for feature, value in {"classes": str(n_classes(model)), **model.features}.items():
@@ -49,15 +52,3 @@ def features(study: Study) -> dict[str, dict[str, str]]:
 def panel_of(fits: Fits, series: str, models: Sequence[str] = ()) -> Panel:
     """A series' finished samples, which may be none. By default, with every model."""
     return Panel.of(fits.tables.get(series, pd.DataFrame()), models or tuple(fits.originals))
-
-
-def mistake(study: Study, message: str) -> InputError:
-    return InputError(message, Where(str(study.path)) if study.path else None)
-
-
-def require_models(study: Study, named: Iterable[str], role: str) -> None:
-    """Refuse a name that is no model's. `role` says where the user wrote it."""
-    for name in named:
-        if name not in names(study):
-            hint = suggestion(name, names(study))
-            raise mistake(study, f"{role} names `{name}`, which is not a model here. {hint}")

@@ -1,10 +1,10 @@
 """Mistakes in criteria, rules and nested pairs, caught before the long run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from mplus_boot.analyses.candidates import has_mixtures, mistake, n_classes, require_models
-from mplus_boot.errors import suggestion
+from mplus_boot.analyses.candidates import has_mixtures, n_classes, names
+from mplus_boot.errors import InputError, Where, suggestion
 from mplus_boot.results import CRITERIA, FitResult
 from mplus_boot.study.settings import Pair, SelectionRule
 from mplus_boot.study.study import Study
@@ -114,3 +114,15 @@ def _check_nesting(
             f"{full.loglik:.3f}). Either they are not nested, or {pair.full} is at a local "
             "maximum.",
         )
+
+
+def mistake(study: Study, message: str) -> InputError:
+    return InputError(message, Where(str(study.path)) if study.path else None)
+
+
+def require_models(study: Study, named: Iterable[str], role: str) -> None:
+    """Refuse a name that is no model's. `role` says where the user wrote it."""
+    for name in named:
+        if name not in names(study):
+            hint = suggestion(name, names(study))
+            raise mistake(study, f"{role} names `{name}`, which is not a model here. {hint}")

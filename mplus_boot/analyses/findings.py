@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import pandas as pd
 
 from mplus_boot.results import FitResult
 from mplus_boot.study.study import Study
+from mplus_boot.summaries.rules import NONE, rules_of
+from mplus_boot.summaries.tables import Choice, CriterionRow, SelectionRate, TableRow, Tables
 from mplus_boot.version import __version__
+
+_Row = TypeVar("_Row", bound=TableRow)
+_CriterionRow = TypeVar("_CriterionRow", bound=CriterionRow)
 
 
 @dataclass(frozen=True)
 class Summary:
     """An analysis's own tables, and what the user should be told about them."""
 
-    tables: Mapping[str, pd.DataFrame]
+    tables: Tables
     notes: tuple[str, ...] = ()
 
 
@@ -27,8 +33,32 @@ class Findings:
     originals: Mapping[str, FitResult]
     planned: int  # samples, over all series
     finished: int  # those with all their fits, which are the only ones used
-    tables: Mapping[str, pd.DataFrame]
+    tables: Mapping[str, pd.DataFrame]  # by their files' stems; absent if they have no rows
     notes: tuple[str, ...]  # whole sentences, the study's own included
-    # Streams estimates.csv in pieces: series, sample, model, status, parameter, estimate, se.
-    estimates: Callable[[], Iterator[pd.DataFrame]]
+    estimates: Callable[[], Iterator[pd.DataFrame]]  # streams estimates.csv in pieces
     version: str = __version__  # of the mplus-boot that made the fits
+
+    @property
+    def criteria(self) -> list[str]:
+        """The study's criteria and rules. The first leads the report."""
+        return list(rules_of(self.study.settings))
+
+    def rows(self, row_type: type[_Row]) -> list[_Row]:
+        """A table's rows. There are none if the table does not apply."""
+        table = self.tables.get(row_type.stem)
+        return [] if table is None else row_type.read(table)
+
+    def under(self, criterion: str, row_type: type[_CriterionRow]) -> list[_CriterionRow]:
+        """A table's rows for one criterion or rule."""
+        table = self.tables.get(row_type.stem)
+        return [] if table is None else row_type.read(table[table["criterion"] == criterion])
+
+    def chosen(self, criterion: str) -> str | None:
+        """The model that a criterion or rule selects in the original data."""
+        [choice] = self.under(criterion, Choice)
+        return None if choice.model == NONE else choice.model
+
+    def by_wins(self, criterion: str) -> list[SelectionRate]:
+        """The models' selection rates, the highest first."""
+        rates = (row for row in self.under(criterion, SelectionRate) if row.model != NONE)
+        return sorted(rates, key=lambda row: -row.wins)

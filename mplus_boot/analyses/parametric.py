@@ -5,15 +5,8 @@ from dataclasses import replace
 from itertools import permutations
 
 from mplus_boot.analyses import checks
-from mplus_boot.analyses.candidates import (
-    SAMPLES,
-    mistake,
-    n_classes,
-    names,
-    panel_of,
-    require_models,
-    sample_count,
-)
+from mplus_boot.analyses.candidates import SAMPLES, classes_of, names, panel_of, sample_count
+from mplus_boot.analyses.checks import mistake, require_models
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
@@ -21,11 +14,10 @@ from mplus_boot.samples.design import design_of
 from mplus_boot.samples.simulate import Simulation, require_simulable
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
-from mplus_boot.summaries import verdicts
+from mplus_boot.summaries import tables, verdicts
 from mplus_boot.summaries.fitting import original_panel
 from mplus_boot.summaries.rules import information_criteria
-from mplus_boot.summaries.selection import stacked
-from mplus_boot.summaries.simulated import samples_needed, seemingly_nested
+from mplus_boot.summaries.verdicts import samples_needed, seemingly_nested
 
 _PAIRS_NAMED = 6
 
@@ -43,7 +35,14 @@ class Parametric:
             )
         for model, refitted in _refitted(study).items():
             require_simulable(study.model(model), [study.model(name) for name in refitted])
-        return list(_on_too_few_samples(study))
+        count, alpha = sample_count(study, SAMPLES), study.settings.alpha
+        if not 0 < count < (needed := samples_needed(0, alpha, 0)):
+            return []
+        return [
+            f"Too few samples ({count:,}) for any p-value or verdict: alpha = {alpha:g} needs at "
+            f"least {needed:,} samples with proper fits. Give more with --samples; the fits made "
+            "now will be reused."
+        ]
 
     def series(self, study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
         checks.check_against_originals(study, originals)
@@ -65,34 +64,21 @@ class Parametric:
             saturated_df={m: df for m in generating if (df := _saturated_df(fits, m))},
             alpha=settings.alpha,
             min_usable=settings.parametric.min_usable,
-            classes={model.name: n_classes(model) for model in study.models},
+            classes=classes_of(study),
         )
-        tables = {"bootstrap_tests": verdicts.bootstrap_tests(evidence, pairs)}
+        made: tables.Tables = {tables.BootstrapTest: verdicts.bootstrap_tests(evidence, pairs)}
         if settings.parametric.tests_only:
-            return Summary(tables)
+            return Summary(made)
 
         needed = samples_needed(0, settings.alpha, 0)
         found = seemingly_nested(evidence.original, evidence.simulated, needed)
         found = [pair for pair in found if pair not in evidence.nested]
         evidence = replace(evidence, nested={*evidence.nested, *found})
-        for stem, summary in (
-            ("verdicts", verdicts.verdicts),
-            ("differences", verdicts.pairwise),
-            ("distributions", verdicts.distributions),
-        ):
-            parts = {name: summary(evidence, name) for name in information_criteria(settings)}
-            tables[stem] = stacked(parts, "criterion")
-        return Summary(tables, tuple(_notes(study, found)))
-
-
-def _on_too_few_samples(study: Study) -> Iterator[str]:
-    count, alpha = sample_count(study, SAMPLES), study.settings.alpha
-    if 0 < count < (needed := samples_needed(0, alpha, 0)):
-        yield (
-            f"Too few samples ({count:,}) for any p-value or verdict: alpha = {alpha:g} needs at "
-            f"least {needed:,} samples with proper fits. Give more with --samples; the fits made "
-            "now will be reused."
-        )
+        criteria = information_criteria(settings)
+        made[tables.ModelVerdict] = verdicts.verdicts(evidence, *criteria)
+        made[tables.Difference] = verdicts.pairwise(evidence, *criteria)
+        made[tables.SimulatedDifference] = verdicts.distributions(evidence, *criteria)
+        return Summary(made, tuple(_notes(study, found)))
 
 
 def _series_name(model: str) -> str:
@@ -123,12 +109,10 @@ def _refitted(study: Study) -> dict[str, tuple[str, ...]]:
 
 def _tested_pairs(study: Study) -> dict[tuple[str, str], str]:
     """The contenders' pairs of restricted and full model, each with its kind."""
-    contenders = _contenders(study)
+    contenders, classes = _contenders(study), classes_of(study)
     stated = [(pair.restricted, pair.full) for pair in study.settings.nested]
     return {
-        (restricted, full): "nested"
-        if n_classes(study.model(restricted)) == n_classes(study.model(full))
-        else "classes"
+        (restricted, full): "nested" if classes[restricted] == classes[full] else "classes"
         for restricted, full in (*_class_pairs(study), *stated)
         if restricted in contenders and full in contenders
     }
@@ -136,18 +120,19 @@ def _tested_pairs(study: Study) -> dict[tuple[str, str], str]:
 
 def _class_pairs(study: Study) -> list[tuple[str, str]]:
     """Contenders with K - 1 and K classes, where each is the other's only such partner."""
-    models = {study.model(name): n_classes(study.model(name)) for name in _contenders(study)}
+    classes = classes_of(study)
     pairs = [
-        (fewer.name, more.name)
-        for fewer, more in permutations(models, 2)
-        if models[more] == models[fewer] + 1 and _alike_but_for_classes(fewer, more)
+        (fewer, more)
+        for fewer, more in permutations(_contenders(study), 2)
+        if classes[more] == classes[fewer] + 1
+        and _alike_but_for_classes(study.model(fewer), study.model(more), classes[fewer])
     ]
     restricted, full = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     return [(one, other) for one, other in pairs if restricted.count(one) == full.count(other) == 1]
 
 
-def _alike_but_for_classes(fewer: Model, more: Model) -> bool:
-    counts = str(n_classes(fewer)), str(n_classes(more))
+def _alike_but_for_classes(fewer: Model, more: Model, classes: int) -> bool:
+    counts = str(classes), str(classes + 1)
     values = [(fewer.features.get(key), more.features.get(key)) for key in fewer.features]
     return all(pair == counts or pair[0] == pair[1] or pair[1] is None for pair in values)
 
@@ -160,7 +145,8 @@ def _notes(study: Study, found: list[tuple[str, str]]) -> Iterator[str]:
             "These pairs behave as nested in the simulated data, so only a large likelihood ratio "
             f"counts against them: {listed}{more}."
         )
-    mixed = len({n_classes(study.model(name)) for name in _contenders(study)}) > 1
+    classes = classes_of(study)
+    mixed = len({classes[name] for name in _contenders(study)}) > 1
     if mixed and "classes" not in _tested_pairs(study).values():
         yield (
             "It is not clear which models differ only in one class. For a bootstrap "

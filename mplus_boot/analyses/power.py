@@ -2,19 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
 from mplus_boot.analyses import checks
-from mplus_boot.analyses.candidates import (
-    features,
-    mistake,
-    names,
-    panel_of,
-    require_models,
-    sample_count,
-)
+from mplus_boot.analyses.candidates import features, names, panel_of, sample_count
+from mplus_boot.analyses.checks import mistake, require_models
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
@@ -22,12 +15,10 @@ from mplus_boot.samples.design import design_of
 from mplus_boot.samples.simulate import Simulation, require_simulable
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
-from mplus_boot.summaries import selection
+from mplus_boot.summaries import tables
 from mplus_boot.summaries.fitting import original_panel
-from mplus_boot.summaries.likelihood_ratio import rejection_rates
-from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.rules import rules_of, select
-from mplus_boot.summaries.winners import NOBODY
+from mplus_boot.summaries.rules import NONE, rules_of, selected_name
+from mplus_boot.summaries.selection import rate_tables, rejection_rates, size_needed, stacked
 
 _MULTIPLES = (0.5, 1, 2, 4)  # of the data's size, when the user names no sizes
 
@@ -61,20 +52,22 @@ class Power:
         ]
 
     def summarise(self, study: Study, fits: Fits) -> Summary:
-        panels = {n: panel_of(fits, _series_name(n)) for n in _sizes(study, fits.originals)}
-        by_size = {n: _tables(study, panel) for n, panel in panels.items() if len(panel)}
-        tables = {
-            stem: selection.stacked({n: one[stem] for n, one in by_size.items()}, "n")
-            for stem in ("selection", "features", "orders", "tests")
-        }
-        model, target = _population(study, fits.originals).name, study.settings.power.target
-        candidate = study.population is None
-        tables["population"] = pd.DataFrame(
-            {"model": [model], "candidate": candidate, "target": target}
-        )
-        if candidate and by_size:
-            tables["needed"] = selection.size_needed(tables["selection"], model, target)
-        return Summary(tables)
+        settings, model = study.settings, _population(study, fits.originals).name
+        by_size: dict[type[tables.TableRow], dict[int, pd.DataFrame]] = {}
+        for n in _sizes(study, fits.originals):
+            if len(panel := panel_of(fits, _series_name(n))):
+                own = rate_tables(settings, features(study), panel)
+                own[tables.RejectionRate] = rejection_rates(panel, settings.nested, settings.alpha)
+                for row_type, table in own.items():
+                    by_size.setdefault(row_type, {})[n] = table
+        made = {row_type: stacked(parts, "n") for row_type, parts in by_size.items()}
+        population = tables.PowerPopulation(model, study.population is None, settings.power.target)
+        made[tables.PowerPopulation] = tables.PowerPopulation.frame([population])
+        if population.candidate and by_size:
+            made[tables.SizeNeeded] = size_needed(
+                made[tables.SelectionRate], model, population.target
+            )
+        return Summary(made)
 
 
 def with_population_of(ran: Study, asked: Study, originals: Mapping[str, FitResult]) -> Study:
@@ -105,14 +98,13 @@ def _population(study: Study, originals: Mapping[str, FitResult]) -> Model:
     name = study.settings.power.population
     if name is None:
         criterion, rule = next(iter(rules_of(study.settings).items()))
-        winner = select(original_panel(originals), rule, study.settings.alpha)[0]
-        if winner == NOBODY:
+        name = selected_name(original_panel(originals), rule, study.settings.alpha)
+        if name == NONE:
             raise mistake(
                 study,
                 f"{criterion} selects no model in the data, so there is none to simulate from. "
                 "Name one with --population.",
             )
-        name = list(originals)[winner]
     if not originals[name].proper:
         raise mistake(
             study,
@@ -120,18 +112,3 @@ def _population(study: Study, originals: Mapping[str, FitResult]) -> Model:
             f"({originals[name].reason.rstrip('.')}). Name another --population.",
         )
     return study.model(name)
-
-
-def _tables(study: Study, panel: Panel) -> dict[str, pd.DataFrame]:
-    settings = study.settings
-    contests = {
-        name: selection.contest(panel, rule, settings.alpha)
-        for name, rule in rules_of(settings).items()
-    }
-    each = partial(selection.by_rule, contests)
-    return {
-        "selection": each(selection.rates),
-        "features": each(partial(selection.feature_rates, features=features(study))),
-        "orders": each(selection.orders),
-        "tests": rejection_rates(panel, settings.nested, settings.alpha),
-    }

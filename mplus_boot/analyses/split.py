@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from mplus_boot.analyses import checks
-from mplus_boot.analyses.candidates import mistake, n_classes, names
+from mplus_boot.analyses.candidates import classes_of, names
+from mplus_boot.analyses.checks import mistake
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.errors import suggestion
 from mplus_boot.results import CRITERIA, Estimates, FitResult
@@ -15,11 +16,11 @@ from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Half
 from mplus_boot.study.settings import SelectionRule
 from mplus_boot.study.study import Study
+from mplus_boot.summaries import tables
 from mplus_boot.summaries.fitting import comparison, original_panel
 from mplus_boot.summaries.held_out import USUAL_POWER, power_left, wald_tests
 from mplus_boot.summaries.likelihood_ratio import single_tests
-from mplus_boot.summaries.rules import rules_of, select
-from mplus_boot.summaries.winners import NONE, name_of
+from mplus_boot.summaries.rules import NONE, rules_of, selected_name
 
 HALVES = ("selection half", "test half")
 _FIT_OF_THE_CHOSEN = ["status", "reason", "chi2", "df", "p", "cfi", "rmsea"]
@@ -47,27 +48,25 @@ class Split:
             return Summary({})
         selecting, testing = ({model: fit for _, model, fit in fits.records(h)} for h in HALVES)
         criterion, rule = _rule(study)
-        panel, alpha = original_panel(selecting), study.settings.alpha
-        model = name_of(panel, select(panel, rule, alpha)[0])
-        classes = {one.name: n_classes(one) for one in study.models}
-        outcome = pd.DataFrame([{"criterion": criterion, "model": model}]).assign(
-            **_cost(selecting, testing, alpha)
-        )
+        alpha, classes = study.settings.alpha, classes_of(study)
+        model = selected_name(original_panel(selecting), rule, alpha)
+        cost = _cost(selecting, testing, alpha)
+        outcome = pd.DataFrame([{"criterion": criterion, "model": model, **cost}])
         fit_in_test_half = comparison(testing, classes)[["model", *_FIT_OF_THE_CHOSEN]]
-        tables = {
-            "split": outcome.merge(fit_in_test_half, how="left", on="model"),
-            "selection_half": comparison(selecting, classes),
+        made: tables.Tables = {
+            tables.SplitOutcome: outcome.merge(fit_in_test_half, how="left", on="model"),
+            tables.SelectionHalfFit: comparison(selecting, classes),
         }
         if model == NONE or not testing[model].proper:
-            return Summary(tables)
+            return Summary(made)
 
         # Classes may come out in another order in the whole data.
         whole = fits.originals[model]
         beside = whole.estimates if whole.proper and classes[model] == 1 else Estimates()
         pairs = [pair for pair in study.settings.nested if model in (pair.restricted, pair.full)]
-        tables["split_estimates"] = wald_tests(testing[model].estimates, beside, alpha)
-        tables["split_tests"] = single_tests(original_panel(testing), pairs)
-        return Summary(tables)
+        made[tables.HeldOutEstimate] = wald_tests(testing[model].estimates, beside, alpha)
+        made[tables.PairTest] = single_tests(original_panel(testing), pairs)
+        return Summary(made)
 
 
 def _rule(study: Study) -> tuple[str, SelectionRule]:

@@ -8,8 +8,7 @@ import pandas as pd
 
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.results import CRITERIA
-from mplus_boot.summaries.rules import rules_of
-from mplus_boot.summaries.winners import NONE
+from mplus_boot.summaries.rules import NONE, rules_of
 
 Row = dict[Any, Any]
 

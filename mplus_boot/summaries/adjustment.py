@@ -1,9 +1,18 @@
-"""Less biased selection rates from resamples. benchmarks/calibration.py measures the choice."""
+"""Less biased selection rates from resamples. benchmarks/calibration.py measures the method.
+
+With c[b, m] the criterion of model m in resample b, and o[m] its value in the original data,
+
+    adjusted[b, m] = o[m] + SPREAD * (c[b, m] - e[m]),
+
+where e[m] is the model's mean over the resamples, estimated from paired differences. Subtracting e
+removes the gain from repeated cases, which grows with the number of parameters. Resampling also
+adds its noise to the data's own, which pulls the rates towards an even split; a SPREAD below 1
+takes part of that away. The adjustment is this program's own, and has no published source.
+"""
 
 import numpy as np
 
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.shares import column_means
 
 SPREAD = 0.7
 DESCRIPTION = (
@@ -17,34 +26,29 @@ _PRIOR_SQUARES = 100.0
 def adjusted_criterion(
     original: Panel, resamples: Panel, criterion: str, spread: float = SPREAD
 ) -> np.ndarray:
-    """The proper fits' criteria, moved so that their differences average to the original ones.
-
-    A fit to a resample gains from its repeated cases, and gains more the more parameters it has.
-    Centring takes that gain away. Resampling also adds its noise to the data's own, which pulls
-    every rate towards an even split. A `spread` below 1 takes part of that away.
-    """
+    """The proper fits' criteria, moved so that their differences average to the original ones."""
     values = resamples.if_proper(resamples.criterion(criterion))
     first = original.if_proper(original.criterion(criterion))[0]
-    level = mean_levels(values)
+    means = paired_means(values)
 
     # Without a proper original fit, the gain is taken to be 1 for each parameter.
-    guess = level + column_means(resamples["n_parameters"])
+    guess = means + _column_means(resamples["n_parameters"])
     anchors = np.where(resamples.proper.any(axis=0), first, np.nan)
     if not np.isnan(anchors).all():
         best = np.nanargmin(anchors)
         guess += first[best] - guess[best]
-    return np.where(np.isnan(first), guess, first) + spread * (values - level)
+    return np.where(np.isnan(first), guess, first) + spread * (values - means)
 
 
-def mean_levels(values: np.ndarray) -> np.ndarray:
-    """A level for each column, such that their differences match the mean paired differences.
+def paired_means(values: np.ndarray) -> np.ndarray:
+    """Each column's mean up to a constant, by weighted least squares on the paired differences.
 
     Models are proper in different samples, so the pairs' means need not agree. Each pair counts
     by its precision. Measuring all against one model would not do: the one most often proper tends
     to be a poor one, and the noise in its differences would swamp the gaps between the leaders.
     """
     known = (~np.isnan(values)).astype(float)
-    values = np.nan_to_num(values - column_means(values.T)[:, None])
+    values = np.nan_to_num(values - _column_means(values.T)[:, None])
     count = known.T @ known
     sums, squares = values.T @ known, (values**2).T @ known
     mean = (sums - sums.T) / np.maximum(count, 1)
@@ -52,3 +56,9 @@ def mean_levels(values: np.ndarray) -> np.ndarray:
     weight = count**2 / (scatter + _PRIOR_SQUARES)
     np.fill_diagonal(weight, 0)
     return np.linalg.lstsq(np.diag(weight.sum(axis=1)) - weight, (weight * mean).sum(axis=1))[0]
+
+
+def _column_means(values: np.ndarray) -> np.ndarray:
+    """Means that leave NaN out, and are NaN for a column without a value."""
+    count = (~np.isnan(values)).sum(axis=0)
+    return np.nansum(values, axis=0) / np.where(count, count, np.nan)

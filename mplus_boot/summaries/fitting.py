@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from mplus_boot.results import CRITERIA, FIT_STATISTICS, FitResult, Status, penalty
 from mplus_boot.summaries.panel import Panel
+from mplus_boot.summaries.tables import SampleEstimate
 
 _FIGURES = (*FIT_STATISTICS, "lmr_p", "blrt_p")
 _KINDS = {
@@ -101,15 +102,13 @@ def failures(fits: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     return table.iloc[order].assign(samples=len(panel))
 
 
-def estimates(records: Iterable[tuple[int, str, FitResult]]) -> Iterator[pd.DataFrame]:
+def estimates(series: str, records: Iterable[tuple[int, str, FitResult]]) -> Iterator[pd.DataFrame]:
     """A row for each parameter of each fit, a few hundred fits at a time."""
     remaining = iter(records)
     while piece := list(islice(remaining, _RECORDS_A_PIECE)):
         rows = [
-            (sample, model, fit.status.value, *estimate)
+            (series, sample, model, fit.status.value, *estimate)
             for sample, model, fit in piece
             for estimate in fit.estimates
         ]
-        yield pd.DataFrame(
-            rows, columns=["sample", "model", "status", "parameter", "estimate", "se"]
-        )
+        yield pd.DataFrame(rows, columns=SampleEstimate.required())

@@ -1,4 +1,10 @@
-"""Chi-square tests of nested models, and how often they reject."""
+"""The likelihood-ratio test of a restricted model (0) against a full one (1), in each sample.
+
+    statistic = 2 (L1 - L0) / scale,  on k1 - k0 degrees of freedom
+
+for loglikelihoods L and numbers of parameters k. The scale is 1, or under MLR, with scaling factors
+c, (k1 c1 - k0 c0) / (k1 - k0): the scaled difference test of statmodel.com/chidiff.html.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,13 +15,13 @@ from scipy.special import chdtrc, chdtri, chndtr
 
 from mplus_boot.study.settings import Pair
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.shares import with_interval
+from mplus_boot.summaries.tables import PairTest
 
 # How far twice a loglikelihood difference may fall below 0 through imprecise convergence alone.
 CONVERGENCE_NOISE = 0.02
 
 
-class Tests(NamedTuple):
+class LikelihoodRatios(NamedTuple):
     """One test in each sample. `p` is NaN where a fit is improper or the statistic negative."""
 
     usable: np.ndarray
@@ -26,7 +32,9 @@ class Tests(NamedTuple):
     p: np.ndarray
 
 
-def likelihood_ratio(panel: Panel, restricted: np.ndarray | int, full: np.ndarray | int) -> Tests:
+def likelihood_ratio(
+    panel: Panel, restricted: np.ndarray | int, full: np.ndarray | int
+) -> LikelihoodRatios:
     """The test between two columns, scaled by each sample's own MLR factors where it has them."""
     rows = np.arange(len(panel))
     loglik, size, factor = panel["loglik"], panel["n_parameters"], panel["scaling_factor"]
@@ -44,7 +52,7 @@ def likelihood_ratio(panel: Panel, restricted: np.ndarray | int, full: np.ndarra
         usable &= ~np.isnan(scale)
         statistic = np.where(usable, gain / scale, np.nan)
     p = np.where(usable & (gain >= 0) & (scale > 0), chdtrc(df, np.abs(statistic)), np.nan)
-    return Tests(usable, scaled, scale, statistic, df, p)
+    return LikelihoodRatios(usable, scaled, scale, statistic, df, p)
 
 
 def single_tests(panel: Panel, pairs: Sequence[Pair]) -> pd.DataFrame:
@@ -52,23 +60,9 @@ def single_tests(panel: Panel, pairs: Sequence[Pair]) -> pd.DataFrame:
     rows = []
     for pair in pairs:
         test = likelihood_ratio(panel, panel.index(pair.restricted), panel.index(pair.full))
-        figures = {name: getattr(test, name)[0] for name in ("scaled", "statistic", "df", "p")}
-        rows.append({"restricted": pair.restricted, "full": pair.full, **figures})
-    return pd.DataFrame(rows, columns=["restricted", "full", "scaled", "statistic", "df", "p"])
-
-
-def rejection_rates(panel: Panel, pairs: Sequence[Pair], alpha: float) -> pd.DataFrame:
-    """For each pair, the share of rejections among the samples that give a p-value."""
-    rows = []
-    for pair in pairs:
-        tests = likelihood_ratio(panel, panel.index(pair.restricted), panel.index(pair.full))
-        samples, rejections = int((~np.isnan(tests.p)).sum()), int((tests.p < alpha).sum())
-        rate, low, high = map(float, with_interval(rejections, samples).values())
-        negative = int(np.isnan(tests.p[tests.usable]).sum())
-        counts = samples, len(panel) - samples, negative, rejections
-        rows.append((pair.restricted, pair.full, *counts, rate, low, high))
-    columns = ["restricted", "full", "samples", "left_out", "negative", "rejections"]
-    return pd.DataFrame(rows, columns=[*columns, "rejection_rate", "rate_low", "rate_high"])
+        figures = test.scaled[0], test.statistic[0], test.df[0], test.p[0]
+        rows.append(PairTest(pair.restricted, pair.full, *figures))
+    return PairTest.frame(rows)
 
 
 def null_limit(df: np.ndarray, alpha: float) -> np.ndarray:
@@ -79,14 +73,3 @@ def null_limit(df: np.ndarray, alpha: float) -> np.ndarray:
     useful lower limit, since Monte Carlo error alone takes a low rate below any.
     """
     return 1 - chndtr(chdtri(df, alpha), df, chdtri(df, 0.025))
-
-
-def nested_tests(
-    original: Panel, resamples: Panel, pairs: Sequence[Pair], alpha: float
-) -> pd.DataFrame:
-    """Each pair's test on the original data, beside its rejection rate in the resamples."""
-    first = single_tests(original, pairs)
-    high = null_limit(first["df"].to_numpy(dtype=float), alpha)
-    first = first.rename(columns={"statistic": "statistic_original", "p": "p_original"})
-    again = rejection_rates(resamples, pairs, alpha).drop(columns=["restricted", "full"])
-    return first.join(again).assign(null_low=0.0, null_high=high)

@@ -1,4 +1,9 @@
-"""Selection rules: which model each sample selects."""
+"""Selection rules: which model each sample selects.
+
+Only a proper fit that meets the rule's conditions is eligible. A rule takes the lowest value of a
+criterion, the model that most of several criteria take, or the end of a chain of tests. Arrays are
+samples by models, and a selection is the model's column, or NO_WINNER.
+"""
 
 import operator
 from collections.abc import Sequence
@@ -9,8 +14,11 @@ from mplus_boot.results import CRITERIA
 from mplus_boot.study.settings import Condition, SelectionRule, Settings
 from mplus_boot.summaries.likelihood_ratio import likelihood_ratio
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.winners import NOBODY, lowest
 
+NO_WINNER = -1
+NONE = "(none)"
+# Mplus prints loglikelihoods to three decimals, so equal ones can come out 0.001 apart.
+LOGLIK_NOISE = 0.0015
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # A rule's description also stands in choices.csv, where no table note explains aBIC.
 _SHOWN = {name: each.label for name, each in CRITERIA.items()} | {"sabic": "adjusted BIC"}
@@ -43,7 +51,7 @@ def describe(rule: SelectionRule, alpha: float) -> str:
 
 
 def select(panel: Panel, rule: SelectionRule, alpha: float) -> np.ndarray:
-    """The column that the rule selects in each sample, or NOBODY."""
+    """The column that the rule selects in each sample, or NO_WINNER."""
     eligible = panel.proper & meets(panel, rule.conditions)
     if rule.chain:
         return _along_chain(panel, rule, eligible, alpha)
@@ -55,7 +63,7 @@ def select(panel: Panel, rule: SelectionRule, alpha: float) -> np.ndarray:
     )
     support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
     favourite = votes[np.arange(len(panel)), support.argmax(axis=1)]
-    return np.where(2 * support.max(axis=1) > votes.shape[1], favourite, NOBODY)
+    return np.where(2 * support.max(axis=1) > votes.shape[1], favourite, NO_WINNER)
 
 
 def meets(panel: Panel, conditions: Sequence[Condition]) -> np.ndarray:
@@ -81,7 +89,7 @@ def _along_chain(
     rows, size = np.arange(len(panel)), panel["n_parameters"]
     if rule.cfi:
         eligible = eligible & ~np.isnan(panel["cfi"])
-    current = np.full(len(panel), NOBODY)
+    current = np.full(len(panel), NO_WINNER)
     stopped = np.zeros(len(panel), dtype=bool)
     for step in map(panel.index, rule.chain):
         larger = size[:, step] > size[rows, current]
@@ -92,11 +100,11 @@ def _along_chain(
         else:
             drop = panel["cfi"][rows, full] - panel["cfi"][rows, restricted]
             rejected, untested = drop > rule.cfi_drop + _ROUNDING, np.isnan(drop)
-        due, first = eligible[:, step] & ~stopped, current == NOBODY
+        due, first = eligible[:, step] & ~stopped, current == NO_WINNER
         undecided = due & ~first & untested
         moves = due & ~undecided & (first | (rejected == larger))
         stopped |= due & ~moves
-        current = np.select([moves, undecided], [step, NOBODY], current)
+        current = np.select([moves, undecided], [step, NO_WINNER], current)
     return current
 
 
@@ -104,4 +112,45 @@ def is_undecided(panel: Panel, rule: SelectionRule, alpha: float) -> np.ndarray:
     """The samples in which a chain has eligible fits, but meets a test without a p-value."""
     eligible = panel.proper & meets(panel, rule.conditions)
     in_chain = eligible[:, [panel.index(model) for model in rule.lrt]]
-    return in_chain.any(axis=1) & (select(panel, rule, alpha) == NOBODY)
+    return in_chain.any(axis=1) & (select(panel, rule, alpha) == NO_WINNER)
+
+
+def lowest(panel: Panel, values: np.ndarray) -> np.ndarray:
+    """The column with the lowest value in each sample, or NO_WINNER where all are NaN.
+
+    Equivalent models differ only by rounding, which would split their wins at random. The first
+    listed takes them all.
+    """
+    eligible = ~np.isnan(values)
+    best = np.where(eligible, values, np.inf).argmin(axis=1)
+    first = (eligible & tied_with(panel, best)).argmax(axis=1)
+    return np.where(eligible.any(axis=1), first, NO_WINNER)
+
+
+def tied_with(panel: Panel, chosen: np.ndarray) -> np.ndarray:
+    """Which fits have the loglikelihood and the parameter count of their sample's chosen one."""
+    rows = np.arange(len(panel))
+    loglik, size = panel["loglik"], panel["n_parameters"]
+    equal = np.abs(loglik - loglik[rows, chosen, None]) <= LOGLIK_NOISE
+    return equal & (size == size[rows, chosen, None])
+
+
+def equivalent_pairs(panel: Panel) -> list[tuple[str, str]]:
+    """Each model that ties with an earlier one in most samples, after the first such model."""
+    first: dict[str, str] = {}
+    for index, model in enumerate(panel.models):
+        both = panel.proper & panel.proper[:, [index]]
+        ties = both & tied_with(panel, np.full(len(panel), index))
+        for other in np.flatnonzero(2 * ties.sum(axis=0) > both.sum(axis=0)):
+            if other > index:
+                first.setdefault(panel.models[other], model)
+    return [(earlier, later) for later, earlier in first.items()]
+
+
+def name_of(panel: Panel, column: int) -> str:
+    return NONE if column == NO_WINNER else panel.models[column]
+
+
+def selected_name(panel: Panel, rule: SelectionRule, alpha: float) -> str:
+    """The model that the rule selects in a panel of one sample, or NONE."""
+    return name_of(panel, select(panel, rule, alpha)[0])

@@ -1,15 +1,17 @@
-"""Where an observed figure falls among those simulated from a fitted model."""
+"""Monte Carlo p-values: where an observed statistic t falls among B simulated ones, t*.
+
+    p = (1 + #{t* >= t}) / (B + 1)
+
+in the upper tail, as in the R package mclust's mclustBootstrapLRT (after McLachlan 1987). A
+two-sided p is twice the smaller tail's. Values within CONVERGENCE_NOISE count as equal.
+"""
 
 import math
-from collections.abc import Mapping
 from enum import StrEnum
 
 import numpy as np
 
-from mplus_boot.summaries.likelihood_ratio import CONVERGENCE_NOISE, likelihood_ratio
-from mplus_boot.summaries.panel import Panel
-
-_NEARLY_ALL = 0.99  # a local maximum now and then does not disprove nesting
+from mplus_boot.summaries.likelihood_ratio import CONVERGENCE_NOISE
 
 
 class Tail(StrEnum):
@@ -18,11 +20,6 @@ class Tail(StrEnum):
     BOTH = "both"
     UPPER = "upper"
     LOWER = "lower"
-
-
-def samples_needed(finished: int, alpha: float, share: float) -> int:
-    """The fewest usable samples for a verdict: with fewer than 2/alpha - 1 none could reject."""
-    return math.ceil(max(2 / alpha - 1, share * finished) - 1e-9)
 
 
 def p_values(values: np.ndarray, tail: Tail) -> np.ndarray:
@@ -74,39 +71,3 @@ def joint_p_value(observed: np.ndarray, simulated: np.ndarray, tails: list[Tail]
 def _distances(values: np.ndarray, tail: Tail) -> np.ndarray:
     z = (values - np.median(values)) / (values.std() + CONVERGENCE_NOISE)
     return {Tail.UPPER: z, Tail.LOWER: -z, Tail.BOTH: np.abs(z)}[tail]
-
-
-def gains(panel: Panel, restricted: str, full: str) -> np.ndarray:
-    """Twice the loglikelihood difference in each sample; NaN unless both fits are proper."""
-    loglik = panel.if_proper(panel["loglik"])
-    return 2 * (loglik[:, panel.index(full)] - loglik[:, panel.index(restricted)])
-
-
-def scales(panel: Panel, restricted: str, full: str) -> np.ndarray:
-    """The MLR scaling correction of each sample's difference test; NaN unless it is positive."""
-    tests = likelihood_ratio(panel, panel.index(restricted), panel.index(full))
-    return np.where(tests.scaled & (tests.scale > 0), tests.scale, np.nan)
-
-
-def misfits(panel: Panel, model: str, scaled: bool) -> np.ndarray:
-    """Each sample's chi-square against the saturated model; NaN unless the fit is proper."""
-    misfit = panel["chi2"] if scaled else 2 * (panel["loglik_h1"] - panel["loglik"])
-    return panel.if_proper(misfit)[:, panel.index(model)]
-
-
-def known(values: np.ndarray) -> np.ndarray:
-    return values[~np.isnan(values)]
-
-
-def seemingly_nested(
-    original: Panel, simulated: Mapping[str, Panel], needed: int
-) -> list[tuple[str, str]]:
-    """Pairs whose larger model fits at least as well in the data simulated from the smaller."""
-    size = dict(zip(original.models, original["n_parameters"][0], strict=True))
-    pairs = []
-    for restricted, panel in simulated.items():
-        for full in (model for model in panel.models if size[model] > size[restricted]):
-            gain = known(gains(panel, restricted, full))
-            if len(gain) >= needed and (gain > -CONVERGENCE_NOISE).mean() >= _NEARLY_ALL:
-                pairs.append((restricted, full))
-    return pairs

@@ -28,11 +28,14 @@ class TableRow:
             cls.stem = stem
 
     @classmethod
+    def required(cls) -> list[str]:
+        return [each.name for each in fields(cls) if each.default is MISSING]
+
+    @classmethod
     def checked(cls, table: pd.DataFrame) -> pd.DataFrame:
         """The same table. Raises TypeError unless its columns are those of this row type."""
         unknown = set(table.columns) - {each.name for each in fields(cls)} - set(cls.derived)
-        required = {each.name for each in fields(cls) if each.default is MISSING}
-        absent = {*required, *cls.derived} - set(table)
+        absent = {*cls.required(), *cls.derived} - set(table.columns)
         if unknown or absent:
             raise TypeError(f"{cls.stem}: unknown {sorted(unknown)}, absent {sorted(absent)}")
         return table
@@ -44,7 +47,10 @@ class TableRow:
 
     @classmethod
     def frame(cls, rows: Iterable[Self]) -> pd.DataFrame:
-        return pd.DataFrame(map(vars, rows), columns=[each.name for each in fields(cls)])
+        return pd.DataFrame(map(vars, rows), columns=cls.required())
+
+
+Tables = dict[type[TableRow], pd.DataFrame]
 
 
 class CriterionRow(TableRow):
@@ -289,13 +295,12 @@ class SimulatedDifference(CriterionRow, stem="distributions"):
     difference: float  # The criterion of `model` less that of `rival`, scaled where the pair is
 
 
-class BootstrapTest(PairRow, stem="bootstrap_tests"):
-    """A row for each likelihood-ratio test that is referred to samples simulated from its
-    restricted model. A model is also tested against the saturated model wherever there is one,
-    and `full` is then `(saturated)`.
-    """
+class BootstrapTest(TableRow, stem="bootstrap_tests"):
+    """A row for each bootstrap likelihood-ratio test."""
 
     kind: str  # `classes` (another number of classes), `nested` or `saturated`
+    restricted: str  # The model that the samples are simulated from
+    full: str  # The larger model, or `(saturated)`, which is tested wherever there is one
     statistic: float  # Twice the difference in loglikelihood, in the original data
     df: int | None  # The difference in free parameters
     p: float  # The p-value, which cannot be below 1 / (`samples` + 1)
@@ -341,7 +346,7 @@ class HeldOutEstimate(TableRow, stem="split_estimates"):
     se_whole: float  # Its standard error
 
 
-class HeldOutTest(PairRow, stem="split_tests"):
+class PairTest(PairRow, stem="split_tests"):
     """A row for each nested pair that includes the selected model, in the test half."""
 
     scaled: bool  # Whether the test is scaled, as under MLR
@@ -372,5 +377,5 @@ TABLES: dict[str, tuple[type[TableRow], ...]] = {
     "`run`": (RunningRate, Gap),
     "`power`": (PowerPopulation, SizeNeeded),
     "`parametric`": (ModelVerdict, Difference, SimulatedDifference, BootstrapTest),
-    "`split`": (SplitOutcome, SelectionHalfFit, HeldOutEstimate, HeldOutTest),
+    "`split`": (SplitOutcome, SelectionHalfFit, HeldOutEstimate, PairTest),
 }

@@ -1,32 +1,27 @@
-"""Which models the observed criterion differences contradict."""
+"""Which models the observed criterion differences contradict, by a parametric bootstrap.
 
-from collections.abc import Callable, Collection, Mapping
+The difference IC(model) - IC(rival) in the data is set among its values in samples simulated from
+the model. `simulated.py` gives the p-values. Arrays of differences are samples by rivals.
+"""
+
+import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import compress
-from typing import Any
+from itertools import compress, product
 
 import numpy as np
 import pandas as pd
 
+from mplus_boot.summaries.likelihood_ratio import CONVERGENCE_NOISE, likelihood_ratio
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.simulated import (
-    Tail,
-    gains,
-    joint_p_value,
-    known,
-    misfits,
-    p_value,
-    retaining_range,
-    samples_needed,
-    scales,
-)
+from mplus_boot.summaries.simulated import Tail, joint_p_value, p_value, retaining_range
+from mplus_boot.summaries.tables import BootstrapTest, Difference, ModelVerdict
 
 SATURATED = "(saturated)"
 _IMPROPER = "its fit to the data is not proper"
 _NEGATIVE = "the scaled difference in the data is negative"
 _FEW = "too few usable simulated fits"
-Row = dict[str, Any]
+_NEARLY_ALL = 0.99  # a local maximum now and then does not disprove nesting
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +47,11 @@ class Evidence:
     def needed(self, model: str) -> int:
         return samples_needed(len(self.simulated[model]), self.alpha, self.min_usable)
 
+    def retains(self, p: float) -> bool | None:
+        return None if np.isnan(p) else p > self.alpha
+
     def tail(self, model: str, rival: str) -> Tail:
-        """Of a nested pair, only a large likelihood ratio says anything."""
+        """For a nested pair, only a large likelihood ratio counts as extreme."""
         if (model, rival) in self.nested:
             return Tail.UPPER
         return Tail.LOWER if (rival, model) in self.nested else Tail.BOTH
@@ -63,12 +61,12 @@ class Evidence:
         return not np.isnan(self.original["scaling_factor"][0, self.original.index(model)])
 
     def is_scaled(self, restricted: str, full: str) -> bool:
-        """Under MLR a nested pair is. The correction has no basis if the classes differ."""
+        """Whether a nested pair's ratio is scaled: under MLR, unless the classes differ."""
         same_classes = self.classes.get(restricted, 1) == self.classes.get(full, 1)
         return same_classes and self.is_robust(restricted) and self.is_robust(full)
 
     def is_scaled_rival(self, model: str, rival: str) -> bool:
-        """Only in the restricted model's samples: where it is false, corrections can be near 0."""
+        """Scaling applies only in the restricted model's samples; elsewhere it can be near 0."""
         return (model, rival) in self.nested and self.is_scaled(model, rival)
 
     def ratios(self, panel: Panel, restricted: str, full: str) -> np.ndarray:
@@ -102,26 +100,17 @@ class Evidence:
         return within(self.original)[0], simulated
 
 
-def verdicts(evidence: Evidence, criterion: str) -> pd.DataFrame:
+def verdicts(evidence: Evidence, *criteria: str) -> pd.DataFrame:
     """Whether each contender is retained, at alpha over all its differences."""
-    saturated = {model: _saturated_test(evidence, model)["p"] for model in evidence.saturated_df}
+    saturated = {model: _saturated_test(evidence, model).p for model in evidence.saturated_df}
     rows = []
-    for model, panel in evidence.simulated.items():
+    for criterion, (model, panel) in product(criteria, evidence.simulated.items()):
         fitted = [panel.index(name) for name in (model, *evidence.rivals(model))]
         p, rivals, reason = _joint_test(evidence, criterion, model)
-        rows.append(
-            {
-                "model": model,
-                "retained": None if np.isnan(p) else p > evidence.alpha,
-                "p": p,
-                "p_saturated": saturated.get(model, np.nan),
-                "samples": len(panel),
-                "failed_fits": int((~panel.proper[:, fitted]).sum()),
-                "rivals": rivals,
-                "reason": reason,
-            }
-        )
-    return pd.DataFrame(rows).astype({"retained": object})
+        verdict = evidence.retains(p), p, saturated.get(model, np.nan)
+        counts = len(panel), int((~panel.proper[:, fitted]).sum()), rivals
+        rows.append(ModelVerdict(criterion, model, *verdict, *counts, reason))
+    return ModelVerdict.frame(rows).astype({"retained": object})
 
 
 def _joint_test(evidence: Evidence, criterion: str, model: str) -> tuple[float, int, str]:
@@ -155,10 +144,10 @@ def _too_few(count: int, needed: int) -> str:
     return f"only {count} simulated samples have usable fits, and {needed} are needed"
 
 
-def pairwise(evidence: Evidence, criterion: str) -> pd.DataFrame:
+def pairwise(evidence: Evidence, *criteria: str) -> pd.DataFrame:
     """Each difference on its own, under each of its two models."""
     rows = []
-    for model in evidence.simulated:
+    for criterion, model in product(criteria, evidence.simulated):
         observed, simulated = evidence.differences(criterion, model)
         for rival, value, column in zip(evidence.rivals(model), observed, simulated.T, strict=True):
             usable, tail = known(column), evidence.tail(model, rival)
@@ -166,81 +155,109 @@ def pairwise(evidence: Evidence, criterion: str) -> pd.DataFrame:
             if len(usable) >= evidence.needed(model):
                 low, high = retaining_range(usable, tail, evidence.alpha)
                 p = p_value(value, usable, tail)
-            within = None if np.isnan(p) else p > evidence.alpha
+            test = value, low, high, tail.value, p, evidence.retains(p)
             counts = len(usable), len(column) - len(usable)
             scaled = evidence.is_scaled_rival(model, rival)
-            rows.append((model, rival, value, low, high, tail.value, p, within, *counts, scaled))
-    columns = ["model", "rival", "observed", "low", "high", "tail", "p", "within"]
-    table = pd.DataFrame(rows, columns=[*columns, "samples", "left_out", "scaled"])
-    return table.astype({"within": object})
+            rows.append(Difference(criterion, model, rival, *test, *counts, scaled))
+    return Difference.frame(rows).astype({"within": object})
 
 
-def distributions(evidence: Evidence, criterion: str) -> pd.DataFrame:
+def distributions(evidence: Evidence, *criteria: str) -> pd.DataFrame:
     """Every simulated difference."""
     parts = []
-    for model, panel in evidence.simulated.items():
+    for criterion, (model, panel) in product(criteria, evidence.simulated.items()):
         simulated = evidence.differences(criterion, model)[1]
         rival, sample = np.nonzero(~np.isnan(simulated.T))
         if len(sample):
             part = {
+                "criterion": criterion,
                 "model": model,
                 "rival": np.array(evidence.rivals(model), dtype=object)[rival],
                 "sample": panel.samples[sample],
                 "difference": simulated[sample, rival],
             }
             parts.append(pd.DataFrame(part))
-    return pd.concat(parts) if parts else pd.DataFrame()
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
 def bootstrap_tests(evidence: Evidence, pairs: Mapping[tuple[str, str], str]) -> pd.DataFrame:
     """Likelihood ratios referred to their simulated distributions. `pairs` holds their kinds."""
-    size = evidence.original["n_parameters"][0]
-    rows = []
-    for (restricted, full), kind in pairs.items():
-        df = size[evidence.original.index(full)] - size[evidence.original.index(restricted)]
-        test = _pair_test(evidence, restricted, full)
-        rows.append({"kind": kind, "restricted": restricted, "full": full, "df": df, **test})
-    for model, df in evidence.saturated_df.items():
-        test = _saturated_test(evidence, model)
-        rows.append({"kind": "saturated", "restricted": model, "full": SATURATED, "df": df, **test})
-    columns = ["kind", "restricted", "full", "statistic", "df", "p", "samples", "left_out"]
-    return pd.DataFrame(rows, columns=[*columns, "reason", "scaled"]).astype({"df": "Int64"})
+    rows = [_pair_test(evidence, kind, *pair) for pair, kind in pairs.items()]
+    rows += [_saturated_test(evidence, model) for model in evidence.saturated_df]
+    return BootstrapTest.frame(rows).astype({"df": "Int64"})
 
 
-def _pair_test(evidence: Evidence, restricted: str, full: str) -> Row:
-    statistic = partial(evidence.ratios, restricted=restricted, full=full)
-    test = _upper_tail_test(evidence, restricted, statistic)
-    if np.isnan(test["statistic"]) and evidence.is_proper(restricted) and evidence.is_proper(full):
-        test["reason"] = _NEGATIVE
-    return test | {"scaled": evidence.is_scaled(restricted, full)}
+def _pair_test(evidence: Evidence, kind: str, restricted: str, full: str) -> BootstrapTest:
+    original, size = evidence.original, evidence.original["n_parameters"][0]
+    [observed] = evidence.ratios(original, restricted, full)
+    simulated = evidence.ratios(evidence.simulated[restricted], restricted, full)
+    p, used, left_out, reason = _upper_tail_test(observed, simulated, evidence.needed(restricted))
+    if np.isnan(observed) and evidence.is_proper(restricted) and evidence.is_proper(full):
+        reason = _NEGATIVE
+    df = size[original.index(full)] - size[original.index(restricted)]
+    scaled = evidence.is_scaled(restricted, full)
+    return BootstrapTest(kind, restricted, full, observed, df, p, used, left_out, reason, scaled)
 
 
-def _saturated_test(evidence: Evidence, model: str) -> Row:
+def _saturated_test(evidence: Evidence, model: str) -> BootstrapTest:
     chi2 = misfits(evidence.original, model, scaled=True)[0]
     scaled = evidence.is_robust(model) and not np.isnan(chi2)
-    statistic = partial(misfits, model=model, scaled=scaled)
-    return _upper_tail_test(evidence, model, statistic) | {"scaled": scaled}
+    [observed] = misfits(evidence.original, model, scaled)
+    simulated = misfits(evidence.simulated[model], model, scaled)
+    test = _upper_tail_test(observed, simulated, evidence.needed(model))
+    df = evidence.saturated_df[model]
+    return BootstrapTest("saturated", model, SATURATED, observed, df, *test, scaled)
 
 
 def _upper_tail_test(
-    evidence: Evidence, model: str, statistic: Callable[[Panel], np.ndarray]
-) -> Row:
-    """The data's statistic among those of the samples simulated from `model`."""
-    [observed], simulated = (
-        statistic(evidence.original),
-        known(statistic(evidence.simulated[model])),
-    )
-    p, reason = np.nan, ""
+    observed: float, simulated: np.ndarray, needed: int
+) -> tuple[float, int, int, str]:
+    """The p-value, the numbers of samples used and left out, and why there is no p-value."""
+    usable = known(simulated)
+    counts = len(usable), len(simulated) - len(usable)
     if np.isnan(observed):
-        reason = "a fit to the data is not proper"
-    elif len(simulated) < evidence.needed(model):
-        reason = _too_few(len(simulated), evidence.needed(model))
-    else:
-        p = p_value(observed, simulated, Tail.UPPER)
-    return {
-        "statistic": observed,
-        "p": p,
-        "samples": len(simulated),
-        "left_out": len(evidence.simulated[model]) - len(simulated),
-        "reason": reason,
-    }
+        return np.nan, *counts, "a fit to the data is not proper"
+    if len(usable) < needed:
+        return np.nan, *counts, _too_few(len(usable), needed)
+    return p_value(observed, usable, Tail.UPPER), *counts, ""
+
+
+def samples_needed(finished: int, alpha: float, share: float) -> int:
+    """The fewest usable samples for a verdict: with fewer than 2/alpha - 1 none could reject."""
+    return math.ceil(max(2 / alpha - 1, share * finished) - 1e-9)
+
+
+def gains(panel: Panel, restricted: str, full: str) -> np.ndarray:
+    """Twice the loglikelihood difference in each sample; NaN unless both fits are proper."""
+    loglik = panel.if_proper(panel["loglik"])
+    return 2 * (loglik[:, panel.index(full)] - loglik[:, panel.index(restricted)])
+
+
+def scales(panel: Panel, restricted: str, full: str) -> np.ndarray:
+    """The MLR scaling correction of each sample's difference test; NaN unless it is positive."""
+    tests = likelihood_ratio(panel, panel.index(restricted), panel.index(full))
+    return np.where(tests.scaled & (tests.scale > 0), tests.scale, np.nan)
+
+
+def misfits(panel: Panel, model: str, scaled: bool) -> np.ndarray:
+    """Each sample's chi-square against the saturated model; NaN unless the fit is proper."""
+    misfit = panel["chi2"] if scaled else 2 * (panel["loglik_h1"] - panel["loglik"])
+    return panel.if_proper(misfit)[:, panel.index(model)]
+
+
+def known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
+
+
+def seemingly_nested(
+    original: Panel, simulated: Mapping[str, Panel], needed: int
+) -> list[tuple[str, str]]:
+    """Pairs whose larger model fits at least as well in the data simulated from the smaller."""
+    size = dict(zip(original.models, original["n_parameters"][0], strict=True))
+    pairs = []
+    for restricted, panel in simulated.items():
+        for full in (model for model in panel.models if size[model] > size[restricted]):
+            gain = known(gains(panel, restricted, full))
+            if len(gain) >= needed and (gain > -CONVERGENCE_NOISE).mean() >= _NEARLY_ALL:
+                pairs.append((restricted, full))
+    return pairs

@@ -136,7 +136,7 @@ def test_mistakes_are_refused_before_the_samples(run_of, models, settings, messa
 
 
 @pytest.mark.parametrize("settings", [{"nested": "c2:c3"}, {"rules": {"r": {"lrt": "c2, c3"}}}])
-def test_t5_classes_are_never_tested_against_a_chi_square(run_of, settings):
+def test_classes_are_never_tested_against_a_chi_square(run_of, settings):
     with pytest.raises(InputError, match="not chi-square distributed"):
         run_of("run", "c2 c3", **settings)
 
@@ -174,7 +174,7 @@ def test_parametric_says_before_any_fit_that_its_samples_are_too_few(
     assert [f"at least {needed} samples" in note for note in told] == ([True] if needed else [])
 
 
-def test_b6_the_test_of_classes_simulates_from_the_smaller_model(analyse):
+def test_the_test_of_classes_simulates_from_the_smaller_model(analyse):
     found = analyse("parametric", "c1 c2", samples=45, parametric={"tests_only": True})
     [test] = found.tables["bootstrap_tests"].query("kind == 'classes'").itertuples()
     fits = found.tables["fits"].query("status == 'proper'")

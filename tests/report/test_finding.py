@@ -53,7 +53,7 @@ def test_a_tie_in_the_original_data():
     assert "goes to a" in text
 
 
-def test_b3_an_improper_fit_is_passed_over():
+def test_an_improper_fit_is_passed_over():
     originals = ORIGINALS | {"c": improper(-490)}
     text = opening(findings(originals, [originals, ORIGINALS, ORIGINALS, ORIGINALS]))
     assert "a has the lower BIC of the 2 proper fits" in text
@@ -61,7 +61,7 @@ def test_b3_an_improper_fit_is_passed_over():
     assert "In 1 of 4 resamples (25%), an improper fit had the lowest BIC" in text
 
 
-def test_b4_samples_without_a_winner_count():
+def test_samples_without_a_winner_count():
     samples = [*won_by(*"a" * 8), *[dict.fromkeys("abc", FAILED)] * 2]
     text = opening(findings(ORIGINALS, samples))
     assert "a won 8 of 10 resamples (80%)" in text

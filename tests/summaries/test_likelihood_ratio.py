@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import chi2
 
 from mplus_boot.study.settings import Pair
-from mplus_boot.summaries.likelihood_ratio import likelihood_ratio, nested_tests, null_limit
+from mplus_boot.summaries.likelihood_ratio import likelihood_ratio, null_limit
+from mplus_boot.summaries.selection import nested_tests
 from tests.made_up_fits import panel
 
 SIZES = {"small": 10, "large": 12}

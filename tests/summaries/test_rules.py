@@ -3,8 +3,7 @@ import math
 import pytest
 
 from mplus_boot.study.settings import SelectionRule, Settings
-from mplus_boot.summaries.rules import information_criteria, rules_of, select
-from mplus_boot.summaries.winners import name_of
+from mplus_boot.summaries.rules import information_criteria, name_of, rules_of, select
 from tests.made_up_fits import panel
 
 SIZES = {"a": 3, "b": 4, "c": 5}

@@ -13,8 +13,8 @@ from mplus_boot.summaries import selection
 from mplus_boot.summaries.adjustment import SPREAD, adjusted_criterion
 from mplus_boot.summaries.fitting import convergence, failures
 from mplus_boot.summaries.panel import Panel
-from mplus_boot.summaries.shares import with_interval
-from mplus_boot.summaries.winners import equivalent_pairs
+from mplus_boot.summaries.rules import equivalent_pairs
+from mplus_boot.summaries.selection import with_interval
 from tests.made_up_fits import fit_table, panel
 
 SIZES = {"a": 3, "b": 4, "c": 6}
@@ -23,7 +23,7 @@ NAN = math.nan
 
 
 def rates(fits, rule=BIC, original=None):
-    return selection.rates(selection.contest(fits, rule, 0.05, original)).set_index("model")
+    return selection.rates(selection.apply_rule(fits, rule, 0.05, original)).set_index("model")
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def random_fits():
 
 def test_rates_orders_and_stability_equal_a_count_by_hand(random_fits):
     table, bics = random_fits
-    one = selection.contest(Panel.of(table, list(SIZES)), BIC, 0.05)
+    one = selection.apply_rule(Panel.of(table, list(SIZES)), BIC, 0.05)
     winners = [min(sample, key=sample.get, default="(none)") for sample in bics]
     assert selection.rates(one).set_index("model")["wins"].to_dict() == Counter(winners)
     orders = Counter(" > ".join(sorted(sample, key=sample.get)) or "(none)" for sample in bics)
@@ -66,17 +66,17 @@ def test_means_and_gaps_use_only_proper_fits(random_fits):
     assert [row["bic_mean"], row["bic_sd"]] == pytest.approx([np.mean(own), np.std(own, ddof=1)])
     assert row["bic_difference_mean"] == pytest.approx(np.mean(paired))
     behind = [sample["b"] - min(sample.values()) for sample in bics if "b" in sample]
-    gaps = selection.gaps(selection.contest(fits, BIC, 0.05)).set_index("model")
+    gaps = selection.gaps(selection.apply_rule(fits, BIC, 0.05)).set_index("model")
     assert gaps.loc["b", "q75"] == pytest.approx(np.quantile(behind, 0.75))
 
 
-def test_b3_an_improper_fit_with_the_best_criterion_is_passed_over():
+def test_an_improper_fit_with_the_best_criterion_is_passed_over():
     table = rates(panel([[-100, -90, -99], [-90, -100, -99]], SIZES, {(0, "b"), (1, "b")}))
     assert table["wins"].to_dict() == {"a": 2, "b": 0, "c": 0, "(none)": 0}
     assert table["passed_over"].dropna().to_dict() == {"a": 0, "b": 1, "c": 0}
 
 
-def test_b4_rates_divide_by_all_samples():
+def test_rates_divide_by_all_samples():
     sizes = {"a": 3, "b": 4}
     logliks = [[NAN, NAN]] * 2 + [[NAN, -100]] * 3 + [[-100, -100]] * 15
     table = fit_table(logliks, sizes, improper={(5, "a")})
@@ -89,7 +89,7 @@ def test_b4_rates_divide_by_all_samples():
     ]
 
 
-def test_t6_an_infinite_loglikelihood_never_wins():
+def test_an_infinite_loglikelihood_never_wins():
     assert rates(panel([[-100, math.inf, -100]], SIZES)).loc["a", "rate"] == 1
 
 
@@ -101,7 +101,7 @@ def test_rounding_noise_does_not_split_the_wins_of_equivalent_models():
     table = rates(fits, original=panel([[-501, -500.001, -500]], sizes))
     assert table.loc["first", ["rate", "rate_adjusted"]].tolist() == [1, 1]
     assert equivalent_pairs(fits) == [("first", "second")]
-    orders = selection.orders(selection.contest(fits, BIC, 0.05))
+    orders = selection.orders(selection.apply_rule(fits, BIC, 0.05))
     assert orders["order"].tolist() == ["first > second > worse"]
 
 
@@ -153,7 +153,7 @@ def test_only_plain_criteria_on_resamples_are_adjusted():
 def test_feature_rates_sum_over_models():
     fits = panel([[-90, -99, -99], [-99, -90, -99], [-99, -99, -80], [NAN] * 3], SIZES)
     features = {"classes": {"a": "2", "b": "3", "c": "2"}}
-    table = selection.feature_rates(selection.contest(fits, BIC, 0.05), features)
+    table = selection.feature_rates(selection.apply_rule(fits, BIC, 0.05), features)
     assert table.set_index("value")["rate"].to_dict() == {"2": 0.5, "3": 0.25, "(none)": 0.25}
 
 

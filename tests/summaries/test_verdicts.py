@@ -7,13 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mplus_boot.summaries import verdicts
-from mplus_boot.summaries.simulated import (
-    Tail,
-    joint_p_value,
-    p_value,
-    retaining_range,
-    seemingly_nested,
-)
+from mplus_boot.summaries.simulated import Tail, joint_p_value, p_value, retaining_range
+from mplus_boot.summaries.verdicts import seemingly_nested
 from tests.made_up_fits import panel
 
 SIZES = {"a": 3, "b": 5}
@@ -112,7 +107,7 @@ def test_the_pairwise_table_and_the_distributions_are_criterion_differences():
     assert under_a["difference"].tolist() == pytest.approx(2 * GRID - 4)
 
 
-def test_b6_bootstrap_tests_use_the_samples_from_the_smaller_model():
+def test_bootstrap_tests_use_the_samples_from_the_smaller_model():
     under_a = with_lead(np.arange(99), loglik_h1=-100 + np.arange(99)[:, None] / 10)
     found = evidence(with_lead([90.5], loglik_h1=-5), under_a, with_lead(np.zeros(99)))
     table = verdicts.bootstrap_tests(found, {("a", "b"): "classes"})

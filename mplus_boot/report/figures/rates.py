@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from mplus_boot.report.figures.style import DARK, GREY, LIGHT, label, new_figure, rate_axis, series
 from mplus_boot.report.lookup import part
 from mplus_boot.report.wording import criterion_name
-from mplus_boot.summaries.winners import NONE
+from mplus_boot.summaries.rules import NONE
 
 _MOST_LINES = 42  # of labels, down one page
 _LINE_HEIGHT = 0.155

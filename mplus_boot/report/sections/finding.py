@@ -16,7 +16,7 @@ from mplus_boot.report.wording import (
     percent,
     sentences,
 )
-from mplus_boot.summaries.winners import NONE
+from mplus_boot.summaries.rules import NONE
 
 _RELIABLE = 0.9  # a model that is proper less often than this is called unstable
 _NO_RESAMPLES = "No resample has been fitted, so there are no selection rates."

@@ -24,7 +24,7 @@ from mplus_boot.report.wording import (
     sentences,
     whole,
 )
-from mplus_boot.summaries.winners import NONE
+from mplus_boot.summaries.rules import NONE
 
 _BEST_CASE = (
     "These are best-case figures: simulated data follow the population model exactly, and real "

@@ -28,7 +28,7 @@ from mplus_boot.report.wording import (
     sentences,
     whole,
 )
-from mplus_boot.summaries.winners import NONE
+from mplus_boot.summaries.rules import NONE
 
 MONTE_CARLO = "MC = Monte Carlo: an interval covers only the error of a limited number of samples."
 NO_WINNER = f"{NONE} = samples in which no model could be selected."

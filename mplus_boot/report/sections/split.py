@@ -21,7 +21,7 @@ from mplus_boot.report.wording import (
     whole,
 )
 from mplus_boot.results import CRITERIA, Status
-from mplus_boot.summaries.winners import NONE
+from mplus_boot.summaries.rules import NONE
 
 
 def split_finding(findings: Findings) -> list[str]:
