@@ -87,8 +87,8 @@ def check(
     """
     from mplus_boot import pipeline
     from mplus_boot.report.blocks import Paragraph
-    from mplus_boot.report.comparison import comparison_tables
     from mplus_boot.report.files.inputs import write_inputs
+    from mplus_boot.report.fits import comparison_tables
     from mplus_boot.report.render.console import show_blocks
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.rehearsal import rehearse

@@ -19,8 +19,8 @@ def fit(
 ) -> None:
     """Fit one model to the original data."""
     from mplus_boot.pipeline import fit_originals
+    from mplus_boot.report.fits import fit_blocks
     from mplus_boot.report.render.console import show_blocks
-    from mplus_boot.report.single_fit import fit_blocks
     from mplus_boot.study.load import load_study
 
     settings = options.given(engine=engine, mplus=mplus, effort=effort)
@@ -48,7 +48,7 @@ def read(
         return
 
     from mplus_boot.report.blocks import Paragraph
-    from mplus_boot.report.comparison import comparison_tables
+    from mplus_boot.report.fits import comparison_tables
     from mplus_boot.report.render.console import show_blocks
 
     warnings = []

@@ -1,22 +1,20 @@
 """Which sections each analysis's report has, and in which order."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Paragraph, Report, Section
 from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.sections.convergence import convergence_section
-from mplus_boot.report.sections.finding import run_finding
 from mplus_boot.report.sections.leaders import leaders_section
 from mplus_boot.report.sections.method import method_sections
 from mplus_boot.report.sections.nested import nested_section
 from mplus_boot.report.sections.original import original_section
 from mplus_boot.report.sections.parametric import parametric_finding, parametric_section
 from mplus_boot.report.sections.power import power_finding, power_section
-from mplus_boot.report.sections.rates import rates_section
 from mplus_boot.report.sections.repeat import engine_in_words, repeat_section
+from mplus_boot.report.sections.run import rates_section, run_finding
 from mplus_boot.report.sections.split import split_finding, split_section
 
 
@@ -56,12 +54,6 @@ def finding_section(findings: Findings) -> Section:
 
 
 def result_sections(findings: Findings) -> list[Section]:
-    tables = {
-        stem: table.assign(reason=table["reason"].map(without_folders, na_action="ignore"))
-        for stem in ("originals", "selection_half", "failures")
-        if (table := findings.tables.get(stem)) is not None
-    }
-    findings = replace(findings, tables={**findings.tables, **tables})
     return [section(findings) for section in _OUTLINES[findings.analysis].sections]
 
 

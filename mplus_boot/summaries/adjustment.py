@@ -16,6 +16,7 @@ from mplus_boot.summaries.panel import Panel
 
 SPREAD = 0.7
 DESCRIPTION = (
+    "Resampling favours complex models, so we report adjusted rates as well. "
     "For these, the differences in the criterion between models were centred on their values in "
     f"the original data, and their spread over the resamples was multiplied by {SPREAD}."
 )

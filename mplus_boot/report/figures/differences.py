@@ -1,16 +1,15 @@
 """Simulated criterion differences, with the observed one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mplus_boot.report.figures.style import DARK, LIGHT, label, new_figure
-from mplus_boot.report.lookup import part
+from mplus_boot.summaries.tables import SimulatedDifference
 
 _STYLES: tuple[dict[str, Any], ...] = (
     {"fill": True, "color": LIGHT},
@@ -19,7 +18,7 @@ _STYLES: tuple[dict[str, Any], ...] = (
 
 
 def draw_differences(
-    distributions: pd.DataFrame, observed: Mapping[tuple[str, str], float], criterion: str
+    rows: Sequence[SimulatedDifference], observed: Mapping[tuple[str, str], float], criterion: str
 ) -> Figure:
     """A panel for each pair of `observed`, whose values are the first model's less the second's."""
     across = min(len(observed), 2)
@@ -27,9 +26,9 @@ def draw_differences(
     figure = new_figure(0.4 + 2.2 * down)
     grid = figure.subplots(down, across, squeeze=False).ravel()
     for axes, ((first, second), value) in zip(grid, observed.items(), strict=False):
-        own = part(distributions, model=first, rival=second)["difference"]
-        other = -part(distributions, model=second, rival=first)["difference"]
-        _draw_pair(axes, {first: own.to_numpy(), second: other.to_numpy()}, value)
+        own = [row.difference for row in rows if (row.model, row.rival) == (first, second)]
+        other = [-row.difference for row in rows if (row.model, row.rival) == (second, first)]
+        _draw_pair(axes, {first: np.array(own), second: np.array(other)}, value)
         axes.set_xlabel(label(f"{criterion} of {first} less that of {second}", 44))
     for axes in grid[len(observed) :]:
         axes.remove()

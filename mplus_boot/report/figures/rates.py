@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mplus_boot.report.figures.style import DARK, GREY, LIGHT, label, new_figure, rate_axis, series
-from mplus_boot.report.lookup import part
 from mplus_boot.report.wording import criterion_name
 from mplus_boot.summaries.rules import NONE
+from mplus_boot.summaries.tables import Gap, RunningRate, SelectionRate
 
 _MOST_LINES = 42  # of labels, down one page
 _LINE_HEIGHT = 0.155
@@ -44,19 +43,17 @@ def _figure_with_rows(labels: Sequence[str], panels: int) -> tuple[Figure, list[
     return figure, grid, count
 
 
-def draw_rates(selection: pd.DataFrame, winners: Mapping[str, str | None]) -> Figure:
+def draw_rates(rows: Sequence[SelectionRate], winners: Mapping[str, str | None]) -> Figure:
     """A panel for each criterion of `winners`, which names its choice in the original data."""
-    tables = [part(selection, criterion=criterion).set_index("model") for criterion in winners]
-    order = tables[0].assign(overall=sum(table["wins"] for table in tables))
-    order = order[(order.index != NONE) | (order["overall"] > 0)]
-    order = order.assign(original=order.index.isin(winners.values()))
-    keys = ["wins", "original", "overall"]
-    models = list(order.sort_values(keys, ascending=False, kind="stable").index)
-    figure, grid, count = _figure_with_rows([label(model) for model in models], len(tables))
+    rates = {(row.criterion, row.model): row for row in rows}
+    wins = {row.model: [rates[criterion, row.model].wins for criterion in winners] for row in rows}
+    models = [model for model in wins if model != NONE or any(wins[model])]
+    models.sort(key=lambda m: (wins[m][0], m in winners.values(), sum(wins[m])), reverse=True)
+    figure, grid, count = _figure_with_rows([label(model) for model in models], len(winners))
     roomy = len(grid) < 3 or max(map(len, models)) <= _SHORT_NAME
     entries: dict[str, Artist] = {}
-    for axes, table, (criterion, winner) in zip(grid, tables, winners.items(), strict=True):
-        _rate_bars(axes, table.loc[models[:count]], winner)
+    for axes, (criterion, winner) in zip(grid, winners.items(), strict=True):
+        _rate_bars(axes, [rates[criterion, model] for model in models[:count]], winner)
         axes.set_title(label(criterion_name(criterion), 20))
         axes.set_xlabel("Selection rate")
         axes.set_xticks(np.linspace(0, 1, 5 if roomy else 3))
@@ -68,33 +65,32 @@ def draw_rates(selection: pd.DataFrame, winners: Mapping[str, str | None]) -> Fi
     return figure
 
 
-def _rate_bars(axes: Axes, table: pd.DataFrame, winner: str | None) -> None:
-    places, rate = np.arange(len(table)), table["rate"].to_numpy()
-    original = np.asarray(table.index == winner)
-    for rows, colour, name in ((original, DARK, _WINNER), (~original, LIGHT, _OTHERS)):
-        if rows.any():
-            axes.barh(places[rows], rate[rows], 0.8, color=colour, label=name)
-    spread = np.abs([rate - table["rate_low"], table["rate_high"] - rate])
+def _rate_bars(axes: Axes, rows: Sequence[SelectionRate], winner: str | None) -> None:
+    places, original = np.arange(len(rows)), np.array([row.model == winner for row in rows])
+    figures = [(row.rate, row.rate_low, row.rate_high, row.rate_adjusted) for row in rows]
+    rate, low, high, adjusted = np.transpose(figures)
+    for own, colour, name in ((original, DARK, _WINNER), (~original, LIGHT, _OTHERS)):
+        if own.any():
+            axes.barh(places[own], rate[own], 0.8, color=colour, label=name)
+    spread = np.abs([rate - low, high - rate])
     axes.errorbar(rate, places - _APART, xerr=spread, label=_INTERVAL, **_WHISKERS)
-    if table["rate_adjusted"].notna().any():
-        axes.plot(
-            table["rate_adjusted"], places + _APART, "D", label=_ADJUSTED, zorder=4, **_HOLLOW
-        )
+    if not np.isnan(adjusted).all():
+        axes.plot(adjusted, places + _APART, "D", label=_ADJUSTED, zorder=4, **_HOLLOW)
     axes.set_xlim(-0.025, 1.04)
     axes.spines["left"].set_visible(False)
     axes.spines["bottom"].set_bounds(0, 1)
     rate_axis(axes, "x")
 
 
-def draw_gaps(gaps: pd.DataFrame, criterion: str) -> Figure:
-    gaps = gaps.sort_values(["median", "q75", "q95"], kind="stable")
-    labels = [f"{label(m)} ({n:,})" for m, n in zip(gaps["model"], gaps["count"], strict=True)]
-    figure, [axes], count = _figure_with_rows(labels, 1)
-    gaps, places = gaps.iloc[:count], np.arange(count)
-    axes.hlines(places, gaps["q05"], gaps["q95"], color=GREY, linewidth=0.9, zorder=1)
-    axes.barh(places, gaps["q75"] - gaps["q25"], 0.62, gaps["q25"], color=LIGHT, zorder=2)
-    axes.plot(gaps["median"], places, "o", color=DARK, clip_on=False, zorder=3)
-    end = max(gaps["q95"].replace(np.inf, np.nan).fillna(0).max() * 1.1, _LINEAR_GAPS)
+def draw_gaps(rows: Sequence[Gap], criterion: str) -> Figure:
+    rows = sorted(rows, key=lambda row: (row.median, row.q75, row.q95))
+    figure, [axes], count = _figure_with_rows([f"{label(r.model)} ({r.count:,})" for r in rows], 1)
+    quantiles = [(row.q05, row.q25, row.median, row.q75, row.q95) for row in rows[:count]]
+    (q05, q25, median, q75, q95), places = np.transpose(quantiles), np.arange(count)
+    axes.hlines(places, q05, q95, color=GREY, linewidth=0.9, zorder=1)
+    axes.barh(places, q75 - q25, 0.62, q25, color=LIGHT, zorder=2)
+    axes.plot(median, places, "o", color=DARK, clip_on=False, zorder=3)
+    end = max(q95.max(where=np.isfinite(q95), initial=0) * 1.1, _LINEAR_GAPS)
     axes.set_xscale("symlog", linthresh=_LINEAR_GAPS, linscale=0.7)
     axes.set_xticks([tick for tick in _GAP_TICKS if tick <= end])
     axes.set_xlim(0, end)
@@ -105,15 +101,15 @@ def draw_gaps(gaps: pd.DataFrame, criterion: str) -> Figure:
     return figure
 
 
-def draw_stability(paths: pd.DataFrame, models: Sequence[str]) -> Figure:
+def draw_stability(rows: Sequence[RunningRate], models: Sequence[str]) -> Figure:
     names = [label(model, 24) for model in models]
     figure = new_figure(max(2.9, _legend_height(names)))
     axes = figure.subplots()
     for index, model in enumerate(models):
-        path = part(paths, model=model)
+        path = [(row.samples, row.rate) for row in rows if row.model == model]
         every = max(len(path) // 8, 1)
         marks = (index * every // len(models), every)
-        axes.plot(path["samples"], path["rate"], markevery=marks, **series(index))
+        axes.plot(*np.transpose(path), markevery=marks, **series(index))
     axes.set(xlim=(0, None), ylim=(-0.02, 1.02), xlabel="Resamples", ylabel="Selection rate")
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     rate_axis(axes, "y")
@@ -122,19 +118,19 @@ def draw_stability(paths: pd.DataFrame, models: Sequence[str]) -> Figure:
 
 
 def draw_power(
-    selection: pd.DataFrame, criteria: Sequence[str], models: Sequence[str], target: float
+    rows: Sequence[SelectionRate], criteria: Sequence[str], models: Sequence[str], target: float
 ) -> Figure:
     """A panel for each criterion, with each model's rate by sample size."""
     names = [label(model, 24) for model in models]
     figure = new_figure(2.8 + _legend_height(names) / min(len(names), 3))
     grid = figure.subplots(1, len(criteria), sharey=True, squeeze=False)[0]
-    sizes = sorted(set(selection["n"]))
+    sizes = sorted({row.n for row in rows})
     for axes, criterion in zip(grid, criteria, strict=True):
         for index, model in enumerate(models):
-            path, style = part(selection, criterion=criterion, model=model), series(index)
-            axes.plot(path["n"], path["rate"], **style)
-            band = {"color": style["color"], "alpha": 0.12, "linewidth": 0}
-            axes.fill_between(path["n"], path["rate_low"], path["rate_high"], **band)
+            path = (row for row in rows if (row.criterion, row.model) == (criterion, model))
+            rate, low, high = np.transpose([(r.rate, r.rate_low, r.rate_high) for r in path])
+            [line] = axes.plot(sizes, rate, **series(index))
+            axes.fill_between(sizes, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
         axes.axhline(target, color=GREY, linewidth=0.7, zorder=1)
         axes.set(xscale="log", ylim=(-0.02, 1.02), title=label(criterion_name(criterion), 20))
         axes.set_xticks(_spaced(sizes, 12 // len(criteria)))

@@ -5,29 +5,20 @@ from collections.abc import Iterator, Mapping
 from mplus_boot.analyses.base import ANALYSES
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.digest import digest
-from mplus_boot.report import lookup
+from mplus_boot.summaries import tables
 from mplus_boot.version import __version__
 
 # Any other setting, also one that is added later, makes another report when it changes.
 _NO_BEARING_ON_RESULTS = ("title", "jobs", "slurm", "mplus", "timeout", "keep")
 _SHOWN_BY_THE_FINDINGS = ("engine", "samples", "criteria", "rules", "nested", "estimates")
-# The columns that say which question a table's row answers.
-_QUESTIONS = {
-    "choices": ("criterion", "description"),
-    "tests": ("restricted", "full"),
-    "bootstrap_tests": ("restricted", "full"),
-    "split_tests": ("restricted", "full"),
-    "population": ("model", "target"),
-    "split": ("criterion", "model"),
-}
 
 
 def contents_of(findings: Findings) -> dict[str, int]:
     """A hash for each result and each condition of the results, with its number of samples."""
     contents = dict.fromkeys(_conditions(findings), 0)
-    for row in lookup.rows(findings, "models"):
-        if row["samples"]:
-            contents[digest("fits", row["series"], row["model"])] = int(row["samples"])
+    for row in findings.rows(tables.Convergence):
+        if row.samples:
+            contents[digest("fits", row.series, row.model)] = row.samples
     return contents
 
 
@@ -51,6 +42,13 @@ def _conditions(findings: Findings) -> Iterator[str]:
         yield digest("min_usable", settings.parametric.min_usable)
     if settings.estimates:
         yield digest("estimates")
-    for table, columns in _QUESTIONS.items():
-        for row in lookup.rows(findings, table):
-            yield digest(table, *(row[column] for column in columns))
+    # The questions that the tables answer.
+    for choice in findings.rows(tables.Choice):
+        yield digest(choice.stem, choice.criterion, choice.description)
+    tests = findings.rows(tables.RejectionRate) + findings.rows(tables.PairTest)
+    for test in tests + findings.rows(tables.BootstrapTest):
+        yield digest(test.stem, test.restricted, test.full)
+    for population in findings.rows(tables.PowerPopulation):
+        yield digest(population.stem, population.model, population.target)
+    for split in findings.rows(tables.SplitOutcome):
+        yield digest(split.stem, split.criterion, split.model)

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Column, Section, Table, filled, numbers, words
-from mplus_boot.report.lookup import Row
+from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.wording import (
     capitalised,
     counted,
@@ -18,6 +17,7 @@ from mplus_boot.report.wording import (
     status_name,
     whole,
 )
+from mplus_boot.summaries.tables import Convergence, Failure
 
 _REASONS_SHOWN = 3
 _ESCALATED = "Escalated = samples in which the best loglikelihood did not replicate at first."
@@ -35,26 +35,28 @@ def _unless_all_zero(heading: str, counts: Sequence[int], group: str = "") -> Co
     return numbers(heading, [whole(count) if any(counts) else "" for count in counts], group)
 
 
-def _moments(found: Sequence[Row], stem: str, group: str) -> list[Column]:
+def _moments(group: str, found: Sequence[tuple[float, float, int]]) -> list[Column]:
+    means, deviations, counts = zip(*found, strict=True)
     return [
-        numbers("M", [decimal(row[f"{stem}_mean"], 1) for row in found], group),
-        numbers("SD", [decimal(row[f"{stem}_sd"], 1) for row in found], group),
-        _unless_all_zero("n", [row[f"{stem}_count"] for row in found], group),
+        numbers("M", [decimal(mean, 1) for mean in means], group),
+        numbers("SD", [decimal(deviation, 1) for deviation in deviations], group),
+        _unless_all_zero("n", counts, group),
     ]
 
 
 def _resampled(findings: Findings) -> Table:
-    found, criterion = lookup.rows(findings, "models"), lookup.lead(findings)
-    reference = found[0]["reference"] if len(found) > 1 else None
-    passed = {row["model"]: row["passed_over"] for row in lookup.by_wins(findings, criterion)}
+    found, criterion = findings.rows(Convergence), findings.criteria[0]
+    reference = found[0].reference if len(found) > 1 else None
+    passed = {row.model: row.passed_over for row in findings.by_wins(criterion)}
+    paired = [(r.bic_difference_mean, r.bic_difference_sd, r.bic_difference_count) for r in found]
     columns = filled(
         [
-            words("Model", [row["model"] for row in found]),
-            numbers("Proper", [rate(row["convergence_rate"]) for row in found]),
-            _unless_all_zero("Escalated", [row["escalated"] for row in found]),
-            _unless_all_zero("Passed over", [passed[row["model"]] or 0 for row in found]),
-            *_moments(found, "bic", "BIC"),
-            *(_moments(found, "bic_difference", "BIC difference") if reference else []),
+            words("Model", [row.model for row in found]),
+            numbers("Proper", [rate(row.convergence_rate) for row in found]),
+            _unless_all_zero("Escalated", [row.escalated for row in found]),
+            _unless_all_zero("Passed over", [passed[row.model] or 0 for row in found]),
+            *_moments("BIC", [(row.bic_mean, row.bic_sd, row.bic_count) for row in found]),
+            *(_moments("BIC difference", paired) if reference else []),
         ]
     )
     headings = {text for column in columns for text in (column.heading, column.group)}
@@ -73,28 +75,28 @@ def _resampled(findings: Findings) -> Table:
 
 
 def _simulated(findings: Findings) -> Table:
-    found = [row for row in lookup.rows(findings, "models") if row["samples"]]
+    found = [row for row in findings.rows(Convergence) if row.samples]
     columns = filled(
         [
-            words("Model", [row["model"] for row in found]),
-            numbers("Samples", [whole(row["samples"]) for row in found]),
-            numbers("Proper", [whole(row["proper"]) for row in found]),
-            numbers("Rate", [rate(row["convergence_rate"]) for row in found]),
-            _unless_all_zero("Escalated", [row["escalated"] for row in found]),
+            words("Model", [row.model for row in found]),
+            numbers("Samples", [whole(row.samples) for row in found]),
+            numbers("Proper", [whole(row.proper) for row in found]),
+            numbers("Rate", [rate(row.convergence_rate) for row in found]),
+            _unless_all_zero("Escalated", [row.escalated for row in found]),
         ]
     )
     note = sentences(
         "Proper = converged and admissible.",
-        _ESCALATED if any(row["escalated"] for row in found) else "",
+        _ESCALATED if any(row.escalated for row in found) else "",
     )
-    bands = [capitalised(row["series"]) for row in found]
+    bands = [capitalised(row.series) for row in found]
     return Table("Convergence in the simulated samples", columns, note, bands=bands, main=False)
 
 
 def _failure_tables(findings: Findings) -> list[Table]:
     reasons: dict[str, Counter[tuple[str, str]]] = {name: Counter() for name in findings.originals}
-    for row in lookup.rows(findings, "failures"):
-        reasons[row["model"]][row["status"], row["reason"]] += row["count"]
+    for row in findings.rows(Failure):
+        reasons[row.model][row.status, without_folders(row.reason)] += row.count
     reasons = {model: counts for model, counts in reasons.items() if counts}
     return [_statuses(reasons), _commonest(reasons)] if reasons else []
 

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from scipy.special import ndtri
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Block, Cell, Column, Plot, Section, Table, numbers, words
 from mplus_boot.report.figures.classes import draw_profiles
 from mplus_boot.report.parameters import NOTATION, block_name, renamed, row_name
 from mplus_boot.report.profiles import Profile, class_profiles
-from mplus_boot.report.wording import decimal, level, proportion, rate, sentences
+from mplus_boot.report.sections.run import RIVAL
+from mplus_boot.report.wording import decimal, level, proportion, rate
 from mplus_boot.results import FitResult, Op, Parameter
+from mplus_boot.summaries.rules import rules_of
 
+_MOST_MODELS = 3
 _MOST_ROWS = 160
 _SHARED = "Equal in all classes or groups"
 _TESTED = (Op.BY, Op.ON, Op.WITH, Op.NEW)
@@ -28,14 +30,23 @@ class _Estimate(NamedTuple):
 
 
 def leaders_section(findings: Findings) -> Section:
-    names = lookup.leading_models(findings)
+    names = _leading_models(findings)
     fits = {name: findings.originals[name] for name in names if findings.originals[name].estimates}
-    blocks: list[Block] = [
-        *_size_tables(fits),
-        *_profiles(findings, fits),
-        *_tables(findings, fits),
-    ]
+    blocks = [*_size_tables(fits), *_profiles(findings, fits), *_tables(findings, fits)]
     return Section("The leading models" if len(fits) > 1 else "The estimates", blocks)
+
+
+def _leading_models(findings: Findings) -> list[str]:
+    """The original winner and its rivals, as far as their original fits are proper."""
+    criterion, rule = next(iter(rules_of(findings.study.settings).items()))
+    proper = [name for name, fit in findings.originals.items() if fit.proper]
+    proper.sort(key=lambda name: findings.originals[name].criterion(rule.lowest or "bic") or 0)
+    rates = findings.by_wins(criterion) if findings.analysis == "run" else []
+    named = findings.chosen(criterion), *(row.model for row in rates if row.rate >= RIVAL)
+    leaders = list(dict.fromkeys(name for name in named if name and name in proper))
+    # Without a rival in the resamples, the runner-up in the original data stands in.
+    others = [name for name in proper if name not in leaders]
+    return (leaders + others)[: max(len(leaders), 2 if rates else _MOST_MODELS)][:_MOST_MODELS]
 
 
 def _size_tables(fits: Mapping[str, FitResult]) -> list[Table]:
@@ -49,9 +60,8 @@ def _size_tables(fits: Mapping[str, FitResult]) -> list[Table]:
             numbers("Share", [rate(size / sum(sizes)) for size in sizes] + blanks, name),
         ]
     note = "Model-based counts. Classes with the same number need not correspond between models."
-    return (
-        [Table("Class sizes in the original data", columns, note, main=False)] if most > 1 else []
-    )
+    table = Table("Class sizes in the original data", columns, note, main=False)
+    return [table] if most > 1 else []
 
 
 def _profiles(findings: Findings, fits: Mapping[str, FitResult]) -> list[Block]:
@@ -61,19 +71,11 @@ def _profiles(findings: Findings, fits: Mapping[str, FitResult]) -> list[Block]:
     found = {name: class_profiles(findings.study.model(name), fit) for name, fit in fits.items()}
     profiles = {name: own for name, own in found.items() if own}
     every = [profile for own in profiles.values() for profile in own]
-    note = sentences(
-        "Values implied by the estimates from the original data.",
-        (
-            "Covariates are held at their sample means."
-            if any(p.has_covariates for p in every)
-            else ""
-        ),
-        (
-            "Probabilities are those of a case whose factor scores are its class's means."
-            if any(profile.categorical and profile.has_factors for profile in every)
-            else ""
-        ),
-    )
+    note = "Values implied by the estimates from the original data."
+    if any(profile.has_covariates for profile in every):
+        note += " Covariates are held at their sample means."
+    if any(profile.categorical and profile.has_factors for profile in every):
+        note += " Probabilities are those of a case whose factor scores are its class's means."
     kind = "trajectories" if any(profile.times for profile in every) else "profiles"
     legend = "In brackets, each class's share of the cases."
     plot = Plot("classes", f"Class {kind}", f"{note} {legend}", partial(draw_profiles, profiles))
@@ -106,29 +108,16 @@ def _tables(findings: Findings, fits: Mapping[str, FitResult]) -> list[Table]:
     columns = [words("Parameter", map(row_name, shown))]
     for name, own in estimates.items():
         columns += _columns(name, [own.get(parameter) for parameter in shown], alpha)
-    note = sentences(
-        "Unstandardised estimates from the original data.",
-        NOTATION,
-        (
-            "Variances of observed variables are left out."
-            if not all(map(_is_profile_model, fits.values()))
-            else ""
-        ),
-        (
-            f"Another {left_out:,} rows are left out; estimates.csv has them on request."
-            if left_out > 0
-            else ""
-        ),
-        "Standard errors take the model as given, and so ignore that it was selected.",
-        (
-            "Factors with the same name may be scaled differently in different models."
-            if len(fits) > 1 and any(parameter.op is Op.BY for parameter in shown)
-            else ""
-        ),
-    )
-    best = (
-        f"loadings, effects, covariances and factor means that differ from 0 at p < {level(alpha)}."
-    )
+    note = f"Unstandardised estimates from the original data. {NOTATION}"
+    if not all(map(_is_profile_model, fits.values())):
+        note += " Variances of observed variables are left out."
+    if left_out > 0:
+        note += f" Another {left_out:,} rows are left out; estimates.csv has them on request."
+    note += " Standard errors take the model as given, and so ignore that it was selected."
+    if len(fits) > 1 and any(parameter.op is Op.BY for parameter in shown):
+        note += " Factors with the same name may be scaled differently in different models."
+    tested = "loadings, effects, covariances and factor means"
+    best = f"{tested} that differ from 0 at p < {level(alpha)}."
     several = len({parameter.block for parameter in shown}) > 1
     bands = [block_name(parameter.block) for parameter in shown] if several else []
     title = "Estimates of the leading models" if len(fits) > 1 else "Estimates"

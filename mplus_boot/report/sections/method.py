@@ -2,22 +2,16 @@
 
 from mplus_boot.analyses.candidates import has_mixtures
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Paragraph, Section
 from mplus_boot.report.references import cited_in
 from mplus_boot.report.sections.original import rule_in_words
-from mplus_boot.report.wording import (
-    counted,
-    known,
-    level,
-    listed,
-    sentences,
-    whole,
-)
+from mplus_boot.report.wording import counted, known, level, listed, sentences, whole
 from mplus_boot.results import CRITERIA
 from mplus_boot.samples.design import design_of
+from mplus_boot.summaries import tables
 from mplus_boot.summaries.adjustment import DESCRIPTION
 
+_BATCHES = "In samples fitted in batches, replication was checked only for fits that would win."
 _MPLUS = "Muthén & Muthén, 1998\N{EN DASH}2017"
 
 
@@ -50,34 +44,26 @@ def _estimation(findings: Findings) -> str:
 
 def _selection(findings: Findings) -> str:
     settings = findings.study.settings
-    criteria = lookup.criteria(findings)
-    if "split" in findings.tables:
-        criteria = [lookup.rows(findings, "split")[0]["criterion"]]
+    criteria = [row.criterion for row in findings.rows(tables.SplitOutcome)] or findings.criteria
     ways = [
         rule_in_words(findings, name) if name in settings.rules else CRITERIA[name].cited
         for name in criteria
     ]
-    return sentences(
+    text = (
         "A fit counted as proper if it converged to an admissible solution with a positive "
-        "definite information matrix.",
-        (
-            "A mixture's best loglikelihood also had to replicate across random starts, unless its "
-            "input turned them off, and the search was extended where it did not."
-            if has_mixtures(findings.study)
-            else ""
-        ),
-        (
-            "In samples fitted in batches, replication was checked only for fits that would win."
-            if has_mixtures(findings.study) and findings.engine == "mplus" and settings.batch
-            else ""
-        ),
-        (
-            f"Models were compared by {listed(ways, most=len(ways))}, and only a proper fit "
-            "could be selected."
-            if len(findings.originals) > 1
-            else ""
-        ),
+        "definite information matrix."
     )
+    if has_mixtures(findings.study):
+        text += (
+            " A mixture's best loglikelihood also had to replicate across random starts, unless "
+            "its input turned them off, and the search was extended where it did not."
+        )
+        if findings.engine == "mplus" and settings.batch:
+            text += f" {_BATCHES}"
+    compared = f"Models were compared by {listed(ways, most=len(ways))}"
+    if len(findings.originals) > 1:
+        text += f" {compared}, and only a proper fit could be selected."
+    return text
 
 
 def _within(findings: Findings) -> str:
@@ -94,18 +80,14 @@ def _resampling(findings: Findings) -> str:
     drawn = f"drawing {entire}{_units(findings)} with replacement{_within(findings)}"
     if findings.study.given_rows is not None:
         drawn = "whose rows were supplied in a file"
-    adjusted = any(known(row["rate_adjusted"]) for row in lookup.rows(findings, "selection"))
+    adjusted = any(known(row.rate_adjusted) for row in findings.rows(tables.SelectionRate))
     return sentences(
         "To assess the uncertainty of model selection (Lubke & Campbell, 2016; Lubke et al., "
         f"2017), we repeated the comparison in {counted(findings.finished, 'bootstrap sample')}, "
         f"{drawn}. A model's selection rate is its share of all these samples, including those "
         "in which no model could be selected. Its 95% Wilson interval reflects Monte Carlo error "
         "only.",
-        (
-            f"Resampling favours complex models, so we report adjusted rates as well. {DESCRIPTION}"
-            if adjusted
-            else ""
-        ),
+        DESCRIPTION if adjusted else "",
     )
 
 
@@ -115,9 +97,9 @@ def _each(counts: list[int]) -> str:
 
 
 def _parametric(findings: Findings) -> str:
-    samples = _each([row["samples"] for row in lookup.rows(findings, "models")])
+    samples = _each([row.samples for row in findings.rows(tables.Convergence)])
     settings = findings.study.settings
-    kinds = lookup.distinct(lookup.rows(findings, "bootstrap_tests"), "kind")
+    kinds = {row.kind for row in findings.rows(tables.BootstrapTest)}
     if settings.parametric.tests_only:
         text = f"We simulated {samples} from each fitted restricted model and refitted the models."
     else:
@@ -130,7 +112,7 @@ def _parametric(findings: Findings) -> str:
         )
     source = " (McLachlan, 1987)" if "classes" in kinds else ""
     ratios = f"Likelihood ratios were referred to their simulated distributions{source}."
-    pairs = lookup.rows(findings, "differences") + lookup.rows(findings, "bootstrap_tests")
+    pairs = findings.rows(tables.Difference) + findings.rows(tables.BootstrapTest)
     which = " with the same number of classes" if has_mixtures(findings.study) else ""
     scaling = (
         f"Under MLR, the likelihood ratios of nested models{which} were scaled in the data and in "
@@ -140,19 +122,19 @@ def _parametric(findings: Findings) -> str:
         text,
         "The simulated data kept the observed covariates, group sizes and missing values.",
         ratios if kinds else "",
-        scaling if any(row["scaled"] for row in pairs) else "",
+        scaling if any(row.scaled for row in pairs) else "",
     )
 
 
 def _power(findings: Findings) -> str:
-    [population] = lookup.rows(findings, "population")
-    found = lookup.rows(findings, "selection")
-    sizes = [whole(n) for n in lookup.distinct(found, "n")]
-    values = "its estimates" if population["candidate"] else "fixed values"
+    [population] = findings.rows(tables.PowerPopulation)
+    found = findings.rows(tables.SelectionRate)
+    sizes = [whole(n) for n in dict.fromkeys(row.n for row in found)]
+    values = "its estimates" if population.candidate else "fixed values"
     each = "each of " if len(sizes) > 1 else ""
     return (
-        f"Taking {population['model']} with {values} as the population, we simulated "
-        f"{_each([row['samples'] for row in found])} at {each}N = "
+        f"Taking {population.model} with {values} as the population, we simulated "
+        f"{_each([row.samples for row in found])} at {each}N = "
         f"{listed(sizes, most=len(sizes))}, and repeated the comparison in each (Lubke & "
         "Campbell, 2016). The resulting rates are best-case figures, and their 95% Wilson "
         "intervals reflect Monte Carlo error only."
@@ -160,7 +142,7 @@ def _power(findings: Findings) -> str:
 
 
 def _split(findings: Findings) -> str:
-    if "split" not in findings.tables:
+    if not findings.rows(tables.SplitOutcome):
         return ""
     return (
         "To keep the selection from biasing the tests (Cox, 1975; Lubke & Campbell, 2016), we "
@@ -171,8 +153,8 @@ def _split(findings: Findings) -> str:
 
 
 def _tests(findings: Findings) -> str:
-    tests = lookup.rows(findings, "tests") + lookup.rows(findings, "split_tests")
-    robust = any(findings.originals[row["full"]].scaling_factor for row in tests)
+    tests = findings.rows(tables.RejectionRate) + findings.rows(tables.PairTest)
+    robust = any(findings.originals[row.full].scaling_factor for row in tests)
     scaling = ", scaled under MLR (Satorra & Bentler, 2001)" if robust else ""
     alpha = level(findings.study.settings.alpha)
     text = f"Nested models were compared by likelihood-ratio tests at the {alpha} level{scaling}."

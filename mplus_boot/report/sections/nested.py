@@ -3,65 +3,45 @@
 from collections.abc import Sequence
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Cell, Column, Section, Table, filled, numbers, words
-from mplus_boot.report.lookup import Row
-from mplus_boot.report.sections.rates import MONTE_CARLO
-from mplus_boot.report.wording import (
-    decimal,
-    interval,
-    level,
-    p_value,
-    rate,
-    sentences,
-    whole,
-)
+from mplus_boot.report.sections.run import MONTE_CARLO
+from mplus_boot.report.wording import decimal, interval, level, p_value, rate, sentences, whole
+from mplus_boot.summaries.tables import RejectionRate
 
 SCALED = "Scaled difference test, with each sample's own MLR scaling factors."
 
 
-def pair_column(found: Sequence[Row]) -> Column:
-    """Each test's name, flagged where the test is scaled."""
-    cells = [
-        Cell(f"{row['restricted']} vs {row['full']}", flagged=row.get("scaled") is True)
-        for row in found
-    ]
-    return words("Restricted vs full", cells)
-
-
 def nested_section(findings: Findings) -> Section:
-    found = lookup.rows(findings, "tests")
-    if not found:
-        return Section("Tests of nested models", [])
+    found = findings.rows(RejectionRate)
     columns = [
-        pair_column(found),
-        numbers("Chi2", [decimal(row["statistic_original"]) for row in found], "Original data"),
-        numbers("df", [whole(row["df"]) for row in found], "Original data"),
-        numbers("p", [p_value(row["p_original"]) for row in found], "Original data"),
+        words("Restricted vs full", [Cell(row.pair, flagged=row.scaled) for row in found]),
+        numbers("Chi2", [decimal(row.statistic_original) for row in found], "Original data"),
+        numbers("df", [whole(row.df) for row in found], "Original data"),
+        numbers("p", [p_value(row.p_original) for row in found], "Original data"),
         *(_rejections(found) if findings.finished else []),
     ]
     note = _note(findings, found) if findings.finished else ""
     table = Table("Likelihood-ratio tests", filled(columns), note, flag=SCALED)
-    return Section("Tests of nested models", [table])
+    return Section("Tests of nested models", [table] if found else [])
 
 
-def _rejections(found: Sequence[Row]) -> list[Column]:
+def _rejections(found: Sequence[RejectionRate]) -> list[Column]:
     group = "Resamples"
     return [
-        numbers("Used", [whole(row["samples"]) for row in found], group),
-        numbers("Left out", [whole(row["left_out"]) for row in found], group),
-        numbers("Rejected", [rate(row["rejection_rate"]) for row in found], group),
-        numbers("95% MC interval", [interval(r["rate_low"], r["rate_high"]) for r in found], group),
-        numbers("Limit if true", [rate(row["null_high"]) for row in found], group),
+        numbers("Used", [whole(row.samples) for row in found], group),
+        numbers("Left out", [whole(row.left_out) for row in found], group),
+        numbers("Rejected", [rate(row.rejection_rate) for row in found], group),
+        numbers("95% MC interval", [interval(r.rate_low, r.rate_high) for r in found], group),
+        numbers("Limit if true", [rate(row.null_high) for row in found], group),
     ]
 
 
-def negatives_left_out(found: Sequence[Row]) -> str:
-    count = sum(row["negative"] for row in found)
+def negatives_left_out(found: Sequence[RejectionRate]) -> str:
+    count = sum(row.negative for row in found)
     return f"Tests with a negative statistic ({count:,} in all) are left out too." if count else ""
 
 
-def _note(findings: Findings, found: Sequence[Row]) -> str:
+def _note(findings: Findings, found: Sequence[RejectionRate]) -> str:
     return sentences(
         f"Rejected = share with p < {level(findings.study.settings.alpha)}. Resamples in which "
         "either fit is not proper are left out.",

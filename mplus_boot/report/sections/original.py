@@ -1,10 +1,12 @@
 """The comparison in the original data, in sentences and in tables."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Block, Section, Table, words
-from mplus_boot.report.comparison import fit_index_tables, side_by_side
 from mplus_boot.report.files.privacy import without_folders
+from mplus_boot.report.fits import fit_index_tables, side_by_side
 from mplus_boot.report.wording import (
     criterion_name,
     decimal,
@@ -14,26 +16,36 @@ from mplus_boot.report.wording import (
     sentences,
     status_name,
 )
-from mplus_boot.results import CRITERIA
+from mplus_boot.results import CRITERIA, MPLUS_CRITERIA
+from mplus_boot.summaries.rules import information_criteria
+from mplus_boot.summaries.tables import Choice, OriginalFit
 
 _TIE = 0.005  # a difference that the tables print as 0.00
 
 
 def original_section(findings: Findings) -> Section:
-    fits = findings.tables["originals"]
-    criteria = lookup.printed_criteria(findings)
+    fits = findings.rows(OriginalFit)
     blocks: list[Block] = [
         *_titles(findings),
-        *side_by_side(fits, "Model comparison in the original data", criteria),
+        *compared(findings, fits, "Model comparison in the original data"),
         *_remarks(findings),
         *fit_index_tables(fits),
     ]
     return Section("The original data", blocks)
 
 
+def compared(
+    findings: Findings, fits: Sequence[OriginalFit], title: str, *more: str
+) -> list[Table]:
+    """The comparison under the criteria that Mplus prints, those of the study, and any `more`."""
+    used = {*MPLUS_CRITERIA, *information_criteria(findings.study.settings), *more}
+    fits = [replace(fit, reason=without_folders(fit.reason)) for fit in fits]
+    return side_by_side(fits, title, [name for name in CRITERIA if name in used])
+
+
 def original_finding(findings: Findings) -> str:
     """Which model the leading criterion selects, by how much, and which it passes over."""
-    fits, criterion = findings.originals, lookup.lead(findings)
+    fits, criterion = findings.originals, findings.criteria[0]
     proper = [name for name, fit in fits.items() if fit.proper]
     if len(fits) == 1:
         [(name, fit)] = fits.items()
@@ -47,7 +59,7 @@ def original_finding(findings: Findings) -> str:
             f"None of the {len(fits)} models has a proper fit to the original data, "
             "so none is selected there."
         )
-    winner = lookup.chosen(findings, criterion)
+    winner = findings.chosen(criterion)
     if not _is_plain(findings, criterion):
         outcome = f"{model_name(winner)} from" if winner else "none of"
         rule = rule_in_words(findings, criterion)
@@ -62,8 +74,8 @@ def rule_in_words(findings: Findings, criterion: str) -> str:
     """`BIC`, or a rule's name with what it does."""
     if _is_plain(findings, criterion):
         return criterion_name(criterion)
-    description = lookup.rows(findings, "choices", criterion=criterion)[0]["description"]
-    return f'the rule "{criterion}" ({description})'
+    [choice] = findings.under(criterion, Choice)
+    return f'the rule "{criterion}" ({choice.description})'
 
 
 def _is_plain(findings: Findings, criterion: str) -> bool:

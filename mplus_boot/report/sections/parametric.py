@@ -5,10 +5,8 @@ from functools import partial
 from itertools import combinations
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Block, Cell, Plot, Section, Table, filled, numbers, words
 from mplus_boot.report.figures.differences import draw_differences
-from mplus_boot.report.lookup import Row
 from mplus_boot.report.sections.original import original_finding
 from mplus_boot.report.wording import (
     capitalised,
@@ -26,6 +24,7 @@ from mplus_boot.report.wording import (
 )
 from mplus_boot.results import Op
 from mplus_boot.summaries.rules import information_criteria
+from mplus_boot.summaries.tables import BootstrapTest, Difference, ModelVerdict, SimulatedDifference
 
 _VERDICTS = {True: "retained", False: "contradicted", None: "no verdict"}
 _MEANING = (
@@ -58,12 +57,12 @@ def parametric_finding(findings: Findings) -> list[str]:
     if not findings.finished:
         nothing = "No simulated data set has been fitted, so there is no verdict."
         return [sentences(original_finding(findings), nothing)]
-    verdicts = lookup.rows(findings, "verdicts", criterion=_criterion(findings))
+    verdicts = findings.under(_criterion(findings), ModelVerdict)
     paragraphs = [
         original_finding(findings),
         sentences(
             _judgement(verdicts, findings.study.settings.alpha),
-            _MEANING if any(row["retained"] for row in verdicts) else "",
+            _MEANING if any(row.retained for row in verdicts) else "",
             _limits(verdicts),
         ),
         sentences(_saturated_in_words(findings), _pairs_in_words(findings), _untested(findings)),
@@ -75,11 +74,11 @@ def parametric_finding(findings: Findings) -> list[str]:
 def _criterion(findings: Findings) -> str:
     """One stands for all: between two given models, the criteria differ by a constant."""
     judged = information_criteria(findings.study.settings)
-    return next(name for name in (*lookup.criteria(findings), *judged) if name in judged)
+    return next(name for name in (*findings.criteria, *judged) if name in judged)
 
 
-def _judgement(found: Sequence[Row], alpha: float) -> str:
-    if all(row["retained"] is None for row in found):
+def _judgement(found: Sequence[ModelVerdict], alpha: float) -> str:
+    if all(row.retained is None for row in found):
         return ""
     return (
         "The observed differences between the models were compared with those in data "
@@ -87,9 +86,9 @@ def _judgement(found: Sequence[Row], alpha: float) -> str:
     )
 
 
-def _outcome(found: Sequence[Row]) -> str:
+def _outcome(found: Sequence[ModelVerdict]) -> str:
     kept, dropped = (
-        [row["model"] for row in found if row["retained"] is verdict] for verdict in (True, False)
+        [row.model for row in found if row.retained is verdict] for verdict in (True, False)
     )
     if len(found) == len(kept):
         every = "both models" if len(kept) == 2 else f"all {len(kept)} models"
@@ -105,22 +104,22 @@ def _outcome(found: Sequence[Row]) -> str:
     return "; ".join(parts)
 
 
-def _limits(found: Sequence[Row]) -> str:
+def _limits(found: Sequence[ModelVerdict]) -> str:
     """Why a model has no verdict, what weakens one of retained, and how many fits were lost."""
     unjudged: dict[str, list[str]] = {}
     for row in found:
-        if row["retained"] is None:
-            unjudged.setdefault(row["reason"], []).append(row["model"])
+        if row.retained is None:
+            unjudged.setdefault(row.reason, []).append(row.model)
     absent = [
         f"On {model_names(names)} there is no verdict: {reason}."
         for reason, names in unjudged.items()
     ]
     weak = [
-        f"The verdict on {model_name(row['model'])} is limited: {row['reason']}."
+        f"The verdict on {model_name(row.model)} is limited: {row.reason}."
         for row in found
-        if row["retained"] and row["reason"]
+        if row.retained and row.reason
     ]
-    failed = sum(row["failed_fits"] for row in found)
+    failed = sum(row.failed_fits for row in found)
     verb = "was" if failed == 1 else "were"
     lost = f"Of the simulated fits, {failed:,} {verb} not proper and {verb} left out."
     return sentences(*absent[:_TESTS_NAMED], *weak[:_TESTS_NAMED], lost if failed else "")
@@ -128,46 +127,43 @@ def _limits(found: Sequence[Row]) -> str:
 
 def _normality(findings: Findings) -> str:
     """The caution that goes with any p-value, where some outcome is continuous."""
-    found = lookup.rows(findings, "verdicts") + lookup.rows(findings, "bootstrap_tests")
+    found = findings.rows(ModelVerdict) + findings.rows(BootstrapTest)
     parameters = (p for fit in findings.originals.values() for p in fit.estimates.parameters)
     continuous = any(parameter.op is Op.VARIANCE for parameter in parameters)
-    return _NORMALITY if continuous and any(known(row["p"]) for row in found) else ""
+    return _NORMALITY if continuous and any(known(row.p) for row in found) else ""
 
 
-def _tested(findings: Findings, *kinds: str) -> list[Row]:
-    found = lookup.rows(findings, "bootstrap_tests")
-    return [row for row in found if row["kind"] in kinds and known(row["p"])]
+def _tested(findings: Findings, *kinds: str) -> list[BootstrapTest]:
+    found = findings.rows(BootstrapTest)
+    return [row for row in found if row.kind in kinds and known(row.p)]
 
 
 def _saturated_in_words(findings: Findings) -> str:
     tests, alpha = _tested(findings, "saturated"), findings.study.settings.alpha
-    rejected = [row["restricted"] for row in tests if row["p"] <= alpha]
-    others = [row["restricted"] for row in tests if row["p"] > alpha]
+    rejected = [row.restricted for row in tests if row.p <= alpha]
+    others = [row.restricted for row in tests if row.p > alpha]
     parts = [f"rejects {model_names(rejected)}"] if rejected else []
     parts += [f"does not reject {model_names(others, conjunction='or')}"] if others else []
-    return (
-        f"The bootstrap test against the saturated model {', and '.join(parts)}." if tests else ""
-    )
+    outcome = ", and ".join(parts)
+    return f"The bootstrap test against the saturated model {outcome}." if tests else ""
 
 
 def _pairs_in_words(findings: Findings) -> str:
     tests, alpha = _tested(findings, "classes", "nested"), findings.study.settings.alpha
     if len(tests) > _TESTS_NAMED:
-        rejected = sum(row["p"] <= alpha for row in tests)
-        return (
-            f"Of {len(tests)} bootstrap likelihood-ratio tests, {rejected} reject the restriction."
-        )
+        count = sum(row.p <= alpha for row in tests)
+        return f"Of {len(tests)} bootstrap likelihood-ratio tests, {count} reject the restriction."
     each = [
-        f"{model_name(row['restricted'])} is {'rejected' if row['p'] <= alpha else 'not rejected'} "
-        f"against {model_name(row['full'])} ({p_equals(row['p'])})"
+        f"{model_name(row.restricted)} is {'rejected' if row.p <= alpha else 'not rejected'} "
+        f"against {model_name(row.full)} ({p_equals(row.p)})"
         for row in tests
     ]
     return f"By the bootstrap likelihood-ratio test, {'; '.join(each)}." if each else ""
 
 
 def _untested(findings: Findings) -> str:
-    found = lookup.rows(findings, "bootstrap_tests")
-    lacking = sum(not known(row["p"]) for row in found)
+    found = findings.rows(BootstrapTest)
+    lacking = sum(not known(row.p) for row in found)
     tests = counted(len(found), "bootstrap test")
     text = f"Of {tests}, {lacking} gave no p-value; their table says why."
     return text if lacking else ""
@@ -175,7 +171,7 @@ def _untested(findings: Findings) -> str:
 
 def parametric_section(findings: Findings) -> Section:
     blocks: list[Block] = []
-    if findings.finished and "verdicts" in findings.tables:
+    if findings.finished and findings.rows(ModelVerdict):
         criterion = _criterion(findings)
         blocks += _verdict_tables(findings, criterion)
         blocks += _plots(findings, criterion)
@@ -186,14 +182,14 @@ def parametric_section(findings: Findings) -> Section:
 
 
 def _verdict_tables(findings: Findings, criterion: str) -> list[Table]:
-    found = lookup.rows(findings, "verdicts", criterion=criterion)
+    found = findings.under(criterion, ModelVerdict)
     columns = [
-        words("Model", [row["model"] for row in found]),
-        words("Verdict", [_VERDICTS[row["retained"]] for row in found]),
-        numbers("p", [p_value(row["p"]) for row in found]),
-        numbers("Samples", [whole(row["samples"]) for row in found]),
-        numbers("Failed fits", [whole(row["failed_fits"]) for row in found]),
-        words("Remark", [capitalised(row["reason"]) for row in found]),
+        words("Model", [row.model for row in found]),
+        words("Verdict", [_VERDICTS[row.retained] for row in found]),
+        numbers("p", [p_value(row.p) for row in found]),
+        numbers("Samples", [whole(row.samples) for row in found]),
+        numbers("Failed fits", [whole(row.failed_fits) for row in found]),
+        words("Remark", [capitalised(row.reason) for row in found]),
     ]
     note = (
         f"A model is contradicted if p is at most {level(findings.study.settings.alpha)}, over all "
@@ -204,35 +200,32 @@ def _verdict_tables(findings: Findings, criterion: str) -> list[Table]:
     return [Table("Verdicts", filled(columns), note)]
 
 
-def _range(row: Row) -> str:
-    low, high = decimal(row["low"]), decimal(row["high"])
+def _range(row: Difference) -> str:
+    low, high = decimal(row.low), decimal(row.high)
     if low and high:
         return f"{low} to {high}"
     return f"from {low}" if low else f"up to {high}" if high else ""
 
 
 def _pair_tables(findings: Findings, criterion: str) -> list[Table]:
-    found = lookup.rows(findings, "differences", criterion=criterion)
+    found = findings.under(criterion, Difference)
     shown, name = found[:_MOST_PAIRS], criterion_name(criterion)
     columns = [
-        words("Rival", [Cell(row["rival"], flagged=row["scaled"]) for row in shown]),
-        numbers("Observed", [decimal(row["observed"]) for row in shown]),
+        words("Rival", [Cell(row.rival, flagged=row.scaled) for row in shown]),
+        numbers("Observed", [decimal(row.observed) for row in shown]),
         numbers("Expected range", map(_range, shown)),
-        numbers("p", [Cell(p_value(row["p"]), best=row["within"] is False) for row in shown]),
-        numbers("Used", [whole(row["samples"]) for row in shown]),
-        numbers("Left out", [whole(row["left_out"]) for row in shown]),
+        numbers("p", [Cell(p_value(row.p), best=row.within is False) for row in shown]),
+        numbers("Used", [whole(row.samples) for row in shown]),
+        numbers("Left out", [whole(row.left_out) for row in shown]),
     ]
-    note = sentences(
+    note = (
         f"The {name} of the model that the data were simulated from, less its rival's. The range "
         f"holds {100 * (1 - findings.study.settings.alpha):g}% of the simulated differences, and "
-        "is one-sided for a nested pair. Each p is for one pair alone.",
-        (
-            f"differences.csv has the other {len(found) - len(shown):,} rows."
-            if len(found) > len(shown)
-            else ""
-        ),
+        "is one-sided for a nested pair. Each p is for one pair alone."
     )
-    bands = [f"Simulated from {model_name(row['model'])}" for row in shown]
+    if len(found) > len(shown):
+        note += f" differences.csv has the other {len(found) - len(shown):,} rows."
+    bands = [f"Simulated from {model_name(row.model)}" for row in shown]
     best = "an observed difference outside its range."
     title = f"Observed and simulated differences in {name}"
     main = len(found) <= _MODELS_DRAWN * (_MODELS_DRAWN - 1)
@@ -241,45 +234,36 @@ def _pair_tables(findings: Findings, criterion: str) -> list[Table]:
 
 
 def _plots(findings: Findings, criterion: str) -> list[Plot]:
-    if "distributions" not in findings.tables:
+    if not (simulated := findings.under(criterion, SimulatedDifference)):
         return []
-    found = lookup.rows(findings, "differences", criterion=criterion)
-    values = {(row["model"], row["rival"]): row["observed"] for row in found}
-    models = lookup.distinct(found, "model")
+    found = findings.under(criterion, Difference)
+    values = {(row.model, row.rival): row.observed for row in found}
+    models = list(dict.fromkeys(row.model for row in found))
     models.sort(key=lambda model: findings.originals[model].criterion(criterion) or 0)
     observed = {pair: values[pair] for pair in combinations(models[:_MODELS_DRAWN], 2)}
     name = criterion_name(criterion)
-    note = sentences(
+    note = (
         f"Each histogram shows the difference in {name} in data simulated from one model of the "
         "pair, scaled to the same height. An observed difference outside a histogram speaks "
-        "against that model.",
-        (
-            f"Only the {_MODELS_DRAWN} models with the lowest {name} are shown."
-            if len(models) > _MODELS_DRAWN
-            else ""
-        ),
+        "against that model."
     )
-    distributions = lookup.part(findings.tables["distributions"], criterion=criterion)
-    draw = partial(draw_differences, distributions, observed, name)
+    if len(models) > _MODELS_DRAWN:
+        note += f" Only the {_MODELS_DRAWN} models with the lowest {name} are shown."
+    draw = partial(draw_differences, simulated, observed, name)
     return [Plot("differences", f"Simulated and observed differences in {name}", note, draw)]
 
 
 def _test_tables(findings: Findings) -> list[Table]:
-    found = [r for kind in _KINDS for r in lookup.rows(findings, "bootstrap_tests", kind=kind)]
-    names = [
-        row["restricted"] if row["kind"] == "saturated" else f"{row['restricted']} vs {row['full']}"
-        for row in found
-    ]
+    found = [row for kind in _KINDS for row in findings.rows(BootstrapTest) if row.kind == kind]
+    names = [r.restricted + ("" if r.kind == "saturated" else f" vs {r.full}") for r in found]
     columns = [
-        words(
-            "Test", [Cell(n, flagged=row["scaled"]) for n, row in zip(names, found, strict=True)]
-        ),
-        numbers("Statistic", [decimal(row["statistic"]) for row in found]),
-        numbers("Par.", [whole(row["df"]) for row in found]),
-        numbers("p", [p_value(row["p"]) for row in found]),
-        numbers("Used", [whole(row["samples"]) for row in found]),
-        numbers("Left out", [whole(row["left_out"]) for row in found]),
-        words("Why there is no p", [capitalised(row["reason"]) for row in found]),
+        words("Test", [Cell(n, flagged=row.scaled) for n, row in zip(names, found, strict=True)]),
+        numbers("Statistic", [decimal(row.statistic) for row in found]),
+        numbers("Par.", [whole(row.df) for row in found]),
+        numbers("p", [p_value(row.p) for row in found]),
+        numbers("Used", [whole(row.samples) for row in found]),
+        numbers("Left out", [whole(row.left_out) for row in found]),
+        words("Why there is no p", [capitalised(row.reason) for row in found]),
     ]
     note = (
         "Twice the difference in loglikelihood, referred to its distribution in data simulated "
@@ -287,7 +271,7 @@ def _test_tables(findings: Findings) -> list[Table]:
         "parameters. Samples with a fit that is not proper, or with a negative scaling correction, "
         "are left out. No p can be smaller than 1 / (Used + 1)."
     )
-    bands = [_KINDS[row["kind"]] for row in found]
+    bands = [_KINDS[row.kind] for row in found]
     title = "Bootstrap likelihood-ratio tests"
     table = Table(title, filled(columns), note, flag=_SCALED, bands=bands)
     return [table] if found else []

@@ -1,16 +1,14 @@
 """What `power` found: how large a sample it takes to tell the models apart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Block, Cell, Column, Plot, Section, Table, numbers, words
 from mplus_boot.report.figures.rates import draw_power
-from mplus_boot.report.lookup import Row
+from mplus_boot.report.sections import run
 from mplus_boot.report.sections.nested import negatives_left_out
 from mplus_boot.report.sections.original import original_finding, rule_in_words
-from mplus_boot.report.sections.rates import MONTE_CARLO, NO_WINNER, rules_note
 from mplus_boot.report.wording import (
     criterion_name,
     interval,
@@ -24,83 +22,83 @@ from mplus_boot.report.wording import (
     sentences,
     whole,
 )
+from mplus_boot.summaries import tables
 from mplus_boot.summaries.rules import NONE
 
 _BEST_CASE = (
     "These are best-case figures: simulated data follow the population model exactly, and real "
     "data do not."
 )
-_CRITERIA_DRAWN = 3
-_LINES_DRAWN = 6
-_ORDERS_SHOWN = 6
+_Place = tuple[str, str]  # a row's subheading and name
+_Rate = tuple[float, float, float]  # with the ends of its interval
 
 
 def power_finding(findings: Findings) -> list[str]:
-    if "selection" not in findings.tables:
+    if not findings.rows(tables.SelectionRate):
         return [original_finding(findings), "No simulated data set has been fitted yet."]
-    [population] = lookup.rows(findings, "population")
-    model, sizes = population["model"], [f"{n:,}" for n in _sizes(findings)]
+    [population] = findings.rows(tables.PowerPopulation)
+    model, sizes = population.model, [f"{n:,}" for n in _sizes(findings)]
     source = f"{model_name(model)}, as fitted to the original data"
-    if not population["candidate"]:
+    if not population.candidate:
         source = f"the population model {model}, which is not one of the candidates"
-    describe = _recovery if population["candidate"] else _favourite
+    describe = _recovery if population.candidate else _favourite
     agreeing: dict[str, list[str]] = {}
-    for criterion in lookup.criteria(findings):
+    for criterion in findings.criteria:
         rule = rule_in_words(findings, criterion)
         agreeing.setdefault(describe(findings, criterion), []).append(rule)
     each = [f"Under {listed(rules)}, {outcome}." for outcome, rules in agreeing.items()]
     opening = f"Data were simulated from {source}, at N = {listed(sizes, most=len(sizes))}."
-    failures = _own_failures(findings, model) if population["candidate"] else ""
+    failures = _own_failures(findings, model) if population.candidate else ""
     return [sentences(opening, *each, failures), _BEST_CASE, original_finding(findings)]
 
 
 def _sizes(findings: Findings) -> list[int]:
-    return lookup.distinct(lookup.rows(findings, "selection"), "n")
+    return list(dict.fromkeys(row.n for row in findings.rows(tables.SelectionRate)))
 
 
 def _recovery(findings: Findings, criterion: str) -> str:
-    [needed] = lookup.rows(findings, "needed", criterion=criterion)
-    model, target = needed["model"], percent(needed["target"])
+    [needed] = findings.under(criterion, tables.SizeNeeded)
+    model, target = needed.model, percent(needed.target)
     name = model_name(model)
-    path = lookup.rows(findings, "selection", criterion=criterion, model=model)
-    if not known(needed["n"]):
+    path = [row for row in findings.under(criterion, tables.SelectionRate) if row.model == model]
+    if not known(needed.n):
         return (
             f"the rate of {name} falls short of the {target} target even at "
-            f"N = {path[-1]['n']:,}, where it is {percent(path[-1]['rate'])}"
+            f"N = {path[-1].n:,}, where it is {percent(path[-1].rate)}"
         )
-    [row] = [row for row in path if row["n"] == needed["n"]]
+    [row] = [row for row in path if row.n == needed.n]
     smallest = ", the smallest size tried" if row is path[0] and len(path) > 1 else ""
     close = " (with a Monte Carlo interval that reaches below the target)"
     return (
-        f"the rate of {name} reaches the {target} target at N = {row['n']:,}{smallest}, where it "
-        f"is {percent(row['rate'])}{close if row['rate_low'] < needed['target'] else ''}"
+        f"the rate of {name} reaches the {target} target at N = {row.n:,}{smallest}, where it "
+        f"is {percent(row.rate)}{close if row.rate_low < needed.target else ''}"
     )
 
 
 def _favourite(findings: Findings, criterion: str) -> str:
     n = _sizes(findings)[-1]
-    found = lookup.by_wins(findings, criterion, n=n)
-    if not found[0]["wins"]:
+    found = [row for row in findings.by_wins(criterion) if row.n == n]
+    if not found[0].wins:
         return f"no model is ever selected at N = {n:,}"
-    top = [row["model"] for row in found if row["wins"] == found[0]["wins"]]
+    top = [row.model for row in found if row.wins == found[0].wins]
     verb = "wins" if len(top) == 1 else "win"
-    return f"{model_names(top)} {verb} most often at N = {n:,} ({percent(found[0]['rate'])})"
+    return f"{model_names(top)} {verb} most often at N = {n:,} ({percent(found[0].rate)})"
 
 
 def _own_failures(findings: Findings, model: str) -> str:
-    found = [row for row in lookup.rows(findings, "models", model=model) if row["samples"]]
-    worst = max(1 - row["convergence_rate"] for row in found)
+    found = [row for row in findings.rows(tables.Convergence) if row.model == model and row.samples]
+    worst = max(1 - row.convergence_rate for row in found)
+    if worst < run.RIVAL:
+        return ""
     return (
         f"In up to {percent(worst)} of the samples of one size, {model_name(model)} could not win "
         "because its own fit was not proper."
-        if worst >= lookup.RIVAL
-        else ""
     )
 
 
 def power_section(findings: Findings) -> Section:
     blocks: list[Block] = []
-    if "selection" in findings.tables:
+    if findings.rows(tables.SelectionRate):
         blocks = [
             _rates_table(findings),
             _plot(findings),
@@ -112,27 +110,21 @@ def power_section(findings: Findings) -> Section:
 
 
 def _by_size(
-    findings: Findings,
-    found: Sequence[Row],
-    place: Callable[[Row], tuple[str, str]],
-    stub: str,
-    share: str = "rate",
-    best: str | None = None,
+    stub: str, rates: Mapping[tuple[_Place, int], _Rate], best: str | None = None
 ) -> tuple[list[Column], list[str]]:
-    """Columns for each sample size, and the bands. `place` gives a row's band and name."""
-    places = list(dict.fromkeys(map(place, found)))
+    """Columns for each sample size, and the rows' subheadings. `rates` is by place and size."""
+    places = list(dict.fromkeys(place for place, _ in rates))
     columns = [words(stub, [name for _, name in places])]
-    for n in _sizes(findings):
-        own = {place(row): row for row in found if row["n"] == n}
-        rates = [Cell(rate(own[at][share]), best=at[1] == best) for at in places]
-        intervals = [interval(own[at]["rate_low"], own[at]["rate_high"]) for at in places]
+    for n in dict.fromkeys(n for _, n in rates):
+        cells = [Cell(rate(rates[at, n][0]), best=at[1] == best) for at in places]
+        intervals = [interval(*rates[at, n][1:]) for at in places]
         group = f"N = {n:,}"
-        columns += [numbers("Rate", rates, group), numbers("95% MC interval", intervals, group)]
+        columns += [numbers("Rate", cells, group), numbers("95% MC interval", intervals, group)]
     return columns, [band for band, _ in places]
 
 
 def _samples_note(findings: Findings) -> str:
-    counts = {row["n"]: row["samples"] for row in lookup.rows(findings, "selection")}
+    counts = {row.n: row.samples for row in findings.rows(tables.SelectionRate)}
     if len(set(counts.values())) == 1:
         return f"Shares of {whole(max(counts.values()))} simulated samples of each size."
     each = [f"{count:,} at N = {n:,}" for n, count in counts.items()]
@@ -140,40 +132,45 @@ def _samples_note(findings: Findings) -> str:
 
 
 def _rates_table(findings: Findings) -> Table:
-    [population] = lookup.rows(findings, "population")
-    columns, bands = _by_size(
-        findings,
-        lookup.rows(findings, "selection"),
-        lambda row: (criterion_name(row["criterion"]), row["model"]),
-        "Model",
-        best=population["model"] if population["candidate"] else None,
+    [population] = findings.rows(tables.PowerPopulation)
+    rates = {
+        ((criterion_name(row.criterion), row.model), row.n): (row.rate, row.rate_low, row.rate_high)
+        for row in findings.rows(tables.SelectionRate)
+    }
+    columns, bands = _by_size("Model", rates, population.model if population.candidate else None)
+    note = sentences(
+        _samples_note(findings), run.MONTE_CARLO, run.NO_WINNER, run.rules_note(findings)
     )
-    note = sentences(_samples_note(findings), MONTE_CARLO, NO_WINNER, rules_note(findings))
     best = "the model that the data were simulated from."
     return Table("Best-case selection rates by sample size", columns, note, best, bands=bands)
 
 
 def _feature_tables(findings: Findings) -> list[Table]:
-    found = lookup.feature_rates(findings)
-    columns, bands = _by_size(
-        findings,
-        found,
-        lambda row: (f"{criterion_name(row['criterion'])}: {row['feature']}", str(row["value"])),
-        "Feature",
-    )
-    note = sentences("Each rate is the sum over the models that have the feature.", MONTE_CARLO)
+    rates = {}
+    for row in run.feature_rates(findings):
+        place = f"{criterion_name(row.criterion)}: {row.feature}", row.value
+        rates[place, row.n] = row.rate, row.rate_low, row.rate_high
+    columns, bands = _by_size("Feature", rates)
+    note = sentences(run.SUMMED, run.MONTE_CARLO)
     table = Table("Best-case selection rates by model feature", columns, note, bands=bands)
-    return [table] if found else []
+    return [table] if rates else []
+
+
+def _by_peak(rates: Iterable[tuple[str, float]]) -> list[str]:
+    """The names, by their highest rate at any size. Ties keep their order."""
+    peaks: dict[str, float] = {}
+    for name, share in rates:
+        peaks[name] = max(share, peaks.get(name, 0))
+    return sorted(peaks, key=lambda name: -peaks[name])
 
 
 def _order_tables(findings: Findings) -> list[Table]:
-    found = lookup.rows(findings, "orders")
-    shares = {(row["criterion"], row["order"], row["n"]): row["rate"] for row in found}
-    shown: list[tuple[str, str]] = []
-    for criterion in lookup.distinct(found, "criterion"):
-        own = lookup.part(findings.tables["orders"], criterion=criterion)
-        peaks = own.groupby("order", sort=False)["rate"].max().nlargest(_ORDERS_SHOWN)
-        shown += [(criterion, order) for order in peaks.index]
+    found = findings.rows(tables.Ranking)
+    shares = {(row.criterion, row.order, row.n): row.rate for row in found}
+    shown = []
+    for criterion in findings.criteria:
+        orders = _by_peak((row.order, row.rate) for row in found if row.criterion == criterion)
+        shown += [(criterion, order) for order in orders[: run.ORDERS_SHOWN]]
     columns = [words("Ranking", [order for _, order in shown])]
     for n in _sizes(findings):
         columns += [numbers(f"{n:,}", [rate(shares.get((*at, n), 0)) for at in shown], "N")]
@@ -184,37 +181,35 @@ def _order_tables(findings: Findings) -> list[Table]:
 
 
 def _test_tables(findings: Findings) -> list[Table]:
-    found = lookup.rows(findings, "tests")
-    columns, _ = _by_size(
-        findings,
-        found,
-        lambda row: ("", f"{row['restricted']} vs {row['full']}"),
-        "Restricted vs full",
-        "rejection_rate",
-    )
+    found = findings.rows(tables.RejectionRate)
+    rates = {(("", r.pair), r.n): (r.rejection_rate, r.rate_low, r.rate_high) for r in found}
+    columns, _ = _by_size("Restricted vs full", rates)
     note = sentences(
         f"Share with p < {level(findings.study.settings.alpha)}: the power where the population "
         "violates the restriction, and the Type I error rate where it does not. Samples in which "
         "either fit is not proper are left out.",
         negatives_left_out(found),
-        MONTE_CARLO,
+        run.MONTE_CARLO,
     )
     table = Table("Best-case rejection rates of likelihood-ratio tests", columns, note)
     return [table] if found else []
 
 
 def _plot(findings: Findings) -> Plot:
-    [population] = lookup.rows(findings, "population")
-    selection, criteria = findings.tables["selection"], lookup.criteria(findings)[:_CRITERIA_DRAWN]
-    peaks = selection.groupby("model", sort=False)["rate"].max().drop(NONE)
-    first = [population["model"]] if population["candidate"] else []
-    models = list(dict.fromkeys([*first, *peaks.nlargest(_LINES_DRAWN).index]))[:_LINES_DRAWN]
+    [population] = findings.rows(tables.PowerPopulation)
+    selection, criteria = (
+        findings.rows(tables.SelectionRate),
+        findings.criteria[: run.CRITERIA_DRAWN],
+    )
+    peaks = _by_peak((row.model, row.rate) for row in selection if row.model != NONE)
+    first = [population.model] if population.candidate else []
+    models = list(dict.fromkeys([*first, *peaks]))[: run.LINES_DRAWN]
     note = sentences(
-        f"Data simulated from {model_name(population['model'])}. Bands are 95% intervals of "
+        f"Data simulated from {model_name(population.model)}. Bands are 95% intervals of "
         "Monte Carlo error only, and the level line is the target of "
-        f"{rate(population['target'], 2)}.",
+        f"{rate(population.target, 2)}.",
         f"Only {len(models)} leading models are shown." if len(peaks) > len(models) else "",
         _BEST_CASE,
     )
-    draw = partial(draw_power, selection, criteria, models, population["target"])
+    draw = partial(draw_power, selection, criteria, models, population.target)
     return Plot("power", "Best-case selection rates by sample size", note, draw)

@@ -8,7 +8,6 @@ from mplus_boot.analyses.candidates import has_mixtures
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.digest import digest
-from mplus_boot.report import lookup
 from mplus_boot.report.blocks import Block, Listing, Paragraph, Section, Table, words
 from mplus_boot.report.files.privacy import file_name, without_folders
 from mplus_boot.report.sections.original import rule_in_words
@@ -58,7 +57,7 @@ def _facts(findings: Findings) -> Iterator[tuple[str, str]]:
     yield "Samples", f"{findings.finished:,} finished of {findings.planned:,}"
     if study.given_rows is not None:
         yield "Supplied rows", f"checksum {digest(*study.given_rows)}"
-    yield "Criteria", ", ".join(rule_in_words(findings, name) for name in lookup.criteria(findings))
+    yield "Criteria", ", ".join(rule_in_words(findings, name) for name in findings.criteria)
     yield "Alpha", level(settings.alpha)
     if settings.nested:
         yield "Nested pairs", ", ".join(f"{p.restricted}:{p.full}" for p in settings.nested)

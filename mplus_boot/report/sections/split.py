@@ -1,13 +1,10 @@
 """What `split` found: a model selected in one half of the data and tested in the other."""
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report import lookup
-from mplus_boot.report.blocks import Section, Table, filled, numbers, words
-from mplus_boot.report.comparison import side_by_side
-from mplus_boot.report.lookup import Row
+from mplus_boot.report.blocks import Cell, Section, Table, filled, numbers, words
 from mplus_boot.report.parameters import NOTATION, block_name, renamed, row_name
-from mplus_boot.report.sections.nested import SCALED, pair_column
-from mplus_boot.report.sections.original import rule_in_words
+from mplus_boot.report.sections.nested import SCALED
+from mplus_boot.report.sections.original import compared, rule_in_words
 from mplus_boot.report.wording import (
     decimal,
     known,
@@ -20,125 +17,116 @@ from mplus_boot.report.wording import (
     status_name,
     whole,
 )
-from mplus_boot.results import CRITERIA, Status
+from mplus_boot.results import Status
 from mplus_boot.summaries.rules import NONE
+from mplus_boot.summaries.tables import HeldOutEstimate, PairTest, SelectionHalfFit, SplitOutcome
+
+_WHOLE = "The whole sample includes the half that selected, so its figures are for comparison only."
 
 
 def split_finding(findings: Findings) -> list[str]:
-    if "split" not in findings.tables:
+    if not findings.rows(SplitOutcome):
         return ["The two halves of the data have not been fitted, so nothing is tested yet."]
-    [split] = lookup.rows(findings, "split")
-    model, criterion = split["model"], split["criterion"]
+    [split] = findings.rows(SplitOutcome)
+    model, criterion = split.model, split.criterion
     choice = (
-        f"In a random half of the data (n = {whole(split['n_selection'])}), "
+        f"In a random half of the data (n = {whole(split.n_selection)}), "
         f"{rule_in_words(findings, criterion)} selects"
     )
     if model == NONE:
         return [f"{choice} no model, so there is nothing to test in the other half."]
     choice += f" {model_name(model)}"
-    other = f"the other half (n = {whole(split['n_test'])})"
+    other = f"the other half (n = {whole(split.n_test)})"
     again = (
         "Use this one split: trying other seeds until a result suits would bring back the bias "
         "that splitting removes."
     )
-    if split["status"] != Status.PROPER:
-        failure = f"Its fit to {other} is not proper ({status_name(split['status'])})"
+    if split.status != Status.PROPER:
+        failure = f"Its fit to {other} is not proper ({status_name(split.status)})"
         return [f"{choice}. {failure}, so no estimates or tests are given.", again]
     tested = (
         f"{choice}. It was then estimated in {other}, which had no part in the selection, "
         "so its tests there are not biased by having been selected."
     )
     cost = (
-        f"The price is power. Standard errors are about {decimal(split['se_ratio'])} times those "
+        f"The price is power. Standard errors are about {decimal(split.se_ratio)} times those "
         f"of the whole sample, and an effect that it would detect with "
-        f"{percent(split['power_whole'])} power is detected with {percent(split['power_half'])}."
+        f"{percent(split.power_whole)} power is detected with {percent(split.power_half)}."
     )
     return [sentences(tested, _fit(split), _in_whole(findings, split)), sentences(cost, again)]
 
 
-def _fit(split: Row) -> str:
-    if not known(split["p"]):
+def _fit(split: SplitOutcome) -> str:
+    if not known(split.p):
         return ""
-    test = f"{decimal(split['chi2'])} (df = {whole(split['df'])}, {p_equals(split['p'])})"
-    indices = [
-        f", {n.upper()} = {proportion(split[n])}" for n in ("cfi", "rmsea") if known(split[n])
-    ]
+    test = f"{decimal(split.chi2)} (df = {whole(split.df)}, {p_equals(split.p)})"
+    named = {"CFI": split.cfi, "RMSEA": split.rmsea}
+    indices = [f", {name} = {proportion(value)}" for name, value in named.items() if known(value)]
     return f"In that half, chi-square = {test}{''.join(indices)}."
 
 
-def _in_whole(findings: Findings, split: Row) -> str:
-    if split["criterion"] not in lookup.criteria(findings):
+def _in_whole(findings: Findings, split: SplitOutcome) -> str:
+    if split.criterion not in findings.criteria:
         return ""
-    winner = lookup.chosen(findings, split["criterion"])
-    if winner == split["model"]:
+    winner = findings.chosen(split.criterion)
+    if winner == split.model:
         return "The whole sample selects the same model."
     return f"The whole sample selects {model_name(winner or 'no model')} instead."
 
 
 def split_section(findings: Findings) -> Section:
     tables = []
-    if "split" in findings.tables:
-        [split] = lookup.rows(findings, "split")
-        used = {*lookup.printed_criteria(findings), split["criterion"]}
-        title = "Model comparison in the half that selects"
-        fits = findings.tables["selection_half"]
-        tables = [
-            *side_by_side(fits, title, [name for name in CRITERIA if name in used]),
-            *_estimate_tables(findings, split),
-            *_test_tables(findings),
-        ]
+    title, fits = "Model comparison in the half that selects", findings.rows(SelectionHalfFit)
+    for split in findings.rows(SplitOutcome):
+        tables += compared(findings, fits, title, split.criterion)
+        tables += _estimate_tables(findings, split) + _test_tables(findings)
     return Section("Selection in one half, tests in the other", tables)
 
 
-def _estimate_tables(findings: Findings, split: Row) -> list[Table]:
-    found = lookup.rows(findings, "split_estimates")
+def _estimate_tables(findings: Findings, split: SplitOutcome) -> list[Table]:
+    found = findings.rows(HeldOutEstimate)
     if not found:
         return []
-    blocks = list(dict.fromkeys(row["parameter"].block for row in found))
-    found.sort(key=lambda row: blocks.index(row["parameter"].block))
-    shown = findings.study.model(split["model"]).data.shown
-    parameters = [renamed(row["parameter"], shown) for row in found]
+    blocks = list(dict.fromkeys(row.parameter.block for row in found))
+    found.sort(key=lambda row: blocks.index(row.parameter.block))
+    shown = findings.study.model(split.model).data.shown
+    parameters = [renamed(row.parameter, shown) for row in found]
     limits = [
-        f"[{decimal(row['low'], 3)}, {decimal(row['high'], 3)}]" if known(row["low"]) else ""
+        f"[{decimal(row.low, 3)}, {decimal(row.high, 3)}]" if known(row.low) else ""
         for row in found
     ]
     confidence = f"{100 * (1 - findings.study.settings.alpha):g}% CI"
     half, everything = "Test half", "Whole sample"
     columns = [
         words("Parameter", map(row_name, parameters)),
-        numbers("Estimate", [decimal(row["estimate"], 3) for row in found], half),
-        numbers("SE", [decimal(row["se"], 3) for row in found], half),
+        numbers("Estimate", [decimal(row.estimate, 3) for row in found], half),
+        numbers("SE", [decimal(row.se, 3) for row in found], half),
         numbers(confidence, limits, half),
-        numbers("p", [p_value(row["p"]) for row in found], half),
-        numbers("Estimate", [decimal(row["estimate_whole"], 3) for row in found], everything),
-        numbers("SE", [decimal(row["se_whole"], 3) for row in found], everything),
+        numbers("p", [p_value(row.p) for row in found], half),
+        numbers("Estimate", [decimal(row.estimate_whole, 3) for row in found], everything),
+        numbers("SE", [decimal(row.se_whole, 3) for row in found], everything),
     ]
     note = sentences(
-        f"Free parameters, unstandardised; n = {whole(split['n_test'])}. Wald z tests, with no "
+        f"Free parameters, unstandardised; n = {whole(split.n_test)}. Wald z tests, with no "
         "correction for their number. They assume a large sample, and can reject too often in a "
         "small one, especially under MLR.",
         NOTATION,
-        (
-            "The whole sample includes the half that selected, so its figures are for "
-            "comparison only."
-            if any(known(row["estimate_whole"]) for row in found)
-            else ""
-        ),
+        _WHOLE if any(known(row.estimate_whole) for row in found) else "",
     )
     bands = [block_name(parameter.block) for parameter in parameters] if len(blocks) > 1 else []
-    title = f"Estimates of {model_name(split['model'])} in the test half"
+    title = f"Estimates of {model_name(split.model)} in the test half"
     return [Table(title, filled(columns), note, bands=bands)]
 
 
 def _test_tables(findings: Findings) -> list[Table]:
-    found = lookup.rows(findings, "split_tests")
+    found = findings.rows(PairTest)
     columns = [
-        pair_column(found),
-        numbers("Chi2", [decimal(row["statistic"]) for row in found]),
-        numbers("df", [whole(row["df"]) for row in found]),
-        numbers("p", [p_value(row["p"]) for row in found]),
+        words("Restricted vs full", [Cell(row.pair, flagged=row.scaled) for row in found]),
+        numbers("Chi2", [decimal(row.statistic) for row in found]),
+        numbers("df", [whole(row.df) for row in found]),
+        numbers("p", [p_value(row.p) for row in found]),
     ]
     lacking = "There is no p where a fit is not proper or the statistic is negative."
-    note = "" if all(known(row["p"]) for row in found) else lacking
+    note = "" if all(known(row.p) for row in found) else lacking
     table = Table("Likelihood-ratio tests in the test half", columns, note, flag=SCALED)
     return [table] if found else []

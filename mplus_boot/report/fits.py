@@ -1,0 +1,191 @@
+"""Tables of fits to one data set: several side by side, or one in full with its estimates."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from mplus_boot.report.blocks import Block, Cell, Column, Paragraph, Table, filled, numbers, words
+from mplus_boot.report.parameters import NOTATION, block_name, renamed, row_name
+from mplus_boot.report.wording import (
+    abbreviations,
+    criterion_name,
+    decimal,
+    known,
+    p_value,
+    proportion,
+    rate,
+    sentences,
+    status_name,
+    whole,
+)
+from mplus_boot.results import MPLUS_CRITERIA, Estimates, FitResult
+from mplus_boot.summaries.fitting import comparison
+from mplus_boot.summaries.tables import OriginalFit
+
+_REPLICATED = {True: "yes", False: "no", None: "?"}
+_IMPROPER = "Not a proper fit, so it cannot be selected."
+_BEST = "each criterion's lowest value among the proper fits."
+_EXPLANATIONS = {
+    "Par.": "Par. = free parameters.",
+    "LL": "LL = loglikelihood.",
+    "K": "K = classes.",
+    "Smallest": "Smallest = the smallest class's share, by the model.",
+    "Repl.": "Repl. = whether the best loglikelihood was replicated (? = unchecked).",
+    "LMR p": "LMR = Lo-Mendell-Rubin adjusted test against one class fewer (TECH11).",
+    "BLRT p": "BLRT = bootstrap likelihood-ratio test against one class fewer (TECH14).",
+}
+
+
+def comparison_tables(
+    fits: Mapping[str, FitResult],
+    title: str = "Fits",
+    criteria: Sequence[str] = MPLUS_CRITERIA,
+    ranked: bool = False,
+) -> list[Table]:
+    """A row for each fit, then the reasons of those that are not proper.
+
+    Args:
+        ranked: Mark each criterion's lowest value. Only for fits known to be comparable.
+    """
+    classes = {name: len(fit.class_sizes) or 1 for name, fit in fits.items() if fit.proper}
+    classes |= {name: len(fit.class_sizes) for name, fit in fits.items() if fit.class_sizes}
+    if not fits:
+        return []
+    return side_by_side(OriginalFit.read(comparison(fits, classes)), title, criteria, ranked)
+
+
+def side_by_side(
+    fits: Sequence[OriginalFit], title: str, criteria: Sequence[str], ranked: bool = True
+) -> list[Table]:
+    """The same, from the rows of a result table."""
+    sizes = {fit.n for fit in fits} - {None}
+    mixtures = any(fit.classes > 1 for fit in fits)
+    columns = [
+        _names(fits),
+        numbers("N", [whole(fit.n) for fit in fits if len(sizes) > 1]),
+        numbers("K", [whole(fit.classes) for fit in fits if mixtures]),
+        numbers("Par.", [whole(fit.n_parameters) for fit in fits]),
+        numbers("LL", [decimal(fit.loglik) for fit in fits]),
+        *(_criterion(fits, criterion, ranked) for criterion in criteria),
+        *(_enumeration(fits) if mixtures else []),
+        *(_chi_square(fits) if not (mixtures and ranked) else []),
+    ]
+    scaled = any(known(fit.chi2) and known(fit.scaling_factor) for fit in fits) and not mixtures
+    note = sentences(
+        f"N = {whole(sizes.pop())}." if len(sizes) == 1 else "",
+        *(_EXPLANATIONS.get(column.heading, "") for column in filled(columns)),
+        abbreviations(criteria),
+        "Under MLR the chi-square is scaled." if scaled else "",
+    )
+    return [Table(title, filled(columns), note, _BEST, _IMPROPER), *_problems(fits)]
+
+
+def fit_index_tables(fits: Sequence[OriginalFit]) -> list[Table]:
+    """The approximate fit indices, if any of these fits has them."""
+    indices = [
+        numbers("CFI", [proportion(fit.cfi) for fit in fits]),
+        numbers("TLI", [proportion(fit.tli) for fit in fits]),
+        numbers("RMSEA", [proportion(fit.rmsea) for fit in fits]),
+        numbers("SRMR", [proportion(fit.srmr) for fit in fits]),
+    ]
+    note = (
+        "CFI = comparative fit index; TLI = Tucker-Lewis index; RMSEA = root mean square error "
+        "of approximation; SRMR = standardised root mean square residual."
+    )
+    title = "Approximate fit in the original data"
+    table = Table(title, [_names(fits), *filled(indices)], note, flag=_IMPROPER, main=False)
+    return [table] if filled(indices) else []
+
+
+def _names(fits: Sequence[OriginalFit]) -> Column:
+    return words("Model", [Cell(fit.model, flagged=not fit.proper) for fit in fits])
+
+
+def _criterion(fits: Sequence[OriginalFit], name: str, ranked: bool) -> Column:
+    values = np.array([fit.criterion(name) for fit in fits])
+    eligible = np.array([ranked and fit.proper for fit in fits]) & ~np.isnan(values)
+    lowest = eligible & (values.round(2) == values.round(2).min(where=eligible, initial=np.inf))
+    return numbers(criterion_name(name), map(Cell, map(decimal, values), lowest.tolist()))
+
+
+def _chi_square(fits: Sequence[OriginalFit]) -> list[Column]:
+    return [
+        numbers("Chi2", [decimal(fit.chi2) for fit in fits], "Test of fit"),
+        numbers("df", [whole(fit.df) for fit in fits], "Test of fit"),
+        numbers("p", [p_value(fit.p) for fit in fits], "Test of fit"),
+    ]
+
+
+def _enumeration(fits: Sequence[OriginalFit]) -> list[Column]:
+    def of_mixtures(text: Callable[[OriginalFit], str]) -> list[str]:
+        return [text(fit) if fit.classes > 1 and known(fit.loglik) else "" for fit in fits]
+
+    return [
+        numbers("Entropy", of_mixtures(lambda fit: proportion(fit.entropy)), "Classes"),
+        numbers("Smallest", of_mixtures(lambda fit: rate(fit.smallest_class)), "Classes"),
+        numbers("Repl.", of_mixtures(lambda fit: _REPLICATED[fit.replicated]), "Classes"),
+        numbers("LMR p", [p_value(fit.lmr_p) for fit in fits], "Classes"),
+        numbers("BLRT p", [p_value(fit.blrt_p) for fit in fits], "Classes"),
+    ]
+
+
+def _problems(fits: Sequence[OriginalFit]) -> list[Table]:
+    failed = [fit for fit in fits if not fit.proper]
+    columns = [
+        words("Model", [fit.model for fit in failed]),
+        words("Status", [status_name(fit.status) for fit in failed]),
+        words("Reason", [fit.reason for fit in failed]),
+    ]
+    return [Table("Fits that are not proper", filled(columns))] if failed else []
+
+
+def fit_blocks(name: str, fit: FitResult, shown: Mapping[str, str]) -> list[Block]:
+    """A fit's verdict, figures and estimates. `shown` is `Dataset.shown`."""
+    verdict = sentences(f"{name}: {status_name(fit.status)}.", fit.reason)
+    blocks: list[Block] = [Paragraph(text) for text in (verdict, *fit.notes)]
+    if figures := {label: text for label, text in _figures(fit).items() if text}:
+        blocks.append(Table("Fit", [words("Figure", figures), numbers("Value", figures.values())]))
+    if fit.estimates:
+        blocks.append(_estimates_table(fit.estimates, shown))
+    return blocks
+
+
+def _estimates_table(estimates: Estimates, shown: Mapping[str, str]) -> Table:
+    """Every estimate with its Wald test, in Mplus's notation."""
+    blocks = list(dict.fromkeys(parameter.block for parameter in estimates.parameters))
+    rows = sorted(estimates, key=lambda row: blocks.index(row[0].block))
+    ratios = [value / error if error > 0 else math.nan for _, value, error in rows]
+    columns = [
+        words("Parameter", [row_name(renamed(p, shown)) for p, _, _ in rows]),
+        numbers("Estimate", [decimal(value, 3) for _, value, _ in rows]),
+        numbers("SE", ["fixed" if error == 0 else decimal(error, 3) for _, _, error in rows]),
+        numbers("z", map(decimal, ratios)),
+        numbers("p", [p_value(2 * float(ndtr(-abs(ratio)))) for ratio in ratios]),
+    ]
+    bands = [block_name(parameter.block) for parameter, _, _ in rows] if len(blocks) > 1 else []
+    return Table("Estimates", filled(columns), NOTATION, bands=bands)
+
+
+def _figures(fit: FitResult) -> dict[str, str]:
+    classes = fit.class_sizes if len(fit.class_sizes) > 1 else ()
+    return {
+        "Estimator": fit.estimator or "",
+        "N": whole(fit.n),
+        "Free parameters": whole(fit.n_parameters),
+        "Loglikelihood": decimal(fit.loglik, 3),
+        "Scaling factor": decimal(fit.scaling_factor, 4),
+        **{criterion_name(name): decimal(fit.criterion(name), 3) for name in MPLUS_CRITERIA},
+        "Chi-square": decimal(fit.chi2, 3),
+        "df": whole(fit.df),
+        "p": p_value(chdtrc(fit.df, fit.chi2)) if fit.df and known(fit.chi2) else "",
+        "CFI": proportion(fit.cfi),
+        "TLI": proportion(fit.tli),
+        "RMSEA": proportion(fit.rmsea),
+        "SRMR": proportion(fit.srmr),
+        "Entropy": proportion(fit.entropy),
+        **{f"Size of class {number}": decimal(size) for number, size in enumerate(classes, 1)},
+        "LMR p": p_value(fit.lmr_p),
+        "BLRT p": p_value(fit.blrt_p),
+    }
