@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from mplus_boot import pipeline
+from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.storage.folder import Run
 from mplus_boot.study.load import load_study
 
@@ -44,7 +45,7 @@ def _seconds_per_call(calls: int, pause: int) -> tuple[float, float]:
         folder = Path(name)
         command = _program(folder, pause)
         run = _study(folder, command, calls)
-        scheduler = pipeline.scheduler_for(run, pipeline.engine_for(run))
+        scheduler = Scheduler(pipeline.planner_for(run))
         series = pipeline.series_for(run, scheduler.fit_originals())
         began = time.perf_counter()
         scheduler.fit_series(series)

@@ -14,6 +14,7 @@ from mplus_boot import pipeline
 from mplus_boot.analyses.base import ANALYSES
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.results import FitResult
+from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.model import Model
@@ -50,7 +51,7 @@ class Population:
 def fitted(study: Study, plan: Plan) -> Iterator[Fits]:
     with tempfile.TemporaryDirectory() as folder:
         run = ResultsFolder.create(Path(folder)).begin(study, "run")
-        scheduler = pipeline.scheduler_for(run, pipeline.engine_for(run))
+        scheduler = Scheduler(pipeline.planner_for(run))
         scheduler.fit_series(plan(study, scheduler.fit_originals()))
         yield run.fits()
 

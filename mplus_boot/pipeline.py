@@ -3,13 +3,10 @@
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from mplus_boot.analyses.base import ANALYSES, findings_of, revision_of
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.engines.base import Engine
 from mplus_boot.engines.choose import announce, choose_engine
 from mplus_boot.engines.mplus.saved_runs import make_all_private, remove_other_data
 from mplus_boot.errors import InputError, RefusedError, suggestion
@@ -20,6 +17,7 @@ from mplus_boot.report.files.inputs import withdraw_stale_inputs
 from mplus_boot.report.files.outputs import OUTPUTS
 from mplus_boot.report.new_criteria import notes_on_new_criteria
 from mplus_boot.results import FitResult
+from mplus_boot.run.planner import Planner
 from mplus_boot.run.progress import Watch
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.series import Series
@@ -79,8 +77,10 @@ def tidy_copies(folder: ResultsFolder) -> None:
             make_private(path)
 
 
-def engine_for(run: Run, tell: Tell | None = None, kept: str | None = KEPT) -> Engine:
-    """The study's engine, once it has accepted every model. `kept` is None if the folder goes."""
+def planner_for(
+    run: Run, tell: Tell | None = None, shard: Shard | None = None, kept: str | None = KEPT
+) -> Planner:
+    """Choose the engine and have it check every model. `kept` is None in a temporary folder."""
     study = run.study
     engine = choose_engine(study.settings, run.folder.path / KEPT, run.folder.home / "notices")
     if tell:
@@ -91,13 +91,7 @@ def engine_for(run: Run, tell: Tell | None = None, kept: str | None = KEPT) -> E
     if tell:
         for note in notes_on_extras(study, engine.name, kept):
             tell(f"Note: {note}")
-    return engine
-
-
-def scheduler_for(
-    run: Run, engine: Engine, shard: Shard | None = None, watch: Watch | None = None
-) -> Scheduler:
-    return Scheduler(run, engine, shard, watch, information_criteria(run.study.settings))
+    return Planner(run, engine, information_criteria(study.settings), shard)
 
 
 def series_for(run: Run, originals: Mapping[str, FitResult]) -> list[Series]:
@@ -108,13 +102,13 @@ def series_for(run: Run, originals: Mapping[str, FitResult]) -> list[Series]:
 
 def fit_here(run: Run, tell: Tell, watch: Watch | None = None, shard: Shard | None = None) -> None:
     """Make the fits that the run still lacks, on this computer."""
-    load_report = partial(import_module, "mplus_boot.report.files.write")  # takes a second
-    with scheduler_for(run, engine_for(run, tell), shard, watch) as scheduler:
+    planner = planner_for(run, tell, shard)
+    with Scheduler(planner, watch) as scheduler:
         series = series_for(run, scheduler.fit_originals())
-        if early := scheduler.shards_apart(series):
+        if early := planner.shard_conflicts(series):
             tell(early)
-        scheduler.fit_series(series, lambda cost: tell(str(cost)), meanwhile=load_report)
-        if not early and (late := scheduler.shards_apart(series)):
+        scheduler.fit_series(series, lambda cost: tell(str(cost)))
+        if not early and (late := planner.shard_conflicts(series)):
             tell(late)
 
 
@@ -123,9 +117,9 @@ def fit_originals(study: Study, tell: Tell) -> dict[str, FitResult]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         run = ResultsFolder.create(Path(scratch)).begin(study, "run")
         try:
-            with scheduler_for(run, engine_for(run, tell, kept=None)) as scheduler:
+            with Scheduler(planner_for(run, tell, kept=None)) as scheduler:
                 return scheduler.fit_originals()
-        except RefusedError as error:  # the output that it names goes with the folder
+        except RefusedError as error:  # the output that it names is deleted with the folder
             raise InputError(error.message, error.where) from error
 
 
@@ -146,8 +140,8 @@ def summarise(run: Run, study: Study | None = None) -> Findings:
 
 
 def write_report(run: Run, study: Study | None = None, tell: Tell | None = None) -> Findings:
-    """Without `tell`, as in a cluster's job, the next command says where an earlier report went."""
-    from mplus_boot.report.files.write import write_results  # takes a second, which `fit` is spared
+    """Write the outputs. Without `tell`, the next command says where an earlier report went."""
+    from mplus_boot.report.files.write import write_results  # slow, and `fit` needs none of it
 
     findings = summarise(run, study)
     write_results(findings, run.folder)

@@ -92,6 +92,7 @@ def check(
     from mplus_boot.report.render.console import show_blocks
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.rehearsal import rehearse
+    from mplus_boot.run.scheduler import Scheduler
     from mplus_boot.study.load import load_study
 
     settings = options.given(
@@ -102,12 +103,12 @@ def check(
     run = pipeline.begin(load_study(inputs, settings, rows), "run", out, options.tell, listed=False)
     written = write_inputs(run)
     with progress_bar() as watch:
-        chosen = pipeline.engine_for(run, options.tell)
-        with pipeline.scheduler_for(run, chosen, None, watch) as scheduler:
+        planner = pipeline.planner_for(run, options.tell)
+        with Scheduler(planner, watch) as scheduler:
             originals = scheduler.fit_originals()
             series = pipeline.series_for(run, originals)
-            if chosen.name == "mplus":
-                rehearse(chosen, run.study, series, originals, scheduler.workers, watch)
+            if planner.engine.name == "mplus":
+                rehearse(planner, series, scheduler.workers, watch)
             cost = scheduler.estimate(series)
     show_blocks(
         [

@@ -19,32 +19,28 @@ def worker(
 
     from mplus_boot import pipeline
     from mplus_boot.errors import InputError, MplusBootError
-    from mplus_boot.run.planner import Planner
     from mplus_boot.run.slurm import jobs
-    from mplus_boot.run.slurm.chain import Chain, Step
+    from mplus_boot.run.slurm.chain import JobChain, Submission
     from mplus_boot.run.storage.folder import ResultsFolder, Run
-    from mplus_boot.summaries.rules import information_criteria
 
     run = Run(ResultsFolder.open(results), key)
-    chain, step = Chain(run), Step(stored=stored, stalls=stalls)
+    chain, submission = JobChain(run), Submission(stored=stored, stalls=stalls)
     series_for = partial(pipeline.series_for, run)
-
-    def planner() -> Planner:
-        return Planner(run, pipeline.engine_for(run), information_criteria(run.study.settings))
-
-    if isinstance(refusal := chain.noted_break(), InputError):
+    if isinstance(refusal := chain.noted_error(), InputError):
         raise refusal  # an earlier job met it, and so would every further one
     if array:
         try:
-            jobs.fit_task(chain, array, task, planner(), series_for)
+            jobs.fit_array_task(chain, array, task, pipeline.planner_for(run), series_for)
         except InputError as error:
-            chain.note_break(error)
+            chain.note_error(error)
             raise
-    elif jobs.is_turn(chain, step):
+    elif jobs.is_turn(chain, submission):
         try:
-            if not (steps := jobs.plan(chain, step, planner(), series_for)):
+            if not (
+                submissions := jobs.plan(chain, submission, pipeline.planner_for(run), series_for)
+            ):
                 pipeline.write_report(run)
         except MplusBootError as error:
-            chain.note_break(error)
+            chain.note_error(error)
             raise
-        chain.send(steps)
+        chain.send(submissions)

@@ -10,7 +10,7 @@ from mplus_boot.analyses.candidates import has_mixtures, n_classes
 from mplus_boot.engines.python.engine import PythonEngine
 from mplus_boot.report.wording import counted, criterion_name, listed
 from mplus_boot.results import Estimates, FitResult
-from mplus_boot.run.escalation import gaps
+from mplus_boot.run.planner import gaps
 from mplus_boot.run.series import Fits
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.rules import information_criteria

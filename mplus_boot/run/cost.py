@@ -1,12 +1,11 @@
 """What fits take in time and disk space, judged from those already made."""
 
-import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mplus_boot.run.storage.manifest import FitSeries, Manifest
-from mplus_boot.run.storage.store import Spent, Store
+from mplus_boot.run.storage.manifest import FitSet, Manifest
+from mplus_boot.run.storage.store import Store, Usage
 
 # Until one has been timed, a harder search is taken to cost as 4000 starts do against 100.
 ESCALATION_FACTOR = 40
@@ -15,7 +14,7 @@ CSV_ROW_BYTES = 270  # what a fit adds to fits.csv
 
 @dataclass(frozen=True)
 class Cost:
-    """Of the fits that are known to be due."""
+    """The time and disk space of the fits that are known to be due."""
 
     fits: int
     seconds: float  # on the clock
@@ -32,42 +31,44 @@ class Cost:
         )
 
 
-class Prices:
-    """A track is priced by its own fits, or else by its model's other fits at that stage.
+class UnitCosts:
+    """A fit's mean time and size, from its set's stored fits or else its model's at that stage.
 
-    The fit to the original data comes last: it has no warm start and shares no work.
+    The fit to the original data is the last resort, since it has no warm start.
     """
 
-    def __init__(self, store: Store, ledger: Manifest) -> None:
+    def __init__(self, store: Store, manifest: Manifest) -> None:
         self._store = store
-        self._chains: defaultdict[str, list[list[str]]] = defaultdict(list)
-        for sheet in reversed(ledger.sheets):
-            for model, chain in zip(sheet.models, sheet.keys, strict=True):
-                self._chains[model].append(chain)
+        self._keys: defaultdict[str, list[list[str]]] = defaultdict(list)
+        for table in reversed(manifest.tables):
+            for model, keys in zip(table.models, table.keys, strict=True):
+                self._keys[model].append(keys)
 
     def is_timed(self, model: str) -> bool:
         """Whether the model has been fitted to any sample."""
-        return any(self._store.spent(chain[0]).fits for chain in self._chains[model][:-1])
+        return any(self._store.usage(keys[0]).fits for keys in self._keys[model][:-1])
 
-    def seconds(self, track: FitSeries) -> float:
-        """For one fit; 0 if there is nothing to go by."""
-        if spent := self._like(track):
-            return spent.seconds / spent.fits
-        below = self._store.spent(track.below) if track.below else Spent()
+    def seconds(self, fit_set: FitSet) -> float:
+        """The expected time of one fit; 0 if there is nothing to go by."""
+        if usage := self._usage(fit_set):
+            return usage.seconds / usage.fits
+        below = self._store.usage(fit_set.below) if fit_set.below else Usage()
         return ESCALATION_FACTOR * below.seconds / max(below.fits, 1)
 
-    def total_seconds(self, due: Mapping[FitSeries, int]) -> float:
-        return sum(count * self.seconds(track) for track, count in due.items())
+    def total_seconds(self, due: Mapping[FitSet, int]) -> float:
+        return sum(count * self.seconds(fit_set) for fit_set, count in due.items())
 
-    def total_bytes(self, due: Mapping[FitSeries, int]) -> int:
-        likes = ((self._like(track), count) for track, count in due.items())
-        stored = sum(count * spent.size // spent.fits for spent, count in likes if spent)
-        return stored + CSV_ROW_BYTES * sum(due.values())
+    def cost(self, due: Counter[FitSet], workers: int) -> Cost:
+        usages = ((self._usage(fit_set), count) for fit_set, count in due.items())
+        size = sum(count * usage.size // usage.fits for usage, count in usages if usage)
+        size += CSV_ROW_BYTES * due.total()
+        return Cost(due.total(), self.total_seconds(due) / workers, size, workers)
 
-    def _like(self, track: FitSeries) -> Spent | None:
-        others = (chain[track.stage] for chain in self._chains[track.model] if chain[track.stage :])
-        spent = map(self._store.spent, itertools.chain([track.key], others))
-        return next((each for each in spent if each.fits), None)
+    def _usage(self, fit_set: FitSet) -> Usage | None:
+        stage = fit_set.stage
+        others = (keys[stage] for keys in self._keys[fit_set.model] if stage < len(keys))
+        usages = map(self._store.usage, [fit_set.key, *others])
+        return next((usage for usage in usages if usage.fits), None)
 
 
 def duration(seconds: float) -> str:

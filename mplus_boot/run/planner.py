@@ -1,26 +1,48 @@
-"""Turns a run and its engine into sheets of fits, and keeps their ledger."""
+"""Which fits a run needs: their keys, and their escalation to harder searches.
 
+Escalation goes a sample at a time and in rounds. Once every model's fit is stored, those that need
+a harder search rise by one stage, until none does. Only stored fits enter the decision, so every
+process reaches the same stages whenever and wherever it runs.
+
+A fit that lies below that of a model nested in it rises too. Where an engine starts from nested
+models' solutions, stage s gets those of stage s - 1, which are made first and are part of its key.
+"""
+
+import itertools
+import math
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
 
 from mplus_boot import limits
 from mplus_boot.data.sample import Sample, Source
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Engine
-from mplus_boot.engines.nesting import checked_against_nested
-from mplus_boot.results import CRITERIA, FitResult
-from mplus_boot.run.cost import Prices
-from mplus_boot.run.escalation import Ladder
-from mplus_boot.run.queue import Job
+from mplus_boot.engines.nesting import (
+    below_nested,
+    checked_against_nested,
+    is_below,
+    nearest,
+    nested_models,
+)
+from mplus_boot.results import Fault, FitResult, penalty
+from mplus_boot.run.cost import UnitCosts
 from mplus_boot.run.series import Series
 from mplus_boot.run.shard import Shard
+from mplus_boot.run.storage.encoding import fit_of
 from mplus_boot.run.storage.folder import Run
-from mplus_boot.run.storage.manifest import FitSeries, Manifest, StageTable
-from mplus_boot.run.worker import Block, Fitter, Previous, Samples
+from mplus_boot.run.storage.manifest import FitSet, Manifest, StageTable
+from mplus_boot.run.storage.store import Store
+from mplus_boot.run.worker import Previous, SampleCache, Task, Worker
 from mplus_boot.samples.design import design_of
+from mplus_boot.study.model import Model
+
+_SAMPLES_IN_MEMORY = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,99 +60,247 @@ class _OriginalData:
 
 
 class Planner:
-    """`criteria` decide which fits are near their sample's winner; by default, the study's."""
+    """Keeps a run's manifest up to date with the store, and turns the due fits into tasks.
 
-    def __init__(self, run: Run, engine: Engine, criteria: Sequence[str] = ()) -> None:
-        self._run = run
+    The information `criteria` decide which fits are near their sample's winner.
+    """
+
+    def __init__(
+        self, run: Run, engine: Engine, criteria: Sequence[str], shard: Shard | None = None
+    ) -> None:
+        self.run = run
         self.engine = engine
-        self._store = run.folder.store
+        self.store = run.folder.store
+        self._shard = shard
         self._models = {model.name: model for model in run.study.models}
-        criteria = criteria or [name for name in run.study.settings.criteria if name in CRITERIA]
-        self.ladder = Ladder(engine, self._models, self._store, criteria or ["bic"])
+        self._escalation = Escalation(engine, self._models, self.store, criteria)
         data = _OriginalData(design_of(run.study).original())
         self._sources: dict[str | None, Source] = {None: data}
-        keys = {name: self.ladder.first_key(name, data.key, None) for name in self._models}
-        linked = {name: keys.pop(name) for name in self._models if name in self.ladder.linked}
+        self._all_matter: dict[str | None, bool] = {None: True}
+        keys = {name: self._first_key(name, data, None) for name in self._models}
+        linked = {name: keys.pop(name) for name in self._models if name in self._escalation.linked}
         groups = filter(None, [*({name: key} for name, key in keys.items()), linked])
-        self.ledger = Manifest(
+        self.manifest = Manifest(
             (engine.name, engine.version),
             [StageTable.blank(None, 1, group) for group in groups],
             models=tuple(self._models),
-            nesting=self.ladder.nesting,
+            nesting=self._escalation.nesting,
         )
-        self.prices = Prices(self._store, self.ledger)
-        self._all_matter: dict[str | None, bool] = {None: True}
-
-    def original_jobs(self) -> list[Job]:
-        return [Job(sheet, sheet.numbers, True) for sheet in self.ledger.originals]
+        self.unit_costs = UnitCosts(self.store, self.manifest)
 
     def originals(self) -> dict[str, FitResult]:
-        """Once they are settled. They come from the store, so a resumed run sees the same."""
-        return checked_against_nested(self.ledger.original_fits(self._store), self.ledger.nesting)
+        """The final fits to the original data, from the store, so a resumed run sees the same."""
+        fits = self.manifest.original_fits(self.store)
+        return checked_against_nested(fits, self.manifest.nesting)
 
-    def adopt(self, series: Sequence[Series], shard: Shard | None = None) -> list[Job]:
-        """Make these series the run's, once the originals are settled."""
+    def set_series(self, series: Sequence[Series]) -> list[StageTable]:
+        """Make these series the run's. The fits to the original data must be final."""
         total = sum(each.count * len(each.models) for each in series)
         limits.require_at_most(total, limits.FITS, "fits")
-        warm = self.ledger.original_keys()
-        jobs = []
+        warm = self.manifest.original_keys()
+        self.manifest.series = tables = []
         for each in series:
-            source = each.source.key
-            keys = {name: self.ladder.first_key(name, source, warm[name]) for name in each.models}
-            sheet = StageTable.blank(each.name, each.count, keys)
-            jobs.append(Job(sheet, (shard or Shard(1, 1)).share(sheet.numbers), each.all_matter))
-        self.ledger.series = [job.sheet for job in jobs]
-        self.prices = Prices(self._store, self.ledger)
-        self._sources |= {each.name: each.source for each in series}
-        self._all_matter |= {each.name: each.all_matter for each in series}
-        return jobs
+            keys = {name: self._first_key(name, each.source, warm[name]) for name in each.models}
+            tables.append(StageTable.blank(each.name, each.count, keys))
+            self._sources[each.name], self._all_matter[each.name] = each.source, each.all_matter
+        self.unit_costs = UnitCosts(self.store, self.manifest)
+        return tables
+
+    def share(self, table: StageTable) -> range:
+        """The samples that this process is to fit. Every shard fits the original data."""
+        if self._shard is None or table.series is None:
+            return table.numbers
+        return self._shard.share(table.numbers)
+
+    def escalate(self, table: StageTable, numbers: Sequence[int]) -> None:
+        """Raise these samples' stages as far as the stored fits decide."""
+        for start in range(0, len(numbers), _SAMPLES_IN_MEMORY):
+            some = numbers[start : start + _SAMPLES_IN_MEMORY]
+            self._escalation.replay(table, some, self._all_matter[table.series])
 
     def catch_up(self) -> None:
-        """Bring every sheet up to date with the fits of every process."""
-        self._store.refresh()
-        for sheet in self.ledger.sheets:
-            self.ladder.climb(sheet, sheet.numbers, self._all_matter[sheet.series])
+        """Bring the manifest up to date with the fits of every process."""
+        self.store.refresh()
+        for table in self.manifest.tables:
+            self.escalate(table, table.numbers)
 
-    def save_ledger(self, shard: Shard | None = None, workers: int = 0) -> None:
-        """Each stage and shard has its own file, so that none overwrites what another knows."""
-        ledger = self.ledger
-        ledger.keeper = (socket.gethostname(), os.getpid(), workers) if workers else None
-        ledger.updated = time.time()
-        part = "samples" if shard is None else str(shard)
-        names = ["originals" if ledger.series is None else part]
-        if ledger.series is not None and not workers:
-            names += ["finished"] * all(sheet.settled.all() for sheet in ledger.series)
-        for name in names:
-            ledger.save(self._run.path / "ledgers" / f"{name}.json")
+    def save_manifest(self, workers: int = 0) -> None:
+        """Each phase and shard has its own file, so that none overwrites what another knows."""
+        manifest, series = self.manifest, self.manifest.series
+        manifest.owner = (socket.gethostname(), os.getpid(), workers) if workers else None
+        manifest.updated = time.time()
+        name = "originals" if series is None else str(self._shard or "samples")
+        manifest.save(self.run.manifest_path(name))
+        if series is not None and not workers and all(table.final.all() for table in series):
+            manifest.save(self.run.manifest_path("finished"))
 
-    def other_shards(self, ours: Shard) -> dict[Shard, Manifest]:
-        """The ledgers of those that have begun."""
-        folder = self._run.path / "ledgers"
-        shards = (Shard(number, ours.of) for number in range(1, ours.of + 1))
-        found = {
-            shard: Manifest.load(folder / f"{shard}.json") for shard in shards if shard != ours
-        }
-        return {shard: ledger for shard, ledger in found.items() if ledger}
+    def shard_conflicts(self, series: Sequence[Series]) -> str:
+        """A message, if other shards have made fits that cannot be joined with this one's."""
+        if self._shard is None:
+            return ""
+        self.set_series(series)
+        return self._shard.conflicts(self.run, self.manifest)
 
-    def fitter(self) -> Fitter:
-        originals = {} if self.ledger.series is None else self.ledger.original_fits(self._store)
-        samples = Samples(dict(self._sources))
-        return Fitter(
-            self._run.key, self.engine, self._models, samples, originals, self.ladder.linked
-        )
+    def tasks(self, fit_set: FitSet, numbers: Sequence[int]) -> Iterator[Task]:
+        """These fits in the engine's blocks, which begin at fixed sample numbers."""
+        size = self.engine.block_size(self._models[fit_set.model], fit_set.stage)
+        for _, block in itertools.groupby(numbers, lambda number: (number - 1) // size):
+            yield Task(fit_set, tuple(block))
 
-    def previous(self, block: Block) -> list[Previous]:
-        track, numbers = block.track, block.numbers
-        if track.below is None:
+    def pilot(self, tasks: Iterable[Task]) -> list[Task]:
+        """The first task of each model that has not been timed on any sample."""
+        firsts: dict[str, Task] = {}
+        for task in tasks:
+            if task.fit_set.series is not None:
+                firsts.setdefault(task.fit_set.model, task)
+        return [task for model, task in firsts.items() if not self.unit_costs.is_timed(model)]
+
+    def worker(self) -> Worker:
+        """A worker for the tasks of the present phase."""
+        originals = {} if self.manifest.series is None else self.manifest.original_fits(self.store)
+        samples, linked = SampleCache(dict(self._sources)), self._escalation.linked
+        return Worker(self.run.key, self.engine, self._models, samples, originals, linked)
+
+    def previous(self, task: Task) -> list[Previous]:
+        """For each of a task's fits, the stored fits that it starts from."""
+        fit_set, numbers = task.fit_set, task.numbers
+        if fit_set.below is None:
             return [Previous(None, {})] * len(numbers)
-        sheets = (each for each in self.ledger.sheets if each.series == track.series)
-        sheet = next(each for each in sheets if track.model in each.models)
-        keys = self.ladder.nested_tracks(sheet, track.model, track.stage)
-        nested = {name: self._store.fits(key, numbers) for name, key in keys.items()}
+        tables = (each for each in self.manifest.tables if each.series == fit_set.series)
+        table = next(each for each in tables if fit_set.model in each.models)
+        keys = self._escalation.nested_keys(table, fit_set.model, fit_set.stage)
+        nested = {name: self.store.fits(key, numbers) for name, key in keys.items()}
         return [
             Previous(own, {name: next(fits) for name, fits in nested.items()})
-            for own in self._store.fits(track.below, numbers)
+            for own in self.store.fits(fit_set.below, numbers)
         ]
 
-    def block_size(self, track: FitSeries) -> int:
-        return self.engine.block_size(self._models[track.model], track.stage)
+    def _first_key(self, name: str, source: Source, original: str | None) -> str:
+        """The key of a model's fits at stage 0. `original` is the key of their warm start."""
+        engine, model = self.engine, self._models[name]
+        search = engine.search(model, 0)
+        return digest(model.key, source.key, engine.name, engine.version, search, original)
+
+
+class Escalation:
+    """Decides which fits need a harder search, and notes their stages and keys in a table."""
+
+    def __init__(
+        self, engine: Engine, models: Mapping[str, Model], store: Store, criteria: Sequence[str]
+    ) -> None:
+        self._engine = engine
+        self._models = models
+        self._store = store
+        self._criteria = criteria
+        self._top = {name: engine.top_stage(model) for name, model in models.items()}
+        self._nested = cache(self._nested_columns)
+        self._starts_from = cache(self._starting_columns)
+        self.nesting = nested_models(list(models.values()))
+        # The models whose stages may depend on a nested model's fit, and those nested models.
+        searched = (name for name in self.nesting if self._top[name])
+        self.linked = {each for name in searched for each in (name, *self.nesting[name])}
+
+    def replay(self, table: StageTable, numbers: Sequence[int], all_matter: bool) -> None:
+        """Go through the rounds of these samples, until each is final or lacks a fit."""
+        rising = [number for number in numbers if not table.final[table.row(number)]]
+        while ready := [number for number in rising if table.is_stored(number, self._store)]:
+            # A model at a time, since that is how the fits lie in the store.
+            by_model = zip(*map(table.keys_of, ready), strict=True)
+            samples = list(zip(*(self._fits(keys, ready) for keys in by_model), strict=True))
+            shape = (len(ready), len(table.models))
+            behind = np.zeros(shape) if all_matter else gaps(samples, self._criteria)
+            rising = [
+                number
+                for number, fits, row in zip(ready, samples, behind.tolist(), strict=True)
+                if self._round(table, number, fits, row)
+            ]
+
+    def nested_keys(self, table: StageTable, name: str, stage: int) -> dict[str, str]:
+        """By nested model, the key of the fits that this model also starts from at this stage."""
+        return {
+            table.models[inner]: self._key(table, inner, stage - 1)
+            for inner in (self._starts_from(table.models, name) if stage else ())
+        }
+
+    def _fits(self, keys: Sequence[str], numbers: Sequence[int]) -> list[FitResult]:
+        return [fit_of(self._store.head(*fit)) for fit in zip(keys, numbers, strict=True)]
+
+    def _round(
+        self, table: StageTable, number: int, fits: Sequence[FitResult], behind: list[float]
+    ) -> bool:
+        """Raise the stages of a sample's fits that need it, and say whether any did."""
+        row = table.row(number)
+        stages = table.stages[row].tolist()
+        rising: set[int] = set()
+        for column, name in enumerate(table.models):
+            if stages[column] < self._top[name] and self._needs_more(table, column, fits, behind):
+                rising |= self._first_to_rise(table, column, stages)
+        for column in rising:
+            table.stages[row, column] += 1
+            self._key(table, column, stages[column] + 1)
+        table.final[row] = not rising
+        return bool(rising)
+
+    def _key(self, table: StageTable, column: int, stage: int) -> str:
+        """The key of a model's fits at this stage or at its highest. Adds it to the table."""
+        keys, name = table.keys[column], table.models[column]
+        stage = min(stage, self._top[name])
+        while len(keys) <= stage:
+            search = self._engine.search(self._models[name], len(keys))
+            nested = self.nested_keys(table, name, len(keys)).values()
+            keys.append(digest(keys[-1], search, *sorted(nested)))
+        return keys[stage]
+
+    def _needs_more(
+        self, table: StageTable, column: int, fits: Sequence[FitResult], behind: list[float]
+    ) -> bool:
+        name, fit = table.models[column], fits[column]
+        if Fault.UNIDENTIFIABLE in fit.faults or not (fit.proper or fit.faults):
+            return False
+        nested = self._starts_from(table.models, name)
+        if nested and fit.stage == 0 and behind[column] <= 0:
+            return True  # a winner must have been started from its nested models' solutions
+        if self._engine.starts_from_nested:  # only solutions that it has not yet had can help
+            rivals = [inner for inner in nested if fits[inner].stage >= fit.stage]
+        else:
+            rivals = [inner for inner in self._nested(table.models, name) if fits[inner].proper]
+        for inner in rivals:
+            if is_below(fit.loglik, fits[inner].loglik):
+                fit = fit.with_faults(below_nested(table.models[inner]))
+        return self._engine.wants_more(self._models[name], fit, behind[column])
+
+    def _first_to_rise(self, table: StageTable, column: int, stages: list[int]) -> set[int]:
+        """This fit's column, or else those of the nested fits that its next stage must wait for."""
+        lagging = (
+            inner
+            for inner in self._starts_from(table.models, table.models[column])
+            if stages[inner] < min(stages[column], self._top[table.models[inner]])
+        )
+        first = {each for inner in lagging for each in self._first_to_rise(table, inner, stages)}
+        return first or {column}
+
+    def _nested_columns(self, models: tuple[str, ...], name: str) -> list[int]:
+        return [models.index(each) for each in self.nesting.get(name, ()) if each in models]
+
+    def _starting_columns(self, models: tuple[str, ...], name: str) -> list[int]:
+        """The nearest nested models. One that needs no search has no solution to add."""
+        if not self._engine.starts_from_nested:
+            return []
+        searched = [each for each in models if self._top[each]]
+        return [models.index(each) for each in nearest(self.nesting, name, searched)]
+
+
+def gaps(samples: Sequence[Sequence[FitResult]], criteria: Sequence[str]) -> np.ndarray:
+    """How far each fit lies behind its sample's best proper fit, on its closest criterion.
+
+    The axes are sample and model. Where no fit is proper, any with a loglikelihood has a gap of 0.
+    """
+    figures = [
+        [(f.loglik, f.n_parameters, f.n or None, f.proper) for f in fits] for fits in samples
+    ]
+    loglik, n_parameters, n, proper = np.moveaxis(np.array(figures, dtype=float), -1, 0)
+    values = np.array([-2 * loglik + penalty(name, n_parameters, n) for name in criteria])
+    known = np.isfinite(values)
+    best = np.min(values, axis=-1, keepdims=True, initial=math.inf, where=known & (proper == 1))
+    behind = np.subtract(values, best, out=np.zeros_like(values), where=known & np.isfinite(best))
+    return np.where(known, behind, math.inf).min(axis=0)

@@ -10,12 +10,13 @@ from rich.console import Console
 
 from mplus_boot.run.cost import duration
 
+WATCH_SECONDS = 0.25  # between two updates
 _FIRST_LINE_SECONDS = 10
 _LINE_SECONDS = 600
 
 
 class Progress(NamedTuple):
-    stage: str
+    phase: str
     done: int
     total: int  # grows as fits turn out to need a harder search
     seconds_left: float | None = None
@@ -36,14 +37,14 @@ def progress_bar() -> Iterator[Watch]:
     if not console.is_interactive and not console.is_jupyter:
         yield _Lines(console)
         return
-    stage, figures = (bars.TextColumn(f"{{task.fields[{name}]}}") for name in ("stage", "figures"))
+    phase, figures = (bars.TextColumn(f"{{task.fields[{name}]}}") for name in ("phase", "figures"))
     bar = bars.Progress(
-        stage, bars.BarColumn(), figures, console=console, transient=True, redirect_stdout=False
+        phase, bars.BarColumn(), figures, console=console, transient=True, redirect_stdout=False
     )
-    task = bar.add_task("", stage="", figures="", visible=False)
+    task = bar.add_task("", phase="", figures="", visible=False)
 
     def watch(progress: Progress) -> None:
-        shown = {"stage": progress.stage, "figures": progress.figures}
+        shown = {"phase": progress.phase, "figures": progress.figures}
         bar.update(task, completed=progress.done, total=progress.total, visible=True, **shown)  # type: ignore[arg-type]
 
     with bar:
@@ -58,5 +59,5 @@ class _Lines:
 
     def __call__(self, progress: Progress) -> None:
         if time.monotonic() - self._last >= self._pause:
-            self._console.out(f"{progress.stage}: {progress.figures}")
+            self._console.out(f"{progress.phase}: {progress.figures}")
             self._pause, self._last = min(2 * self._pause, _LINE_SECONDS), time.monotonic()

@@ -1,14 +1,22 @@
-"""What an analysis asks the scheduler for, and what it gets back."""
+"""What an analysis asks the scheduler for, and the fits that it gets back from the store."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mplus_boot.data.sample import Source
-from mplus_boot.results import FitResult
+from mplus_boot.engines.nesting import Nesting, below_nested, checked_against_nested, higher_nested
+from mplus_boot.results import FIT_STATISTICS, FitResult, Status
+from mplus_boot.run.storage.encoding import Head
+from mplus_boot.run.storage.manifest import Manifest, StageTable
+from mplus_boot.run.storage.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NUMERIC = (*FIT_STATISTICS, "replicated", "seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +36,8 @@ class Fits:
 
     originals: Mapping[str, FitResult]
     # For each series, a row for each model and each sample that has all its fits, in order.
-    # Columns: sample, model, status, reason, n, n_parameters, loglik, scaling_factor, loglik_h1,
-    # chi2, df, cfi, tli, rmsea, srmr, entropy, smallest_class (a share), replicated, stage,
-    # escalated (its best loglikelihood did not replicate at first), seconds. Unknown is NaN.
+    # Columns: sample, model, status, reason, those of _NUMERIC, smallest_class (a share), level
+    # (the stage) and escalated (its best loglikelihood did not replicate at first). Unknown is NaN.
     tables: Mapping[str, "pd.DataFrame"]
     planned: Mapping[str, int]  # for each series, how many samples were asked for
     # Streams one series' whole records, with estimates: (sample, model, fit).
@@ -40,3 +47,85 @@ class Fits:
     def finished(self) -> bool:
         """Whether every sample that was asked for is there."""
         return all(self.tables[name]["sample"].nunique() == n for name, n in self.planned.items())
+
+
+def collect(manifest: Manifest, store: Store, run: str) -> Fits:
+    """The samples that have all their fits. The originals must all be there."""
+    nesting = manifest.nesting
+    tables = {str(table.series): table for table in manifest.series or ()}
+    complete = {name: table.complete(store, run) for name, table in tables.items()}
+    return Fits(
+        originals=checked_against_nested(manifest.original_fits(store), nesting),
+        tables={
+            name: _data_frame(table, complete[name], store, nesting)
+            for name, table in tables.items()
+        },
+        planned={name: len(table.numbers) for name, table in tables.items()},
+        records=lambda name: _records(tables[name], complete[name], store, nesting),
+    )
+
+
+def _data_frame(
+    table: StageTable, numbers: list[int], store: Store, nesting: Nesting
+) -> "pd.DataFrame":
+    """One of `Fits.tables`. Its columns are built as arrays with the axes sample and model."""
+    import pandas as pd  # late, since a cluster's jobs do without it
+
+    stages = table.stages[[table.row(number) for number in numbers]]
+    numeric = np.empty((len(_NUMERIC) + 1, *stages.shape))
+    words = np.empty((2, *stages.shape), dtype=object)
+    escalated = np.zeros(stages.shape, dtype=bool)
+    texts: dict[str, str] = {}  # one copy of each
+    # A model at a time, since that is how the fits lie in the store.
+    for column, keys in enumerate(table.keys):
+        for row, stage in enumerate(stages[:, column].tolist()):
+            head = store.head(keys[stage], numbers[row])
+            numeric[:, row, column] = [*map(head.get, _NUMERIC), _smallest_class(head)]
+            for index, text in enumerate((head["status"], head["reason"])):
+                words[index, row, column] = texts.setdefault(text, text)
+            lower = (key for key in keys[:stage] if numbers[row] in store.samples(key))
+            if any(_unreplicated(store.head(key, numbers[row])) for key in lower):
+                escalated[row, column] = True
+    proper = words[0] == Status.PROPER.value
+    higher = higher_nested(nesting, table.models, numeric[_NUMERIC.index("loglik")], proper)
+    for inner in np.unique(higher[proper & (higher >= 0)]):
+        [(fault, reason)] = below_nested(table.models[inner]).items()
+        words[:, proper & (higher == inner)] = [[fault.status.value], [reason]]
+    columns = {
+        "sample": np.repeat(np.array(numbers, dtype=int), len(table.models)),
+        "model": np.tile(np.array(table.models, dtype=object), len(numbers)),
+        **dict(zip(("status", "reason"), words, strict=True)),
+        **dict(zip((*_NUMERIC, "smallest_class"), numeric, strict=True)),
+        "level": stages.astype(int),
+        "escalated": escalated,
+    }
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, copy=False)
+
+
+def _smallest_class(head: Head) -> float | None:
+    total = sum(head["class_sizes"])
+    return min(head["class_sizes"]) / total if total else None
+
+
+def _unreplicated(head: Head) -> bool:
+    return head["replicated"] is False or head["status"] == Status.NOT_REPLICATED
+
+
+def _records(
+    table: StageTable, numbers: list[int], store: Store, nesting: Nesting
+) -> Iterator[tuple[int, str, FitResult]]:
+    """The final fits with their estimates, a sample at a time."""
+
+    def at(column: int, stage: int) -> Iterator[int]:
+        return (number for number in numbers if table.stages[table.row(number), column] == stage)
+
+    readers = [
+        [store.fits(key, at(column, stage)) for stage, key in enumerate(keys)]
+        for column, keys in enumerate(table.keys)
+    ]
+    for number in numbers:
+        stages = table.stages[table.row(number)].tolist()
+        columns = zip(table.models, readers, stages, strict=True)
+        fits = {model: next(reader[stage]) for model, reader, stage in columns}
+        for model, fit in checked_against_nested(fits, nesting).items():
+            yield number, model, fit

@@ -1,10 +1,10 @@
-"""One of several equal ranges of samples."""
+"""A shard is one of several equal ranges of the samples, which one computer fits."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from mplus_boot.errors import InputError
+from mplus_boot.run.storage.folder import Run
 from mplus_boot.run.storage.manifest import Manifest
 
 _OTHER_SAMPLES = "other samples, from another version of numpy or other original fits"
@@ -28,17 +28,17 @@ class Shard(NamedTuple):
         count = len(numbers)
         return numbers[count * (self.number - 1) // self.of : count * self.number // self.of]
 
-
-def describe_shards(ours: Manifest, others: Mapping[Shard, Manifest]) -> str:
-    """Which shards rest on other keys than ours, and why. Empty if none does."""
-    lines = [
-        f"  shard {shard.number}/{shard.of}: "
-        + (" ".join(theirs.engine) if theirs.engine != ours.engine else _OTHER_SAMPLES)
-        for shard, theirs in others.items()
-        if theirs.basis != ours.basis
-    ]
-    lead = (
-        f"Note: this shard's fits (engine: {' '.join(ours.engine)}) cannot be joined with all of "
-        "the others'. There is no full report until these shards are run again in the same way:"
-    )
-    return "\n".join([lead, *lines]) if lines else ""
+    def conflicts(self, run: Run, ours: Manifest) -> str:
+        """A message that names the shards whose fits have other keys than ours, or nothing."""
+        lines = []
+        for other in (Shard(number, self.of) for number in range(1, self.of + 1)):
+            theirs = None if other == self else Manifest.load(run.manifest_path(str(other)))
+            if theirs and theirs.basis != ours.basis:
+                why = _OTHER_SAMPLES if theirs.engine == ours.engine else " ".join(theirs.engine)
+                lines.append(f"  shard {other.number}/{other.of}: {why}")
+        lead = (
+            f"Note: this shard's fits (engine: {' '.join(ours.engine)}) cannot be joined with all "
+            "of the others'. There is no full report until these shards are run again in the same "
+            "way:"
+        )
+        return "\n".join([lead, *lines]) if lines else ""

@@ -1,10 +1,21 @@
-"""What a worker does: make a block's samples, fit them, and encode the results."""
+"""What a worker does: draw a task's samples, fit them, and encode the results for the store."""
 
 import math
+import os
+import pickle
+import signal
+import sys
+import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from multiprocessing import resource_tracker
 from typing import NamedTuple
+
+import psutil
+from joblib.externals import loky
 
 from mplus_boot.data.sample import Sample, Source
 from mplus_boot.digest import digest
@@ -12,39 +23,42 @@ from mplus_boot.engines.base import Engine, Request
 from mplus_boot.engines.review import review
 from mplus_boot.errors import OUT_OF_MEMORY, MachineError
 from mplus_boot.results import FitResult
-from mplus_boot.run.storage import encoding
-from mplus_boot.run.storage.manifest import FitSeries
+from mplus_boot.run.storage.encoding import FrameLabel, encode
+from mplus_boot.run.storage.manifest import FitSet
 from mplus_boot.study.model import Model
 
-_FRAME_SECONDS = 1.0  # results older than this are handed over without waiting for their block
+_FRAME_SECONDS = 1.0  # results older than this are handed over before their task ends
 _CELLS_IN_MEMORY = 2_000_000
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 
-class Block(NamedTuple):
+class Task(NamedTuple):
     """Fits that the engine gets in one call."""
 
-    track: FitSeries
-    numbers: tuple[int, ...]
+    fit_set: FitSet
+    numbers: tuple[int, ...]  # of the samples
     failures: int = 0  # how often they have met a fault of the machine
 
 
 class Previous(NamedTuple):
-    """The fits to the same sample that a fit starts from."""
+    """The fits to the same sample, one stage down, that a fit starts from."""
 
-    own: FitResult | None  # one stage down
-    nested: Mapping[str, FitResult]
-
-
-class Ended(NamedTuple):
-    block: Block
-    fault: str | None = None
+    own: FitResult | None
+    nested: Mapping[str, FitResult]  # by nested model
 
 
-Event = bytes | Ended  # a frame of results, or the end of a block
+class TaskEnd(NamedTuple):
+    task: Task
+    fault: str | None = None  # of the machine
 
 
-class Samples:
-    """Each series' samples. Every model meets the same ones, so the latest are kept."""
+Event = bytes | TaskEnd  # a frame of results, or the end of a task
+
+
+class SampleCache:
+    """Draws each series' samples. Every model needs the same ones, so the latest are kept."""
 
     def __init__(self, sources: Mapping[str | None, Source]) -> None:
         self._sources = sources
@@ -62,68 +76,133 @@ class Samples:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitter:
-    """All that a worker needs. A process receives it once."""
+class Worker:
+    """Does any task of one phase of a run, in a thread, a process or a Slurm job."""
 
-    run: str
+    run: str  # its key
     engine: Engine
     models: Mapping[str, Model]
-    samples: Samples
+    samples: SampleCache
     originals: Mapping[str, FitResult]
-    linked: Collection[str]  # the models that may go up a stage because of a nested model
+    linked: Collection[str]  # the models that nesting may escalate
 
-    def fit(self, block: Block, previous: Sequence[Previous]) -> Iterator[Event]:
-        """The block's results as they come, and then its end."""
-        done = 0
-        fits: list[FitResult] = []
+    def fit(self, task: Task, previous: Sequence[Previous]) -> Iterator[Event]:
+        """The task's results as they come, and then its end."""
+        fits: dict[int, FitResult] = {}  # by sample, since the last frame
         fault = None
         since = time.perf_counter()
         try:
-            for _, fit in zip(block.numbers, self._results(block, previous), strict=True):
-                fits.append(fit)
+            for number, fit in zip(task.numbers, self._results(task, previous), strict=True):
+                fits[number] = fit
                 if time.perf_counter() - since > _FRAME_SECONDS:
-                    yield self._frame(block, done, fits, since)
-                    done, fits, since = done + len(fits), [], time.perf_counter()
+                    yield self._frame(task.fit_set, fits, since)
+                    fits, since = {}, time.perf_counter()
         except (MachineError, OSError) as error:
             fault = str(error)
         except MemoryError:
             fault = OUT_OF_MEMORY
         if fits:
-            yield self._frame(block, done, fits, since)
-        yield Ended(block, fault)
+            yield self._frame(task.fit_set, fits, since)
+        yield TaskEnd(task, fault)
 
-    def _results(self, block: Block, previous: Sequence[Previous]) -> Iterator[FitResult]:
-        track = block.track
-        requests = [
-            Request(
-                self.samples.get(track.series, number),
-                digest(track.key, number),
-                own,
-                [(self.models[name], nested[name]) for name in sorted(nested, key=self._model_key)],
-            )
-            for number, (own, nested) in zip(block.numbers, previous, strict=True)
-        ]
-        original = None if track.series is None else self.originals[track.model]
-        model = self.models[track.model]
-        fits = self.engine.fit(model, requests, track.stage, original)
+    def _results(self, task: Task, previous: Sequence[Previous]) -> Iterator[FitResult]:
+        fit_set = task.fit_set
+        requests = []
+        for number, (own, nested) in zip(task.numbers, previous, strict=True):
+            # Sorted by syntax, so that no result depends on the models' names or order.
+            starts = [(self.models[name], fit) for name, fit in nested.items()]
+            starts.sort(key=lambda start: start[0].syntax_key)
+            sample = self.samples.get(fit_set.series, number)
+            requests.append(Request(sample, digest(fit_set.key, number), own, starts))
+        original = None if fit_set.series is None else self.originals[fit_set.model]
+        model = self.models[fit_set.model]
+        fits = self.engine.fit(model, requests, fit_set.stage, original)
         for request, fit in zip(requests, fits, strict=True):
             yield review(fit, model, request.sample, original, self.engine.checks_information)
 
-    def _model_key(self, name: str) -> str:
-        """Orders models whatever their names and their places in the study."""
-        return self.models[name].syntax_key
-
-    def _may_rise(self, model: Model, fit: FitResult) -> bool:
+    def _may_escalate(self, model: Model, fit: FitResult) -> bool:
+        """Whether the other models' fits to the sample, whatever they are, could escalate it."""
         if model.name in self.linked:
             return fit.stage < self.engine.top_stage(model)
         return self.engine.wants_more(model, fit, -math.inf)
 
-    def _frame(self, block: Block, done: int, fits: list[FitResult], since: float) -> bytes:
-        model = self.models[block.track.model]
-        numbers = block.numbers[done : done + len(fits)]
-        pairs = zip(numbers, fits, strict=True)
-        may_rise = [n for n, fit in pairs if self._may_rise(model, fit)]
+    def _frame(self, fit_set: FitSet, fits: Mapping[int, FitResult], since: float) -> bytes:
+        model = self.models[fit_set.model]
+        may_escalate = [number for number, fit in fits.items() if self._may_escalate(model, fit)]
         seconds = round(time.perf_counter() - since, 6)
-        return encoding.encode(
-            encoding.Label(block.track.key, numbers, seconds, self.run, may_rise), fits
-        )
+        label = FrameLabel(fit_set.key, list(fits), seconds, self.run, may_escalate)
+        return encode(label, list(fits.values()))
+
+
+class WorkerProcess:
+    """A process that starts with its first task. One thread uses it, and any may kill it.
+
+    Each has its own executor from joblib's loky. Under `joblib.Parallel` the death of one process
+    would abort the tasks of all, without saying whose it was.
+    """
+
+    def __init__(self, closing: threading.Event) -> None:
+        self._closing = closing
+        self._executor: loky.ProcessPoolExecutor | None = None
+        self._sent = b""
+        self._lock = threading.Lock()
+
+    def fit(self, worker: bytes, task: Task, previous: Sequence[Previous]) -> list[Event]:
+        """As the pickled worker's `fit`. The process receives each worker once."""
+        try:
+            with self._lock:
+                if self._closing.is_set():
+                    return []
+                self._executor = self._executor or _new_executor()
+                unsent, self._sent = (b"" if worker is self._sent else worker), worker
+                future = self._executor.submit(_fit_in_process, unsent, task, previous)
+            return future.result()
+        except (BrokenExecutor, OSError) as error:
+            self.kill()
+            cause = error if isinstance(error, OSError) else "killed, or out of memory"
+            return [TaskEnd(task, f"a worker process failed ({cause}).")]
+
+    def kill(self) -> None:
+        with self._lock:
+            if self._executor:
+                self._executor.shutdown(kill_workers=True)
+            self._executor, self._sent = None, b""
+
+
+def _new_executor() -> loky.ProcessPoolExecutor:
+    executor = loky.ProcessPoolExecutor(
+        1, initializer=_set_up_process, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+    if sys.platform != "win32":
+        # The process inherits this thread's mask, so Ctrl-C cannot catch it while it starts.
+        resource_tracker.ensure_running()  # would lift the mask if it started later
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    return executor
+
+
+def _set_up_process(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # LAPACK prints its complaints there
+
+
+def _exit_with(parent: int) -> None:
+    """End with the parent, also when it is killed and cannot end us."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+_worker: Worker | None = None  # in a worker process, the last one that it received
+
+
+def _fit_in_process(pickled: bytes, task: Task, previous: Sequence[Previous]) -> list[Event]:
+    global _worker
+    if pickled:
+        new = pickle.loads(pickled)
+        # Keep the models that this process holds, since the engine has already read them.
+        _worker = replace(new, models=(_worker or new).models)
+    assert _worker
+    return list(_worker.fit(task, previous))

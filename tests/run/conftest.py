@@ -30,4 +30,4 @@ def expected(tmp_path_factory):
 def many_workers(monkeypatch):
     """Eight cores, and processes however small the job."""
     monkeypatch.setattr("mplus_boot.run.scheduler.allowed_cores", lambda: 8)
-    monkeypatch.setattr("mplus_boot.run.scheduler._TINY_SECONDS", 0)
+    monkeypatch.setattr("mplus_boot.run.scheduler._SHORT_SECONDS", 0)

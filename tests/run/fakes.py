@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mplus_boot.run.planner import Planner
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.series import Series
 from mplus_boot.run.storage.folder import ResultsFolder
@@ -35,10 +36,14 @@ def series_of(study):
     return [Series("resamples", source, study.settings.samples, names)]
 
 
-def fit(study, out, engine=None, **options):
+def planner_of(run, engine=None, shard=None):
+    return Planner(run, engine or FakeEngine(), ("bic", "aic", "sabic"), shard)
+
+
+def fit(study, out, engine=None, shard=None, watch=None):
     """Run the study in a folder, as a new process would."""
     run = ResultsFolder.create(out).begin(study, "run")
-    with Scheduler(run, engine or FakeEngine(), **options) as scheduler:
+    with Scheduler(planner_of(run, engine, shard), watch) as scheduler:
         scheduler.fit_originals()
         scheduler.fit_series(series_of(study))
     return run.fits()

@@ -11,13 +11,11 @@ import pytest
 from mplus_boot import pipeline
 from mplus_boot.api import open_results
 from mplus_boot.errors import InputError, MachineError
-from mplus_boot.run.planner import Planner
 from mplus_boot.run.slurm import commands
-from mplus_boot.run.slurm.chain import Chain
-from mplus_boot.run.slurm.commands import Queued
+from mplus_boot.run.slurm.chain import JobChain
+from mplus_boot.run.slurm.commands import QueuedJob
 from mplus_boot.run.storage.disk import read_json, write_json
-from tests.run.fake_engine import FakeEngine
-from tests.run.fakes import small_study, write_inputs
+from tests.run.fakes import planner_of, small_study, write_inputs
 from tests.stand_in import use
 
 RUN = "run a.inp b.inp --samples 0"
@@ -132,11 +130,11 @@ def test_mplus_data_of_unknown_origin_stay_while_their_run_is_current(cli, tmp_p
 
 
 def test_a_run_that_is_under_way_keeps_its_data(tmp_path, out):
-    planner = Planner(begin(tmp_path, 0), FakeEngine())
-    planner.save_ledger(workers=1)
+    planner = planner_of(begin(tmp_path, 0))
+    planner.save_manifest(workers=1)
     begin(tmp_path, 1)
     assert len(arrays(out)) == 2
-    planner.save_ledger(workers=0)
+    planner.save_manifest(workers=0)
     begin(tmp_path, 1)
     assert len(arrays(out)) == 1
 
@@ -146,11 +144,11 @@ def test_queued_jobs_keep_their_data_also_if_slurm_cannot_be_asked(tmp_path, out
         raise MachineError("no Slurm here")
 
     queued = begin(tmp_path, 0)
-    Chain(queued).write_script()
+    JobChain(queued).write_script()
     for queue, copies in [
-        (lambda *_: [Queued("PENDING", f"fits {queued.key}")], 2),
+        (lambda *_: [QueuedJob("PENDING", f"fits {queued.key}")], 2),
         (no_answer, 2),
-        (lambda *_: [Queued("PENDING", "fits of-another-run")], 1),
+        (lambda *_: [QueuedJob("PENDING", "fits of-another-run")], 1),
     ]:
         monkeypatch.setattr(commands, "queue", queue)
         begin(tmp_path, 1)

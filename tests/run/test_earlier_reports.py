@@ -223,9 +223,9 @@ def test_the_lock_admits_one_at_a_time(tmp_path):
                 inside.pop()
 
     threads = [threading.Thread(target=work) for _ in range(3)]
-    for step in (threading.Thread.start, threading.Thread.join):
+    for submission in (threading.Thread.start, threading.Thread.join):
         for thread in threads:
-            step(thread)
+            submission(thread)
     assert seen == [1] * 15
 
 

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 from mplus_boot import pipeline
 from mplus_boot.errors import MachineError
-from mplus_boot.run.status import Standing
+from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage.folder import ResultsFolder
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import fit, small_study, table, write_inputs
@@ -51,14 +51,14 @@ def started(*arguments):
                 process.kill()
 
 
-def standing(out):
+def status(out):
     runs = ResultsFolder(out).runs()
-    return Standing.of(runs[0]) if runs else None
+    return RunStatus(runs[0]) if runs else None
 
 
 def has_made(out, count):
-    now = standing(out)
-    return now and now.stage == "Samples" and now.done >= count
+    now = status(out)
+    return now and now.phase == "Samples" and now.done >= count
 
 
 def test_whatever_a_kill_leaves_on_disk_the_same_command_finishes(tmp_path, expected, monkeypatch):
@@ -80,7 +80,7 @@ def test_whatever_a_kill_leaves_on_disk_the_same_command_finishes(tmp_path, expe
         patch.setattr(Path, "unlink", noting(Path.unlink))
         fit(study, out)
     assert len(moments) > 100
-    monkeypatch.setattr("mplus_boot.run.storage.lock._ABANDONED_SECONDS", 0)
+    monkeypatch.setattr("mplus_boot.run.storage.disk._ABANDONED_SECONDS", 0)
     for number, files in enumerate([*moments[:30], *moments[30::17]]):
         left = tmp_path / str(number)
         for name, content in files.items():
@@ -104,7 +104,7 @@ def test_an_ended_run_leaves_no_process_and_loses_no_saved_fit(tmp_path, expecte
             process.kill() if how == "kill -9" else process.terminate()
         assert process.wait(60) != 0
         wait_until(lambda: all(map(is_gone, workers)), seconds=30)
-    assert standing(out).workers == 0
+    assert status(out).workers == 0
     engine = FakeEngine()
     assert_frame_equal(table(fit(small_study(tmp_path), out, engine)), expected)
     assert 0 < sum(stage == 0 for _, _, stage in engine.made) <= 80 - 12
@@ -156,22 +156,22 @@ def test_a_lasting_fault_of_mplus_is_no_status(tmp_path, undisturbed, monkeypatc
     use.in_process(monkeypatch)
     with pytest.raises(MachineError, match=r"(?s)a, sample 1: .* count against no model"):
         through_mplus(tmp_path, "--fault", "full-disk", "--calls", "3,4,5")
-    [row] = standing(tmp_path / "out").models().values()
+    [row] = status(tmp_path / "out").models().values()
     assert (row.done, row.due, row.failures.total()) == (1, 1, 0)
     assert_frame_equal(through_mplus(tmp_path), undisturbed)
 
 
-def test_r5_a_hung_fit_is_timed_out_and_the_reason_recorded(tmp_path, undisturbed, monkeypatch):
+def test_a_hung_fit_is_timed_out_and_the_reason_recorded(tmp_path, undisturbed, monkeypatch):
     monkeypatch.setattr("mplus_boot.run.queue.ATTEMPTS", 1)
     with monkeypatch.context() as patch:
         use.in_process(patch)
         with pytest.raises(MachineError):
             through_mplus(tmp_path, "--fault", "full-disk", "--calls", "4")
-        version = standing(tmp_path / "out").ledger.engine[1]
+        version = status(tmp_path / "out").manifest.engine[1]
     monkeypatch.setattr("mplus_boot.engines.mplus.engine.MplusEngine.version", version)
     with pytest.raises(MachineError):
         through_mplus(tmp_path, "--fault", "hang", timeout=0.5)
-    [fault] = standing(tmp_path / "out").faults
+    [fault] = status(tmp_path / "out").faults
     assert fault.sample == 2
     assert "0.5" in fault.message
     use.in_process(monkeypatch)
@@ -179,7 +179,7 @@ def test_r5_a_hung_fit_is_timed_out_and_the_reason_recorded(tmp_path, undisturbe
 
 
 @posix
-def test_r5_ctrl_c_ends_a_hung_mplus_and_keeps_the_rest(tmp_path, undisturbed, monkeypatch):
+def test_ctrl_c_ends_a_hung_mplus_and_keeps_the_rest(tmp_path, undisturbed, monkeypatch):
     log = tmp_path / "calls"
     mplus = use.executable(tmp_path / "bin", "--log", log, "--fault", "hang", "--calls", "4")
     [model] = write_inputs(tmp_path, {"a": "y ON x1;"})
@@ -203,7 +203,7 @@ def test_kill_9_leaves_neither_a_hung_mplus_nor_its_copy_of_the_data(tmp_path):
     with started("tests.run.one_call", *mplus) as process:
         wait_until(lambda: (log / "1.pids").exists() and (log / "1.pids").read_text())
         children = process.children(recursive=True)
-        assert len(children) >= 3  # the warden, Mplus and its child
+        assert len(children) >= 3  # the watchdog, Mplus and its child
         process.kill()
         wait_until(lambda: all(map(is_gone, children)), seconds=30)
     assert not Path(use.calls(log)[0]["cwd"]).exists()

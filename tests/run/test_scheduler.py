@@ -12,20 +12,20 @@ from pandas.testing import assert_frame_equal
 from mplus_boot.errors import InputError, MachineError
 from mplus_boot.results import FitResult, Status
 from mplus_boot.run.cost import CSV_ROW_BYTES
-from mplus_boot.run.escalation import gaps
+from mplus_boot.run.planner import gaps
+from mplus_boot.run.pool import allowed_cores
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.storage.folder import ResultsFolder
-from mplus_boot.run.workers import allowed_cores
 from tests.run.fake_engine import FakeEngine
-from tests.run.fakes import MODELS, fit, series_of, small_study, stored, table
+from tests.run.fakes import MODELS, fit, planner_of, series_of, small_study, stored, table
 
 
 def first_fits(engine):
     return {(model, number) for model, number, stage in engine.made if stage == 0}
 
 
-def test_b2_one_worker_four_workers_and_a_resumed_run_agree(tmp_path, expected, many_workers):
+def test_one_worker_four_workers_and_a_resumed_run_agree(tmp_path, expected, many_workers):
     study = small_study(tmp_path, jobs=4)
     assert_frame_equal(table(fit(study, tmp_path / "processes")), expected)
     threads = FakeEngine(in_process=False, size=3)
@@ -45,12 +45,12 @@ def test_b2_one_worker_four_workers_and_a_resumed_run_agree(tmp_path, expected, 
     assert not set(before.made) & set(after.made)
 
 
-def test_only_unreplicated_fits_and_winners_go_up_until_the_winner_is_confirmed(expected):
+def test_only_unreplicated_fits_and_winners_are_escalated_until_the_winner_is_confirmed(expected):
     assert (expected.status == "proper").all()
-    assert (expected.stage[expected.escalated] == 1).all()
-    assert (expected.stage[expected.groupby("sample").loglik.idxmax()] == 1).all()
+    assert (expected.level[expected.escalated] == 1).all()
+    assert (expected.level[expected.groupby("sample").loglik.idxmax()] == 1).all()
     assert 10 < expected.escalated.sum() < 45
-    assert 5 < (expected.stage == 0).sum() < 40
+    assert 5 < (expected.level == 0).sum() < 40
     assert (expected.smallest_class == 0.25).all()
 
 
@@ -69,25 +69,42 @@ def test_gaps_are_to_the_best_proper_fit_on_the_closest_criterion():
     assert gaps(samples, ["bic"])[0, 1] == pytest.approx(math.log(100) - 1)
 
 
-def test_blocks_have_fixed_boundaries_and_harder_fits_share_them(tmp_path, out):
+def test_blocks_have_fixed_boundaries(tmp_path, out):
     fit(small_study(tmp_path, samples=6), out)
     engine = FakeEngine()
     fit(small_study(tmp_path), out, engine)
     first = sorted(numbers for name, stage, numbers in engine.blocks if (name, stage) == ("a", 0))
     assert first[:3] == [[7, 8], [9, 10, 11, 12], [13, 14, 15, 16]]
-    harder = [len(numbers) for _, stage, numbers in engine.blocks if stage == 1]
-    assert sum(harder) / len(harder) > 2
 
 
-def test_the_costliest_model_goes_first_after_the_pilot(tmp_path, out):
+def test_after_the_pilot_the_costliest_model_goes_first_in_each_tenth_of_the_samples(tmp_path, out):
     class Uneven(FakeEngine):
         def fit(self, model, *arguments):
             self.pause = 0.02 * (model.name == "b")
             return super().fit(model, *arguments)
 
     engine = Uneven(starts=(10,))
-    fit(small_study(tmp_path, samples=12), out, engine)
-    assert "".join(name for name, _, _ in engine.blocks[2:]) == "babbaa"
+    fit(small_study(tmp_path, samples=80), out, engine)
+    assert "".join(name for name, _, _ in engine.blocks[2:]) == "ba" + "ba" + "bbaa" * 9
+
+
+def test_a_run_that_is_stopped_halfway_has_nearly_half_of_its_samples_complete(study, out):
+    class Interrupted(FakeEngine):
+        def fit(self, *arguments):
+            if sum(stage == 0 for _, number, stage in self.made if number) >= 40:
+                raise KeyboardInterrupt
+            return super().fit(*arguments)
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(study, out, Interrupted())
+    assert 16 <= table(stored(out))["sample"].nunique() <= 20
+
+
+def test_a_short_run_starts_no_worker_process(tmp_path, out, many_workers, monkeypatch):
+    monkeypatch.setattr("mplus_boot.run.scheduler._SHORT_SECONDS", 600)
+    engine = FakeEngine()
+    fit(small_study(tmp_path, jobs=4), out, engine)
+    assert len(first_fits(engine)) == 82
 
 
 def test_more_samples_or_another_model_cost_only_the_new_fits(tmp_path, out, expected):
@@ -258,12 +275,12 @@ def test_slurm_limits_the_cores(monkeypatch):
 def test_the_estimate_comes_from_a_pilot_whose_fits_are_kept(study, out):
     engine, told, seen = FakeEngine(starts=(10,), pause=0.005), [], []
     run = ResultsFolder.create(out).begin(study, "run")
-    scheduler = Scheduler(run, engine, watch=seen.append)
+    scheduler = Scheduler(planner_of(run, engine), watch=seen.append)
     scheduler.fit_originals()
     cost = scheduler.estimate(series_of(study))
     assert (cost.fits, len(engine.made)) == (72, 10)
     assert cost.seconds >= 72 * 0.005
-    scheduler.fit_series(series_of(study), timed=told.append)
+    scheduler.fit_series(series_of(study), on_estimate=told.append)
     assert (told, len(engine.made)) == ([cost], 82)
     size = sum(path.stat().st_size for path in out.rglob("*.fits"))
     assert cost.bytes - 72 * CSV_ROW_BYTES == pytest.approx(size * 72 / 82, rel=0.2)
@@ -271,10 +288,10 @@ def test_the_estimate_comes_from_a_pilot_whose_fits_are_kept(study, out):
 
 
 def test_no_time_is_promised_for_the_original_data(study, out, monkeypatch):
-    monkeypatch.setattr("mplus_boot.run.scheduler._WATCH_SECONDS", 0)
+    monkeypatch.setattr("mplus_boot.run.scheduler.WATCH_SECONDS", 0)
     seen = []
     fit(study, out, watch=seen.append)
-    assert {each.stage for each in seen if each.seconds_left} == {"Samples"}
+    assert {each.phase for each in seen if each.seconds_left} == {"Samples"}
 
 
 def test_records_stream_the_final_fits_with_their_estimates(study, out, expected):
@@ -298,7 +315,7 @@ def test_too_many_fits_are_refused_before_any(study, out, monkeypatch):
 
 
 def test_one_set_of_processes_serves_the_originals_and_the_samples(tmp_path, out, many_workers):
-    study, waited = small_study(tmp_path, jobs=2, samples=8), []
+    study, seen = small_study(tmp_path, jobs=2, samples=8), []
     run = ResultsFolder.create(out).begin(study, "run")
 
     others = set(psutil.Process().children())
@@ -306,12 +323,12 @@ def test_one_set_of_processes_serves_the_originals_and_the_samples(tmp_path, out
     def children():
         return set(psutil.Process().children()) - others
 
-    with Scheduler(run, FakeEngine()) as scheduler:
+    with Scheduler(planner_of(run), lambda progress: seen.append(children())) as scheduler:
         scheduler.fit_originals()
         workers = children()
-        scheduler.fit_series(series_of(study), meanwhile=lambda: waited.append(children()))
+        scheduler.fit_series(series_of(study))
     assert len(workers) == 2
-    assert waited == [workers]
+    assert seen[-1] == workers
     assert not children()
     assert run.fits().finished
 
@@ -331,12 +348,6 @@ def test_a_free_worker_does_not_wait_for_the_end_of_the_round(tmp_path, out, man
     assert fit(study, out, OneSlowFit(in_process=False, size=1)).finished
 
 
-def test_workers_begin_with_the_last_listed_original(study, out):
-    engine = FakeEngine(in_process=False)
-    fit(study, out, engine)
-    assert engine.made[0] == ("b", 0, 0)
-
-
 def test_the_estimate_leaves_out_harder_searches_as_it_says(study, out):
     run = ResultsFolder.create(out).begin(study, "run")
     fit(study, out, FakeEngine(starts=(10,)), shard=Shard(1, 2))
@@ -346,7 +357,7 @@ def test_the_estimate_leaves_out_harder_searches_as_it_says(study, out):
             return fit.loglik != originals[model.name].loglik and fit.stage == 0
 
     originals = stored(out).originals
-    scheduler = Scheduler(run, SamplesRise(in_process=False))
+    scheduler = Scheduler(planner_of(run, SamplesRise(in_process=False)))
     scheduler.fit_originals()
     assert scheduler.estimate(series_of(study)).fits == 40
 
@@ -355,9 +366,10 @@ def test_a_shard_is_told_of_shards_whose_fits_it_cannot_join(study, out):
     fit(study, out, shard=Shard(1, 2))
 
     def message(engine):
-        scheduler = Scheduler(ResultsFolder.open(out).latest(), engine, Shard(2, 2))
-        scheduler.fit_originals()
-        return scheduler.shards_apart(series_of(study))
+        planner = planner_of(ResultsFolder.open(out).latest(), engine, Shard(2, 2))
+        with Scheduler(planner) as scheduler:
+            scheduler.fit_originals()
+        return planner.shard_conflicts(series_of(study))
 
     assert "shard 1/2: python 1" in message(FakeEngine(name="mplus"))
     assert not message(FakeEngine())

@@ -14,9 +14,9 @@ from mplus_boot import pipeline
 from mplus_boot.cli.app import app
 from mplus_boot.errors import InputError, MachineError
 from mplus_boot.run.slurm import commands
-from mplus_boot.run.slurm.chain import Chain
+from mplus_boot.run.slurm.chain import JobChain
 from mplus_boot.run.slurm.driver import run_on_slurm
-from mplus_boot.run.status import Standing
+from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage.folder import ResultsFolder
 from tests.run.fakes import small_study, write_inputs
 from tests.run.local_slurm import ARRAY_LIMIT, cancel_all, local_slurm, slurm
@@ -66,7 +66,7 @@ def test_no_wait_ends_with_the_local_results_and_a_report_without_the_user(tmp_p
     assert "Slurm has " in CliRunner().invoke(app, ["status", str(out)]).stdout
 
     wait_until(lambda: not slurm("squeue", "--noheader"))
-    assert (out / "report.html").is_file(), Chain(ResultsFolder(out).latest()).last_words("*.log")
+    assert (out / "report.html").is_file(), JobChain(ResultsFolder(out).latest()).log_tail("*.log")
     run = ResultsFolder.open(out).latest()
     assert_frame_equal(figures(run), made_here(tmp_path, engine="python"))
     assert run_on_slurm(run, wait=False)
@@ -85,8 +85,8 @@ def test_cancelled_mplus_jobs_keep_their_fits_and_the_same_command_does_the_rest
     run_on_slurm(run, wait=False)
     wait_until(lambda: (log / "7.pids").exists() or not slurm("squeue", "--noheader"))
     cancel_all()
-    standing = Standing.of(run)
-    assert (standing.stage, standing.done, standing.due) == ("Samples", 1, 1)
+    status = RunStatus(run)
+    assert (status.phase, status.done, status.due) == ("Samples", 1, 1)
     assert len(figures(run)) == 1
 
     seen = []

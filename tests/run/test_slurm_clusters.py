@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from mplus_boot.errors import MachineError
 from mplus_boot.report.status import status_blocks
 from mplus_boot.run.slurm import commands
-from mplus_boot.run.slurm.chain import Chain, Step
+from mplus_boot.run.slurm.chain import JobChain, Submission
 from mplus_boot.run.slurm.driver import run_on_slurm
 from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.settings import SlurmSettings
@@ -76,7 +76,7 @@ def test_queued_jobs_are_found_after_the_setting_has_changed(submit, jobs, first
 
 
 def test_all_jobs_follow_the_first_to_its_cluster_so_that_they_can_wait_for_it(submit, jobs):
-    Chain(submit("--clusters=east,west")).send([Step("array"), Step()])
+    JobChain(submit("--clusters=east,west")).send([Submission("array"), Submission()])
     assert [cluster for cluster, _ in jobs] == ["east"] * 3
 
 

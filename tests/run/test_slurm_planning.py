@@ -5,19 +5,18 @@ from pandas.testing import assert_frame_equal
 from pydantic import ValidationError
 
 from mplus_boot.errors import MachineError
-from mplus_boot.run.planner import Planner
 from mplus_boot.run.slurm import commands, jobs
-from mplus_boot.run.slurm.chain import Chain, Step
-from mplus_boot.run.slurm.commands import Queued
+from mplus_boot.run.slurm.chain import JobChain, Submission
+from mplus_boot.run.slurm.commands import QueuedJob
 from mplus_boot.run.slurm.driver import run_on_slurm
-from mplus_boot.run.slurm.packing import pack, task_seconds
-from mplus_boot.run.storage.disk import read_json
+from mplus_boot.run.slurm.jobs import pack, target_seconds
+from mplus_boot.run.storage.disk import read_json, write_json
 from mplus_boot.run.storage.folder import ResultsFolder
-from mplus_boot.run.storage.manifest import FitSeries
-from mplus_boot.run.worker import Block
+from mplus_boot.run.storage.manifest import FitSet
+from mplus_boot.run.worker import Task
 from mplus_boot.study.settings import SlurmSettings
 from tests.run.fake_engine import FakeEngine
-from tests.run.fakes import fit, series_of, small_study, stored, table
+from tests.run.fakes import fit, planner_of, series_of, small_study, stored, table
 
 
 @pytest.fixture(autouse=True)
@@ -33,24 +32,24 @@ def begun(tmp_path, out):
 def job(out, engine):
     """What a new process on a node starts from."""
     run = ResultsFolder.open(out).latest()
-    return Chain(run), Planner(run, engine), lambda originals: series_of(run.study)
+    return JobChain(run), planner_of(run, engine), lambda originals: series_of(run.study)
 
 
-def plan(out, step, engine=None):
+def plan(out, submission, engine=None):
     chain, *rest = job(out, engine or FakeEngine())
-    return jobs.plan(chain, step, *rest)
+    return jobs.plan(chain, submission, *rest)
 
 
 def do(out, array, index, engine=None):
     chain, *rest = job(out, engine or FakeEngine())
-    jobs.fit_task(chain, array.array, index, *rest)
+    jobs.fit_array_task(chain, array.array, index, *rest)
 
 
 def test_rounds_within_the_array_limit_give_the_local_results(begun, out, expected, monkeypatch):
     monkeypatch.setattr(commands, "array_limit", lambda: 1)
-    step, engine, partial = Step(), FakeEngine(), []
-    while steps := plan(out, step):
-        array, step = steps
+    submission, engine, partial = Submission(), FakeEngine(), []
+    while submissions := plan(out, submission):
+        array, submission = submissions
         assert array.tasks == 1
         for _ in range(2):  # as if preempted at its end
             do(out, array, 0, engine)
@@ -66,20 +65,20 @@ def test_rounds_within_the_array_limit_give_the_local_results(begun, out, expect
 
 def test_fruitless_rounds_go_on_singly_and_then_stop(begun, out):
     engine = FakeEngine(starts=(10,))
-    array, step = plan(out, Step(), engine)
+    array, submission = plan(out, Submission(), engine)
     for index in range(array.tasks):
         do(out, array, index, engine)
     sizes = []
     with pytest.raises(MachineError, match="3 rounds of jobs in a row finished no fit"):
         while True:
-            array, step = plan(out, step, engine)
+            array, submission = plan(out, submission, engine)
             sizes.append(array.tasks)
     assert sizes == [2, 80, 80]
-    assert len(read_json(Chain(begun).path / f"{array.array}.json")["tasks"]) == 80
+    assert len(read_json(JobChain(begun).path / f"{array.array}.json")["tasks"]) == 80
 
 
 def test_a_node_with_another_version_makes_no_fit(begun, out):
-    array, _ = plan(out, Step())
+    array, _ = plan(out, Submission())
     with pytest.raises(MachineError, match="never mixes"):
         do(out, array, 0, FakeEngine(version="2"))
     assert not list(out.rglob("*.fits"))
@@ -88,34 +87,40 @@ def test_a_node_with_another_version_makes_no_fit(begun, out):
 def test_a_planning_job_gives_way_to_queued_fits_and_to_a_changed_study(
     begun, tmp_path, monkeypatch
 ):
-    queue, sent = [Queued("PENDING", "fits another-run")], []
+    queue, sent = [QueuedJob("PENDING", "fits another-run")], []
     monkeypatch.setattr(commands, "queue", lambda name: queue)
     monkeypatch.setattr(commands, "submit", sent.append)
-    assert not jobs.is_turn(Chain(begun), Step())
+    assert not jobs.is_turn(JobChain(begun), Submission())
     assert "--dependency=singleton" in sent.pop()
     queue.clear()
-    assert jobs.is_turn(Chain(begun), Step())
+    assert jobs.is_turn(JobChain(begun), Submission())
     begun.folder.begin(small_study(tmp_path, samples=50), "run")
-    assert not jobs.is_turn(Chain(begun), Step())
+    assert not jobs.is_turn(JobChain(begun), Submission())
 
 
 def test_the_login_node_submits_what_a_compute_node_may_not(begun, monkeypatch):
     with pytest.raises(MachineError, match="`sbatch` was not found"):
-        Chain(begun).send([Step("list", tasks=7), Step(stored=2)])
+        JobChain(begun).send([Submission("list", tasks=7), Submission(stored=2)])
     sent = []
     monkeypatch.setattr(commands, "queue", lambda name: [])
     monkeypatch.setattr(commands, "submit", sent.append)
     run_on_slurm(begun, wait=False)
     assert "--array=0-6" in sent[0]
     assert "--stored=2" in sent[1]
-    assert Chain(begun).noted_break() is None
+    assert JobChain(begun).noted_error() is None
 
 
-def test_tasks_are_sized_by_time_and_harder_fits_get_their_own():
-    easy, hard = FitSeries("e", "s", "m", 0, None), FitSeries("h", "s", "m", 1, "e")
-    blocks = [*(Block(easy, (n, n + 1)) for n in range(1, 100, 2)), Block(hard, (3, 9, 27))]
-    tasks = pack(blocks, {easy: 20.0, hard: 800.0}.get, seconds=600)
-    sizes = [(task[0].track, sum(len(block.numbers) for block in task)) for task in tasks]
+def test_jobs_that_an_older_version_could_not_submit_are_read_without_their_cores(begun):
+    chain = JobChain(begun)
+    write_json(chain.path / "break.json", {"unsent": [["list", 7, 1, -1, 0], [None, 1, 1, 5, 2]]})
+    assert chain.unsent() == [Submission("list", tasks=7), Submission(stored=5, stalls=2)]
+
+
+def test_array_tasks_are_sized_by_time_and_harder_fits_get_their_own():
+    easy, hard = FitSet("e", "s", "m", 0, None), FitSet("h", "s", "m", 1, "e")
+    tasks = [*(Task(easy, (n, n + 1)) for n in range(1, 100, 2)), Task(hard, (3, 9, 27))]
+    array = pack(tasks, {easy: 20.0, hard: 800.0}.get, seconds=600)
+    sizes = [(each[0].fit_set, sum(len(task.numbers) for task in each)) for each in array]
     assert sizes == [(hard, 1)] * 3 + [(easy, 30)] * 3 + [(easy, 10)]
 
 
@@ -124,7 +129,7 @@ def test_tasks_are_sized_by_time_and_harder_fits_get_their_own():
     [(100, None, 60), (100_000, None, 500), (10**7, None, 1800), (20_000, 5, 1000)],
 )
 def test_how_long_a_task_aims_to_be(total, max_jobs, seconds):
-    assert task_seconds(total, 7200, max_jobs, 1000) == seconds
+    assert target_seconds(total, 7200, max_jobs, 1000) == seconds
 
 
 @pytest.mark.parametrize(
@@ -155,7 +160,7 @@ def test_a_finished_run_is_planned_again_if_its_jobs_might_get_another_engine(
 
     fit(begun.study, out)
     assert not is_finished()
-    assert not plan(out, Step())
+    assert not plan(out, Submission())
     assert is_finished(slurm={"time": "30"})
     assert not is_finished(mplus="mplus")
     assert not is_finished(slurm={"setup": "module load mplus/9"})

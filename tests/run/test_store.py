@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from mplus_boot.results import Estimates, FitResult, Op, Parameter, Status
 from mplus_boot.run.storage import encoding
-from mplus_boot.run.storage.encoding import Label
+from mplus_boot.run.storage.encoding import FrameLabel
 from mplus_boot.run.storage.store import Store
 
 names = st.builds(Parameter, st.text(), st.text(), st.sampled_from(Op), st.text())
@@ -41,7 +41,7 @@ def exactly(fit):
 
 def frame(*numbers, key="k", loglik=-1.0):
     made = [FitResult(Status.PROPER, n=number, loglik=loglik) for number in numbers]
-    return encoding.encode(Label(key, numbers, 0.5, "run", ()), made)
+    return encoding.encode(FrameLabel(key, numbers, 0.5, "run", ()), made)
 
 
 def reopened(folder):
@@ -52,13 +52,15 @@ def reopened(folder):
 
 @given(st.lists(fits(), min_size=1, max_size=3))
 def test_fits_come_back_exactly(made):
-    encoded = encoding.encode(Label("k", list(range(len(made))), 0.0, "run", ()), made)
+    encoded = encoding.encode(FrameLabel("k", list(range(len(made))), 0.0, "run", ()), made)
     assert list(map(exactly, encoding.read_fits(io.BytesIO(encoded)))) == list(map(exactly, made))
 
 
 def test_numpy_scalars_are_stored_as_plain_numbers():
     made = FitResult(Status.PROPER, n=np.int64(3), loglik=np.float32(1.5), replicated=np.True_)
-    [back] = encoding.read_fits(io.BytesIO(encoding.encode(Label("k", [1], 0, "", ()), [made])))
+    [back] = encoding.read_fits(
+        io.BytesIO(encoding.encode(FrameLabel("k", [1], 0, "", ()), [made]))
+    )
     assert (back.n, back.loglik) == (3, 1.5)
     assert back.replicated is True
 

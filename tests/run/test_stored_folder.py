@@ -14,7 +14,7 @@ from mplus_boot.cli.app import app
 from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult
 from mplus_boot.run.shard import Shard
-from mplus_boot.run.status import Standing
+from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage import encoding
 from mplus_boot.run.storage.folder import FORMAT, STORE, ResultsFolder
 from mplus_boot.version import __version__
@@ -30,7 +30,7 @@ def test_a_stored_folder_of_each_format_opens_whole_without_any_engine(out, monk
     shutil.copytree(stored / STORE, out / STORE)
     monkeypatch.delattr(pipeline, "choose_engine")
     run = ResultsFolder.open(out).latest()
-    assert Standing.of(run).finished
+    assert RunStatus(run).finished
     assert [model.name for model in run.study.models] == ["one", "two", "three"]
 
     findings = pipeline.summarise(run)
@@ -48,7 +48,7 @@ def test_a_stored_folder_of_each_format_opens_whole_without_any_engine(out, monk
 
 def test_a_fit_of_format_1_from_a_batch_is_still_known_as_one():
     fit = FitResult(notes=("Fitted in a batch, which shows no estimates.",))
-    frame = encoding.encode(encoding.Label("key", [1, 2], 0, "run", []), [fit, FitResult()])
+    frame = encoding.encode(encoding.FrameLabel("key", [1, 2], 0, "run", []), [fit, FitResult()])
     heads = encoding.read_heads(io.BytesIO(frame))
     old = ({k: v for k, v in head.items() if k not in ("faults", "batched")} for head in heads)
     assert [encoding.fit_of(encoding.from_format_1(head)).batched for head in old] == [True, False]
@@ -85,7 +85,8 @@ def test_a_report_that_is_cut_short_leaves_no_output_of_an_earlier_one(tmp_path,
 def test_a_distrusted_batch_is_remembered_by_the_store_alone(tmp_path, out, monkeypatch):
     def batches(name, folder):
         study = small_study(tmp_path, {name: "y ON x1;"}, mplus=use.command(), batch=True)
-        return pipeline.engine_for(pipeline.begin(study, "run", folder)).batches_of(study.models[0])
+        engine = pipeline.planner_for(pipeline.begin(study, "run", folder)).engine
+        return engine.batches_of(study.models[0])
 
     use.in_process(monkeypatch)
     assert batches("a", out).trusted

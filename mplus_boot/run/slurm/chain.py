@@ -1,4 +1,4 @@
-"""A run's jobs: how they are submitted, and the files through which they talk."""
+"""A run's Slurm jobs: how they are submitted, and the files that they leave for each other."""
 
 import shlex
 import sys
@@ -13,8 +13,8 @@ from mplus_boot.engines.revision import revision
 from mplus_boot.errors import InputError, MachineError, MplusBootError
 from mplus_boot.files import TEMPLATES
 from mplus_boot.run.slurm import commands
-from mplus_boot.run.slurm.commands import Queued
-from mplus_boot.run.status import Standing
+from mplus_boot.run.slurm.commands import QueuedJob
+from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage.disk import read_json, write_json, write_whole
 from mplus_boot.run.storage.folder import Run
 from mplus_boot.run.storage.manifest import Manifest
@@ -22,7 +22,7 @@ from mplus_boot.run.storage.manifest import Manifest
 _LOG_LINES = 8
 
 
-class Step(NamedTuple):
+class Submission(NamedTuple):
     """A job to submit: an array of fits, or else a planning job."""
 
     array: str | None = None  # the name of the file that lists its tasks
@@ -38,14 +38,16 @@ class _Placement(NamedTuple):
     cluster: str
 
 
-class Chain:
+class JobChain:
+    """The jobs of one run, each of which submits the next."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
         self.path = run.path.resolve() / "slurm"
         # All of a folder's jobs share a name, so that a planning job can wait for the others.
         self.name = f"mplus-boot-{digest(str(run.folder.path.resolve()))[:8]}"
-        self._break = self.path / "break.json"
-        self._placed = run.folder.home / "slurm.json"
+        self._error_file = self.path / "break.json"
+        self._placement_file = run.folder.home / "slurm.json"
 
     def write_script(self) -> None:
         folder = str(self.run.folder.path.resolve())
@@ -55,24 +57,24 @@ class Chain:
         script = template.render(setup=self.run.settings.slurm.setup, command=command)
         write_whole(self.path / "job.sh", script.encode())
 
-    def send(self, steps: Sequence[Step], afresh: bool = False) -> None:
+    def send(self, submissions: Sequence[Submission], afresh: bool = False) -> None:
         """Submit jobs. Those that Slurm rejects are noted, for the login node to try.
 
         A job can wait only for those on its own cluster. So of several that the user allows, all
         jobs go to the one that took the first, unless the folder has none and starts `afresh`.
         """
-        self._break.unlink(missing_ok=True)
+        self._error_file.unlink(missing_ok=True)
         asked, last = self._asked(), self._placement()
         cluster = last.cluster if last.asked == asked and not afresh else asked
-        for index, step in enumerate(steps):
+        for index, submission in enumerate(submissions):
             try:
-                cluster = commands.submit(self._arguments(step, cluster)) or cluster
+                cluster = commands.submit(self._arguments(submission, cluster)) or cluster
             except MachineError as error:
-                self.note_break(error, steps[index:])
+                self.note_error(error, submissions[index:])
                 raise
-            write_json(self._placed, _Placement(asked, cluster))
+            write_json(self._placement_file, _Placement(asked, cluster))
 
-    def queue(self) -> list[Queued]:
+    def queue(self) -> list[QueuedJob]:
         """The folder's jobs, whichever run they belong to."""
         asked, last = self._asked(), self._placement()
         jobs = commands.queue(self.name, *commands.on(asked))
@@ -93,50 +95,52 @@ class Chain:
         try:
             return any(job.comment.endswith(self.run.key) for job in self.queue())
         except MachineError:
-            return not self.has_ended(Standing.of(self.run))
+            return not self.has_ended(RunStatus(self.run))
 
     def _asked(self) -> str:
         return commands.clusters_asked(self.run.settings.slurm.options)
 
     def _placement(self) -> _Placement:
-        return _Placement(*read_json(self._placed) or (self._asked(), self._asked()))
+        return _Placement(*read_json(self._placement_file) or (self._asked(), self._asked()))
 
-    def is_planned(self, queue: Sequence[Queued]) -> bool:
+    def is_planned(self, queue: Sequence[QueuedJob]) -> bool:
         """Whether a planning job is to come, which will submit whatever is missing."""
         return any(job.comment == f"plan {self.run.key}" for job in queue)
 
-    def note_end(self, ledger: Manifest) -> None:
-        write_json(self.path / "end.json", self._terms(ledger))
+    def note_end(self, manifest: Manifest) -> None:
+        write_json(self.path / "end.json", self._fingerprint(manifest))
 
-    def has_ended(self, standing: Standing) -> bool:
+    def has_ended(self, status: RunStatus) -> bool:
         """Whether jobs like those now asked for have found the run finished.
 
         The login node cannot tell by itself: it does not know which engine a job would get.
         """
-        ledger = standing.ledger if standing.finished else None
-        return ledger is not None and read_json(self.path / "end.json") == self._terms(ledger)
+        manifest = status.manifest if status.finished else None
+        return manifest is not None and read_json(self.path / "end.json") == self._fingerprint(
+            manifest
+        )
 
-    def _terms(self, ledger: Manifest) -> str:
-        """The fits, and whatever can change them within one run."""
+    def _fingerprint(self, manifest: Manifest) -> str:
+        """A hash of the fits' keys, and of the settings that can change them within one run."""
         settings = self.run.settings
         engine = (revision(), *settings.mplus, *settings.slurm.setup)
-        return digest(ledger.basis, settings.batch and settings.estimates, *engine)
+        return digest(manifest.basis, settings.batch and settings.estimates, *engine)
 
-    def note_break(self, error: MplusBootError, unsent: Sequence[Step] = ()) -> None:
+    def note_error(self, error: MplusBootError, unsent: Sequence[Submission] = ()) -> None:
         content = {"message": str(error), "input": isinstance(error, InputError), "unsent": unsent}
-        write_json(self._break, content)
+        write_json(self._error_file, content)
 
-    def unsent(self) -> list[Step]:
+    def unsent(self) -> list[Submission]:
         """The jobs that Slurm rejected. Older folders list a count of cores in third place."""
-        steps = (read_json(self._break) or {}).get("unsent", ())
-        return [Step(*step[:2], *step[-2:]) for step in steps]
+        submissions = (read_json(self._error_file) or {}).get("unsent", ())
+        return [Submission(*submission[:2], *submission[-2:]) for submission in submissions]
 
-    def noted_break(self) -> MplusBootError | None:
+    def noted_error(self) -> MplusBootError | None:
         """Why the last planning job could not go on."""
-        content = read_json(self._break)
+        content = read_json(self._error_file)
         return content and (InputError if content["input"] else MachineError)(content["message"])
 
-    def last_words(self, pattern: str) -> str:
+    def log_tail(self, pattern: str) -> str:
         """The end of the latest log of this kind that is not empty, as a sentence."""
         logs = [path for path in self.path.glob(pattern) if path.stat().st_size]
         if not logs:
@@ -145,23 +149,26 @@ class Chain:
         lines = latest.read_text(encoding="utf-8", errors="replace").splitlines()[-_LOG_LINES:]
         return "\n  ".join([f"\n{latest} ends:", *lines])
 
-    def _arguments(self, step: Step, cluster: str) -> list[str]:
-        """As a list, so that no shell and no #SBATCH parser reads the user's text."""
+    def _arguments(self, submission: Submission, cluster: str) -> list[str]:
+        """The arguments of sbatch, so that no shell or #SBATCH parser reads the user's text."""
         slurm = self.run.settings.slurm
         logs = str(self.path).replace("%", "%%")
         options = {"partition": slurm.partition, "account": slurm.account, "time": slurm.time}
         if not any(option.startswith("--mem") for option in slurm.options):
             options["mem"] = slurm.memory
         options |= {"job-name": self.name, "ntasks": "1", "cpus-per-task": "1"}
-        if step.array:
+        if submission.array:
             cap = f"%{slurm.max_jobs}" if slurm.max_jobs else ""
-            options |= {"array": f"0-{step.tasks - 1}{cap}", "output": f"{logs}/fits-%A_%a.log"}
+            options |= {
+                "array": f"0-{submission.tasks - 1}{cap}",
+                "output": f"{logs}/fits-%A_%a.log",
+            }
             options["comment"] = f"fits {self.run.key}"
-            own = ["--array", step.array]
+            own = ["--array", submission.array]
         else:
             options |= {"dependency": "singleton", "output": f"{logs}/plan-%j.log"}
             options["comment"] = f"plan {self.run.key}"
-            own = [f"--stored={step.stored}", f"--stalls={step.stalls}"]
+            own = [f"--stored={submission.stored}", f"--stalls={submission.stalls}"]
         ours = [f"--{name}={value}" for name, value in options.items() if value]
         theirs = [option for option in slurm.options if not commands.clusters_in(option)]
         return [*theirs, *commands.on(cluster), *ours, str(self.path / "job.sh"), *own]

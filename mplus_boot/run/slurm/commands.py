@@ -14,7 +14,7 @@ _PATIENCE_SECONDS = 300
 _ABOUT_THE_CLUSTER = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
-class Queued(NamedTuple):
+class QueuedJob(NamedTuple):
     """A job, or one task of an array, that waits or runs."""
 
     state: str
@@ -45,11 +45,11 @@ def submit(arguments: Sequence[str]) -> str | None:
     return found[1] if found else None
 
 
-def queue(name: str, *where: str) -> list[Queued]:
+def queue(name: str, *where: str) -> list[QueuedJob]:
     """The user's jobs of this name that wait or run, also in hidden partitions."""
     shown = ("--me", "--all", "--noheader", "--array", f"--name={name}", "--format=%T|%k")
     text = _call("squeue", *where, *shown)
-    jobs = (Queued(*line.strip().split("|", 1)) for line in text.splitlines() if "|" in line)
+    jobs = (QueuedJob(*line.strip().split("|", 1)) for line in text.splitlines() if "|" in line)
     return [job for job in jobs if job.state != "COMPLETING"]  # those have ended
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from mplus_boot.errors import MachineError, MplusBootError
 from mplus_boot.run.progress import Progress, Watch
-from mplus_boot.run.slurm.chain import Chain, Step
-from mplus_boot.run.slurm.commands import Queued
-from mplus_boot.run.status import Standing
+from mplus_boot.run.slurm.chain import JobChain, Submission
+from mplus_boot.run.slurm.commands import QueuedJob
+from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage.folder import Run
 
 _FIRST_PAUSE = 1.0
@@ -17,13 +17,13 @@ _UNANSWERED = 20  # looks at the queue in a row, after which Slurm counts as dow
 
 def run_on_slurm(run: Run, wait: bool, watch: Watch | None = None) -> bool:
     """Submit what the run lacks, unless that is in hand, and say whether it is finished."""
-    chain = Chain(run)
-    if chain.has_ended(Standing.of(run)):
+    chain = JobChain(run)
+    if chain.has_ended(RunStatus(run)):
         return True
     chain.write_script()
     queue = chain.queue()
     if not chain.is_planned(queue):
-        chain.send([Step()] if queue else chain.unsent() or [Step()], afresh=not queue)
+        chain.send([Submission()] if queue else chain.unsent() or [Submission()], afresh=not queue)
     if not wait:
         return False
     try:
@@ -36,11 +36,11 @@ def run_on_slurm(run: Run, wait: bool, watch: Watch | None = None) -> bool:
     return True
 
 
-def busy_workers(queue: Sequence[Queued]) -> int:
+def busy_workers(queue: Sequence[QueuedJob]) -> int:
     return sum(job.state == "RUNNING" and job.comment.startswith("fits") for job in queue)
 
 
-def _wait(chain: Chain, watch: Watch | None) -> None:
+def _wait(chain: JobChain, watch: Watch | None) -> None:
     started = time.monotonic()
     unanswered = 0
     while True:
@@ -51,29 +51,29 @@ def _wait(chain: Chain, watch: Watch | None) -> None:
             if (unanswered := unanswered + 1) == _UNANSWERED:
                 raise
             continue
-        standing = Standing.of(chain.run)
+        status = RunStatus(chain.run)
         if watch:
-            watch(_progress(standing, queue))
-        if chain.has_ended(standing) and not chain.is_planned(queue):
+            watch(_progress(status, queue))
+        if chain.has_ended(status) and not chain.is_planned(queue):
             return
         if not queue:
-            _take_over(chain)
+            _resubmit(chain)
 
 
-def _progress(standing: Standing, queue: Sequence[Queued]) -> Progress:
+def _progress(status: RunStatus, queue: Sequence[QueuedJob]) -> Progress:
     running = sum(job.state == "RUNNING" for job in queue)
-    stage = f"{standing.stage} ({running} of {len(queue)} jobs running)"
+    phase = f"{status.phase} ({running} of {len(queue)} jobs running)"
     workers = busy_workers(queue)
-    left = standing.seconds / workers if workers else None
-    return Progress(stage, standing.done, standing.done + standing.due, left)
+    left = status.seconds / workers if workers else None
+    return Progress(phase, status.done, status.done + status.due, left)
 
 
-def _take_over(chain: Chain) -> None:
+def _resubmit(chain: JobChain) -> None:
     """The chain of jobs has ended early. Go on if it only lacked the right to submit."""
     if unsent := chain.unsent():
         chain.send(unsent)
         return
-    raise chain.noted_break() or MachineError(
+    raise chain.noted_error() or MachineError(
         "the Slurm jobs were cancelled or failed before the run was finished. Their fits are "
-        f"kept, and the same command submits the rest.{chain.last_words('plan-*.log')}"
+        f"kept, and the same command submits the rest.{chain.log_tail('plan-*.log')}"
     )

@@ -1,29 +1,33 @@
-"""What runs on the compute nodes: planning jobs, and the tasks of arrays."""
+"""What runs on the compute nodes: planning jobs, and the array tasks that make the fits."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from threadpoolctl import threadpool_limits
 
 from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult
 from mplus_boot.run.planner import Planner
-from mplus_boot.run.queue import ATTEMPTS, blocks_of, pilot_of
-from mplus_boot.run.scheduler import SAVE_SECONDS
+from mplus_boot.run.pool import exit_on_termination
+from mplus_boot.run.queue import ATTEMPTS
+from mplus_boot.run.scheduler import Autosave
 from mplus_boot.run.series import Series
 from mplus_boot.run.slurm import commands
-from mplus_boot.run.slurm.chain import Chain, Step
-from mplus_boot.run.slurm.packing import Task, pack, task_seconds
+from mplus_boot.run.slurm.chain import JobChain, Submission
 from mplus_boot.run.storage.disk import read_json, unique_name, write_json
-from mplus_boot.run.storage.manifest import FitSeries
-from mplus_boot.run.worker import Block, Ended
-from mplus_boot.run.workers import ending_gently
+from mplus_boot.run.storage.manifest import FitSet
+from mplus_boot.run.worker import Task, TaskEnd
 
 SeriesFor = Callable[[Mapping[str, FitResult]], Sequence[Series]]
+ArrayTask = list[Task]  # the work of one job of a Slurm array
+
+_SHARE_OF_LIMIT = 0.25  # that an array task aims at, since times vary between samples and nodes
+_SHORTEST_SECONDS = 60.0  # below which starting a job costs more than it gains
+_USUAL_TASKS = 200
+_TASKS_A_SLOT = 4  # under a cap on jobs: enough that all slots finish at about the same time
 
 
-def is_turn(chain: Chain, step: Step) -> bool:
+def is_turn(chain: JobChain, submission: Submission) -> bool:
     """Whether this planning job should plan now. If it is too early, it queues up again."""
     if chain.run.folder.latest(chain.run.analysis).key != chain.run.key:
         return False  # the study has been changed and submitted again
@@ -34,100 +38,124 @@ def is_turn(chain: Chain, step: Step) -> bool:
     if not any(job.comment.startswith("fits") for job in queue):
         return True
     if not chain.is_planned([job for job in queue if job.state == "PENDING"]):
-        chain.send([step])
+        chain.send([submission])
     return False
 
 
-def plan(chain: Chain, step: Step, planner: Planner, series_for: SeriesFor) -> list[Step]:
+def plan(
+    chain: JobChain, submission: Submission, planner: Planner, series_for: SeriesFor
+) -> list[Submission]:
     """The jobs for the fits that are due, or none if the run is finished."""
-    store = chain.run.folder.store
     _prepare(planner, series_for)
     planner.catch_up()
-    planner.save_ledger()
-    sheets = planner.ledger.sheets
-    due = [each for sheet in sheets for each in sheet.due(store, sheet.numbers)]
+    planner.save_manifest()
+    store, tables = planner.store, planner.manifest.tables
+    due = planner.manifest.due(store)
     if not due:
-        chain.note_end(planner.ledger)
+        chain.note_end(planner.manifest)
         return []
-    stored = sum(len(store.samples(key)) for s in sheets for keys in s.keys for key in keys)
-    stalls = step.stalls + 1 if stored == step.stored else 0
+    stored = sum(len(store.samples(key)) for t in tables for keys in t.keys for key in keys)
+    stalls = submission.stalls + 1 if stored == submission.stored else 0
     if stalls >= ATTEMPTS:
         raise MachineError(
             f"{ATTEMPTS} rounds of jobs in a row finished no fit. That counts against no model. If "
             "they ran out of time or memory, raise `time` or `memory` under `slurm`; the same "
-            f"command tries again.{chain.last_words('fits-*.log')}"
+            f"command tries again.{chain.log_tail('fits-*.log')}"
         )
-    tasks = _tasks(chain, planner, due, singly=stalls > 0)
+    tasks = _array(planner, due, singly=stalls > 0)
     name = unique_name()
-    write_json(chain.path / f"{name}.json", {"basis": planner.ledger.basis, "tasks": tasks})
-    return [Step(name, len(tasks)), Step(stored=stored, stalls=stalls)]
+    write_json(chain.path / f"{name}.json", {"basis": planner.manifest.basis, "tasks": tasks})
+    return [Submission(name, len(tasks)), Submission(stored=stored, stalls=stalls)]
 
 
-def fit_task(chain: Chain, array: str, index: int, planner: Planner, series_for: SeriesFor) -> None:
-    """Make one task's fits. Those that meet a fault are left for the next planning job."""
+def fit_array_task(
+    chain: JobChain, array: str, index: int, planner: Planner, series_for: SeriesFor
+) -> None:
+    """Make one array task's fits. Those that meet a fault are left for the next planning job."""
     content = read_json(chain.path / f"{array}.json")
     if content is None:
         raise MachineError(f"cannot read {chain.path / array}.json on this node.")
-    blocks = [
-        Block(FitSeries(*track), tuple(numbers)) for track, numbers, _ in content["tasks"][index]
-    ]
-    if blocks[0].track.series is not None:
+    tasks = [(FitSet(*fit_set), numbers) for fit_set, numbers, _ in content["tasks"][index]]
+    if any(fit_set.series is not None for fit_set, _ in tasks):
         _prepare(planner, series_for)
-    if planner.ledger.basis != content["basis"]:
+    if planner.manifest.basis != content["basis"]:
         raise MachineError(
-            f"this node has {' '.join(planner.ledger.engine)}, or a version of numpy, that the "
+            f"this node has {' '.join(planner.manifest.engine)}, or a version of numpy, that the "
             "planning job's node had not. A run never mixes their fits."
         )
-    store = chain.run.folder.store
+    store, worker, faults = planner.store, planner.worker(), []
+    autosave = Autosave(store.save, attempts=math.inf)  # the last save reports any failure
     try:
-        with ending_gently(), threadpool_limits(1):
-            faults = _fit(blocks, planner, chain)
+        with exit_on_termination(), threadpool_limits(1):
+            for fit_set, numbers in tasks:
+                stored = store.samples(fit_set.key)  # Slurm restarts a preempted job
+                task = Task(fit_set, tuple(n for n in numbers if n not in stored))
+                for event in worker.fit(task, planner.previous(task)) if task.numbers else ():
+                    if not isinstance(event, TaskEnd):
+                        store.add(event)
+                    elif event.fault:
+                        faults.append(f"{fit_set.model}: {event.fault}")
+                    autosave.save_if_due()
     finally:
         store.save()
     if faults:
         raise MachineError("\n".join(faults))
 
 
-def _fit(blocks: Sequence[Block], planner: Planner, chain: Chain) -> list[str]:
-    store, fitter = chain.run.folder.store, planner.fitter()
-    faults = []
-    saved = time.monotonic()
-    for track, numbers, _ in blocks:
-        # A preempted task is run again from its start.
-        block = Block(track, tuple(n for n in numbers if n not in store.samples(track.key)))
-        for event in fitter.fit(block, planner.previous(block)) if block.numbers else ():
-            if not isinstance(event, Ended):
-                store.add(event)
-            elif event.fault:
-                faults.append(f"{track.model}: {event.fault}")
-            if time.monotonic() - saved >= SAVE_SECONDS:
-                with suppress(MachineError):  # the last save reports it
-                    store.save()
-                saved = time.monotonic()
-    return faults
-
-
 def _prepare(planner: Planner, series_for: SeriesFor) -> None:
     """Go on to the samples if the original fits are all there."""
     planner.catch_up()
-    if all(sheet.settled.all() for sheet in planner.ledger.originals):
-        planner.adopt(series_for(planner.originals()))
+    if all(table.final.all() for table in planner.manifest.originals):
+        planner.set_series(series_for(planner.originals()))
 
 
-def _tasks(
-    chain: Chain, planner: Planner, due: Sequence[tuple[FitSeries, list[int]]], singly: bool
-) -> list[Task]:
-    """As many as one array holds. Any others wait for the next."""
-    slurm, prices = chain.run.study.settings.slurm, planner.prices
-    blocks = [b for track, n in due for b in blocks_of(track, n, planner.block_size(track))]
-    blocks.sort(key=lambda block: (block.track.model, block.track.stage))
+def _array(planner: Planner, due: Mapping[FitSet, list[int]], singly: bool) -> list[ArrayTask]:
+    """As many array tasks as one array holds. Any other fits wait for the next."""
+    slurm, unit_costs = planner.run.study.settings.slurm, planner.unit_costs
+    tasks = [task for fit_set, numbers in due.items() for task in planner.tasks(fit_set, numbers)]
+    tasks.sort(key=_model_and_stage)
     limit = min(filter(None, (commands.array_limit(), slurm.array_size)))
-    total = prices.total_seconds({track: len(numbers) for track, numbers in due})
-    seconds = task_seconds(total, slurm.seconds, slurm.max_jobs, limit)
-    tasks = pack(blocks, prices.seconds, 0 if singly else seconds)
+    total = unit_costs.total_seconds({fit_set: len(numbers) for fit_set, numbers in due.items()})
+    seconds = target_seconds(total, slurm.seconds, slurm.max_jobs, limit)
+    array = pack(tasks, unit_costs.seconds, 0 if singly else seconds)
     # The Python engine's original fits take far longer than its others, so their times would
-    # make too many tasks.
-    pilot = pilot_of(blocks, prices) if planner.engine.in_process else []
-    if pilot and len(tasks) > 2 * len(pilot) and not singly:
-        tasks = pack(pilot, prices.seconds, seconds)
-    return tasks[:limit]
+    # make too many array tasks.
+    pilot = planner.pilot(tasks) if planner.engine.in_process else []
+    if pilot and len(array) > 2 * len(pilot) and not singly:
+        array = pack(pilot, unit_costs.seconds, seconds)
+    return array[:limit]
+
+
+def target_seconds(total: float, time_limit: float, max_jobs: int | None, array_size: int) -> float:
+    """How long an array task should take, where all take `total` seconds."""
+    count = min(_TASKS_A_SLOT * max_jobs if max_jobs else _USUAL_TASKS, array_size)
+    return min(max(total / count, _SHORTEST_SECONDS), _SHARE_OF_LIMIT * time_limit)
+
+
+def pack(
+    tasks: Iterable[Task], seconds_a_fit: Callable[[FitSet], float], seconds: float
+) -> list[ArrayTask]:
+    """Array tasks of about so many seconds, costliest first. Each holds one stage of one model.
+
+    A fit that takes longer, or whose time is unknown, gets one to itself.
+    """
+    array: list[ArrayTask] = []
+    costs: list[float] = []
+    for task in tasks:
+        each = seconds_a_fit(task.fit_set)
+        size = max(1, int(seconds / each)) if each else 1
+        for start in range(0, len(task.numbers), size):
+            part = Task(task.fit_set, task.numbers[start : start + size])
+            cost = each * len(part.numbers)
+            alike = array and _model_and_stage(array[-1][-1]) == _model_and_stage(part)
+            if alike and each and costs[-1] + cost <= seconds:
+                array[-1].append(part)
+                costs[-1] += cost
+            else:
+                array.append([part])
+                costs.append(cost)
+    return [each for _, each in sorted(zip(costs, array, strict=True), key=lambda pair: -pair[0])]
+
+
+def _model_and_stage(task: Task) -> tuple[str, int]:
+    return task.fit_set.model, task.fit_set.stage

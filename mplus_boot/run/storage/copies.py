@@ -3,14 +3,14 @@
 from contextlib import suppress
 
 from mplus_boot.errors import InputError
-from mplus_boot.run.slurm.chain import Chain
-from mplus_boot.run.status import Standing
+from mplus_boot.run.slurm.chain import JobChain
+from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage.folder import ResultsFolder, Run
 from mplus_boot.run.storage.snapshot import Copies
 
 
 def needed_copies(folder: ResultsFolder) -> Copies | None:
-    """Those of the current runs. None if one's snapshot cannot be read, so that it may be any.
+    """The copies that current runs need, or None if a damaged snapshot leaves that unknown.
 
     Current are each analysis's last run, a `check` after them, and runs that are under way.
     """
@@ -35,7 +35,7 @@ def remove_other_arrays(folder: ResultsFolder, needed: Copies) -> None:
 
 
 def _is_under_way(run: Run) -> bool:
-    return Standing.of(run).workers > 0 or Chain(run).may_have_jobs()
+    return RunStatus(run).workers > 0 or JobChain(run).may_have_jobs()
 
 
 def _joined(copies: list[Copies]) -> Copies:

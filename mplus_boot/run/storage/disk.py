@@ -1,8 +1,12 @@
-"""Writing files so that a reader, or a rerun after a crash, never sees half of one."""
+"""Atomic writes and a lock, which work on any system and on shared disks.
+
+A reader, or a rerun after a crash, never sees half of a file.
+"""
 
 import json
 import os
 import secrets
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +17,9 @@ from mplus_boot.errors import MachineError
 from mplus_boot.files import make_private_folder, private_opener
 
 _PAUSES = (0.01, 0.05, 0.2, 0.5)
+_RENEW_SECONDS = 1.0
+_ABANDONED_SECONDS = 15.0
+_LOCK_PAUSE = 0.05
 
 T = TypeVar("T")
 
@@ -43,7 +50,7 @@ def seal(file: IO[bytes]) -> None:
 
 
 def patiently(action: Callable[[], T]) -> T:
-    """Windows refuses a file for as long as `status`, a virus scanner or OneDrive reads it."""
+    """Retry an action: Windows refuses a file while `status`, a scanner or OneDrive reads it."""
     for pause in _PAUSES:
         with suppress(PermissionError):
             return action()
@@ -81,3 +88,45 @@ def read_json(path: Path) -> Any:
         return json.loads(patiently(path.read_bytes))
     except (OSError, ValueError):
         return None
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock file. The holder rewrites it every second; if that stops, another may take it."""
+    try:
+        _acquire(path)
+    except OSError as error:
+        raise cannot_write(path.parent, error) from error
+    released = threading.Event()
+    renewer = threading.Thread(target=_renew, args=(path, released), daemon=True)
+    try:
+        renewer.start()
+        yield
+    finally:
+        released.set()
+        renewer.join()
+        with suppress(OSError):
+            patiently(path.unlink)
+
+
+def _acquire(path: Path) -> None:
+    seen, since = None, time.monotonic()  # by our own clock, as computers' clocks differ
+    while True:
+        with suppress(FileExistsError), patiently(lambda: path.open("x")) as file:
+            file.write(unique_name())
+            return
+        content = None
+        with suppress(OSError):
+            content = path.read_bytes()
+        if content != seen:
+            seen, since = content, time.monotonic()
+        elif time.monotonic() - since > _ABANDONED_SECONDS:
+            patiently(lambda: path.unlink(missing_ok=True))
+            since = time.monotonic()
+        time.sleep(_LOCK_PAUSE)
+
+
+def _renew(path: Path, released: threading.Event) -> None:
+    while not released.wait(_RENEW_SECONDS):
+        with suppress(OSError), path.open("r+") as file:
+            file.write(unique_name())

@@ -1,6 +1,6 @@
 """Fits as bytes. A frame holds fits of one model to several samples, at one stage.
 
-Its three parts can be read apart, each dearer than the last: the label says which fits these are,
+Its three parts can be read apart, each slower than the last: the label says which fits these are,
 the heads are their figures, and the details are their estimates and the engine's state.
 """
 
@@ -27,22 +27,22 @@ _NO_ESTIMATES = Estimates()
 Head = dict[str, Any]
 
 
-class Label(NamedTuple):
-    key: str  # of the track
+class FrameLabel(NamedTuple):
+    key: str  # of the fit set
     samples: Sequence[int]
     seconds: float  # that they took together
     run: str  # the run that made them
-    open: Sequence[int]  # samples whose fit that run might send up a stage
+    open: Sequence[int]  # samples whose fit that run might escalate
 
 
-def encode(label: Label, fits: Sequence[FitResult]) -> bytes:
+def encode(label: FrameLabel, fits: Sequence[FitResult]) -> bytes:
     heads = _pack([_STORED_HEAD, *map(attrgetter(*_HEAD), fits)])
     parts = (json.dumps(label._asdict()).encode(), heads, _encode_details(fits))
     body = b"".join(parts)
     return PREFIX.pack(*map(len, parts), zlib.crc32(body)) + body
 
 
-def scan(file: IO[bytes], size: int) -> Iterator[tuple[int, Label]]:
+def scan(file: IO[bytes], size: int) -> Iterator[tuple[int, FrameLabel]]:
     """The position and label of each frame from here on, up to the first damaged one."""
     while size - (position := file.tell()) >= PREFIX.size:
         *lengths, checksum = PREFIX.unpack(file.read(PREFIX.size))
@@ -52,7 +52,7 @@ def scan(file: IO[bytes], size: int) -> Iterator[tuple[int, Label]]:
         if zlib.crc32(body) != checksum:
             return
         try:
-            label = Label(**json.loads(body[: lengths[0]]))
+            label = FrameLabel(**json.loads(body[: lengths[0]]))
         except ValueError:  # the checksum does not cover how the body is divided
             return
         yield position, label

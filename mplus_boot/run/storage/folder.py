@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mplus_boot.errors import InputError, MachineError, Where
-from mplus_boot.run.series import Fits
+from mplus_boot.run.series import Fits, collect
 from mplus_boot.run.storage import snapshot
 from mplus_boot.run.storage.disk import patiently, read_json, write_json
 from mplus_boot.run.storage.manifest import Manifest, merged
@@ -21,6 +21,7 @@ from mplus_boot.version import __version__
 FORMAT = 2
 STORE = "mplus-boot-store"
 
+_MANIFESTS = "ledgers"  # the name of their folder, which the format fixes
 _DRAFTS_LAST_SECONDS = 24 * 3600
 
 
@@ -39,7 +40,7 @@ class ResultsFolder(OutputFolder):
         folder = cls(path)
         if folder._format() != FORMAT:
             write_json(folder.home / "format.json", {"format": FORMAT, "version": __version__})
-        folder._sweep()
+        folder._delete_drafts()
         return folder
 
     @classmethod
@@ -101,7 +102,7 @@ class ResultsFolder(OutputFolder):
             )
         return content and content["format"]
 
-    def _sweep(self) -> None:
+    def _delete_drafts(self) -> None:
         """Delete the half-written files that killed runs left."""
         for path in self.home.rglob("*.part"):
             with suppress(OSError):
@@ -131,7 +132,7 @@ class Run:
 
     @cached_property
     def study(self) -> Study:
-        """As it was run. Its path is the study file's, if that still lies where it did."""
+        """The study as it was run, with the path of its file if that is still there."""
         name = self._snapshot["study_file"]
         path = name and (self.folder.path.resolve() / name).resolve()
         found = path if path and path.is_file() else None
@@ -139,7 +140,7 @@ class Run:
 
     @property
     def settings(self) -> Settings:
-        """The study's, without reading its data."""
+        """The study's settings, without reading its data."""
         return snapshot.settings_of(self._snapshot)
 
     @property
@@ -147,38 +148,39 @@ class Run:
         """The copies of data that it needs."""
         return snapshot.copies_of(self._snapshot)
 
-    def ledgers(self) -> list[Manifest]:
+    def manifest_path(self, name: str) -> Path:
+        return self.path / _MANIFESTS / f"{name}.json"
+
+    def manifests(self) -> list[Manifest]:
         """What each process that worked on the run has noted."""
-        found = map(Manifest.load, (self.path / "ledgers").glob("*.json"))
-        return [ledger for ledger in found if ledger]
+        found = map(Manifest.load, (self.path / _MANIFESTS).glob("*.json"))
+        return [manifest for manifest in found if manifest]
 
     def engine(self) -> tuple[str, str]:
         """The name and version of the engine that made `fits`."""
-        return self._ledger().engine
+        return self._manifest().engine
 
     def version(self) -> str:
         """The version of mplus-boot that made `fits`."""
-        return self._ledger().version
+        return self._manifest().version
 
     def fits(self) -> Fits:
         """The original fits, and the samples that have all theirs so far."""
-        from mplus_boot.run.collect import collect  # needs pandas, unlike a cluster's jobs
+        return collect(self._manifest(), self.folder.store, self.key)
 
-        return collect(self._ledger(), self.folder.store, self.key)
-
-    def _ledger(self) -> Manifest:
-        ledgers = self.ledgers()
-        self.folder.store.refresh()  # after the ledgers, so that it holds all that they name
-        ledger = merged(ledgers) if ledgers else None
-        if ledger is None or ledger.series is None or not self._has_originals(ledger):
+    def _manifest(self) -> Manifest:
+        manifests = self.manifests()
+        self.folder.store.refresh()  # after the manifests, so that it holds all that they name
+        manifest = merged(manifests) if manifests else None
+        if manifest is None or manifest.series is None or not self._has_originals(manifest):
             raise MachineError(
                 f"the run in {self.folder.path} has not got past the original data, "
                 "so there is nothing to report yet."
             )
-        return ledger
+        return manifest
 
-    def _has_originals(self, ledger: Manifest) -> bool:
-        return all(sheet.whole(self.folder.store, self.key) for sheet in ledger.originals)
+    def _has_originals(self, manifest: Manifest) -> bool:
+        return all(table.complete(self.folder.store, self.key) for table in manifest.originals)
 
     @cached_property
     def _snapshot(self) -> dict[str, Any]:

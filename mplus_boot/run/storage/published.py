@@ -9,8 +9,15 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from mplus_boot.errors import InputError, MachineError, Where
-from mplus_boot.run.storage.disk import cannot_write, draft, patiently, read_json, seal, write_json
-from mplus_boot.run.storage.lock import locked
+from mplus_boot.run.storage.disk import (
+    cannot_write,
+    draft,
+    locked,
+    patiently,
+    read_json,
+    seal,
+    write_json,
+)
 
 
 class ReportNote(NamedTuple):
@@ -23,14 +30,14 @@ class ReportNote(NamedTuple):
 
 
 class OutputFolder:
-    """We write only inside `home`, and those files of `path` that `publish` allows."""
+    """A folder `path` of outputs, written through `publish`. Only `home` is wholly ours."""
 
     def __init__(self, path: Path, home: Path) -> None:
         self.path = path
         self.home = home
 
     def lock(self) -> AbstractContextManager[None]:
-        """For replacing the report, and for making or deleting copies of the data."""
+        """The lock for replacing the report, and for making or deleting copies of the data."""
         return locked(self.home / "lock")
 
     @contextmanager
@@ -121,7 +128,7 @@ def _fingerprint(name: str, path: Path) -> str:
 
 @contextmanager
 def _unless_open(path: Path) -> Iterator[None]:
-    """Windows lets nobody replace a file that Excel or Word has open."""
+    """Explain a PermissionError: Windows lets nobody replace a file open in Excel or Word."""
     try:
         yield
     except PermissionError as error:

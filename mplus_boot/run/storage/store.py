@@ -19,7 +19,7 @@ from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult
 from mplus_boot.run.storage import encoding
 from mplus_boot.run.storage.disk import unique_name, write_whole
-from mplus_boot.run.storage.encoding import Head, Label
+from mplus_boot.run.storage.encoding import FrameLabel, Head
 
 VOLUME_BYTES = 2_000_000
 
@@ -33,12 +33,12 @@ T = TypeVar("T")
 class _Frame:
     volume: str
     position: int
-    label: Label
+    label: FrameLabel
 
 
 @dataclass(slots=True)
-class Spent:
-    """What a track's stored fits took."""
+class Usage:
+    """The count, time and size in bytes of a fit set's stored fits."""
 
     fits: int = 0
     seconds: float = 0.0
@@ -46,12 +46,12 @@ class Spent:
 
 
 class Store:
-    """Fits by their track's key and sample number. Only their whereabouts are held in memory."""
+    """Fits by their set's key and sample number. Only their positions are held in memory."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._index: defaultdict[str, dict[int, _Frame]] = defaultdict(dict)
-        self._spent: defaultdict[str, Spent] = defaultdict(Spent)
+        self._usage: defaultdict[str, Usage] = defaultdict(Usage)
         self._files: dict[str, Path] = {}
         self._indexed: dict[str, int] = {}  # for each volume, how many bytes
         self._volume = unique_name()
@@ -60,19 +60,19 @@ class Store:
         self._heads = lru_cache(_FRAMES_IN_MEMORY)(lambda f: self._read(f, encoding.read_heads))
 
     def refresh(self) -> None:
-        """Take in what other processes have saved."""
+        """Index what other processes have saved."""
         for volume, (path, size) in self._listing().items():
             if size > self._indexed.get(volume, 0):
                 # If it was replaced this instant, the next refresh gets its successor.
                 with suppress(OSError), path.open("rb") as file:
-                    self._take_in(volume, file, path.stat().st_size)
+                    self._index_frames(volume, file, path.stat().st_size)
                     self._files[volume] = path
 
     def add(self, frame: bytes) -> None:
         """Keep a frame. It can be read at once, but is safe only after `save`."""
         self._content.seek(0, io.SEEK_END)
         self._content.write(frame)
-        self._take_in(self._volume, self._content, self._content.tell())
+        self._index_frames(self._volume, self._content, self._content.tell())
         if self._indexed[self._volume] - self._saved > VOLUME_BYTES:
             with suppress(MachineError):  # the next `save` reports it
                 self.save()
@@ -93,14 +93,14 @@ class Store:
             self._volume, self._content, self._saved = unique_name(), io.BytesIO(), 0
 
     def samples(self, key: str) -> Mapping[int, object]:
-        """The numbers of a track's stored fits, as keys."""
+        """The sample numbers of a set's stored fits, as the keys of a mapping."""
         return self._index[key]
 
-    def spent(self, key: str) -> Spent:
-        return self._spent[key]
+    def usage(self, key: str) -> Usage:
+        return self._usage[key]
 
     def is_last(self, key: str, number: int, run: str) -> bool:
-        """Whether that run made this fit and would not send it up a stage, whatever its rivals."""
+        """Whether that run made this fit and would not escalate it, whatever the other fits."""
         label = self._index[key][number].label
         return label.run == run and number not in label.open
 
@@ -122,7 +122,7 @@ class Store:
         files = sorted((match[1], int(match[2]), match[0]) for match in matches if match)
         return {volume: (self._folder / name, size) for volume, size, name in files}
 
-    def _take_in(self, volume: str, file: IO[bytes], size: int) -> None:
+    def _index_frames(self, volume: str, file: IO[bytes], size: int) -> None:
         file.seek(self._indexed.get(volume, 0))
         for position, label in encoding.scan(file, size):
             frame = _Frame(volume, position, label)
@@ -131,10 +131,10 @@ class Store:
                 # Two computers may differ in a fit's last digits. All readers take the same one.
                 if number not in stored or volume < stored[number].volume:
                     stored[number] = frame
-            spent = self._spent[label.key]
-            spent.fits += len(label.samples)
-            spent.seconds += label.seconds
-            spent.size += file.tell() - position
+            usage = self._usage[label.key]
+            usage.fits += len(label.samples)
+            usage.seconds += label.seconds
+            usage.size += file.tell() - position
             self._indexed[volume] = file.tell()
 
     def _read(self, frame: _Frame, read: Callable[[IO[bytes]], T]) -> T:

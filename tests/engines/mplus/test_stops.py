@@ -14,7 +14,7 @@ from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.errors import InputError, RefusedError
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.slurm import commands
-from mplus_boot.run.slurm.chain import Chain
+from mplus_boot.run.slurm.chain import JobChain
 from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.load import load_study
 from tests.engines.mplus.studies import REGRESSION, SMALLER, engine, fit_one, model, write_model
@@ -123,7 +123,7 @@ def test_on_a_cluster_the_first_refusal_ends_the_chain_of_jobs(tmp_path, monkeyp
         for task in range(int(array.rpartition("-")[2]) + 1):
             command = ["worker", str(run.folder.path), run.key, f"--task={task}"]
             errors.append(CliRunner().invoke(app, [*command, *arguments[script + 1 :]]).exception)
-    told = Chain(ResultsFolder.open(run.folder.path).latest()).noted_break()
+    told = JobChain(ResultsFolder.open(run.folder.path).latest()).noted_error()
     assert isinstance(told, InputError)
     assert "NOVELTY" in str(told) == str(errors[-1])
     refused = [call for call in use.calls(tmp_path / "log") if "z@0" in call["input"]]

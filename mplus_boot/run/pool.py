@@ -1,0 +1,107 @@
+"""Workers on this computer: threads that each wait for Mplus, or for a process of their own."""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+
+import joblib
+
+from mplus_boot.engines.base import Engine
+from mplus_boot.run.worker import Event, Previous, Task, TaskEnd, Worker, WorkerProcess
+
+_PAUSE_BEFORE_RETRY = 0.2
+
+_Assignment = tuple[Worker, bytes, Task, Sequence[Previous]]  # the bytes are the worker, pickled
+
+
+def allowed_cores() -> int:
+    """The cores that affinity, a container's quota and Slurm leave us."""
+    granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    cores = joblib.cpu_count()
+    return max(1, min(cores, int(granted))) if granted.isdecimal() else cores
+
+
+@contextmanager
+def exit_on_termination() -> Iterator[None]:
+    """Turn `kill`, Slurm's time limit and a closed terminal into SystemExit, so that we save."""
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP"))
+    ours = [number for number in known if number and signal.getsignal(number) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        ours = []
+    for number in ours:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in ours:
+            signal.signal(number, signal.SIG_DFL)
+
+
+class WorkerPool:
+    """Threads that do the tasks given to `start`, and report through `events`."""
+
+    def __init__(self, engine: Engine, size: int) -> None:
+        self.busy = 0  # tasks that were started and whose end `events` has not yet given
+        self._engine = engine
+        self._assignments: queue.SimpleQueue[_Assignment | None] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[Event | BaseException] = queue.SimpleQueue()
+        self._closing = threading.Event()
+        self._pickled = lru_cache(1)(pickle.dumps)
+        self._processes = [WorkerProcess(self._closing) for _ in range(size)]
+        self._threads = [
+            threading.Thread(target=self._serve, args=(process,), daemon=True)
+            for process in self._processes
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def start(self, worker: Worker, task: Task, previous: Sequence[Previous]) -> None:
+        self.busy += 1
+        pickled = self._pickled(worker) if self._engine.in_process else b""
+        self._assignments.put((worker, pickled, task, previous))
+
+    def events(self, wait: float) -> Iterator[Event]:
+        """What has happened, after waiting at most so many seconds for anything.
+
+        A worker's error is raised last, so that the other workers' results are not lost.
+        """
+        error = None
+        with suppress(queue.Empty):
+            event = self._events.get(timeout=wait)
+            while True:
+                if isinstance(event, BaseException):
+                    error = error or event
+                else:
+                    self.busy -= isinstance(event, TaskEnd)
+                    yield event
+                event = self._events.get_nowait()
+        if error:
+            raise error
+
+    def close(self) -> None:
+        """End all workers, and any fits that they are making."""
+        self._closing.set()
+        if self.busy and hasattr(self._engine, "stop"):
+            self._engine.stop()
+        for process in self._processes:
+            self._assignments.put(None)
+            process.kill()
+        for thread in self._threads:
+            thread.join()
+
+    def _serve(self, process: WorkerProcess) -> None:
+        for worker, pickled, task, previous in iter(self._assignments.get, None):
+            if self._closing.wait(_PAUSE_BEFORE_RETRY if task.failures else 0):
+                break
+            fit = partial(process.fit, pickled) if pickled else worker.fit
+            try:
+                for event in fit(task, previous):
+                    self._events.put(event)
+            except BaseException as error:
+                self._events.put(error)
