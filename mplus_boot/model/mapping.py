@@ -1,6 +1,14 @@
 """From the independent parameters, theta, to the values of a table's slots and rows.
 
-Arrays may have leading batch axes. Without MODEL CONSTRAINT equations, theta is the slots.
+A slot is a value that equal rows share. Without MODEL CONSTRAINT equations, theta is the slots.
+Otherwise the Jacobian J of any function g of theta comes from a complex step, exact to rounding,
+and the variance of g from the delta method:
+
+    J[:, k] = Im g(theta + i h e_k) / h,    Var(g) = J Cov(theta) J'
+
+Axes: any batch axes, then parameters, slots or rows. A Jacobian ends in values by parameters.
+
+References: R package numDeriv, help page grad; Jackson, R package msm, help page deltamethod.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,14 +21,14 @@ from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Estimates, Op, Parameter
 from mplus_boot.syntax.expressions import Expression, Name, evaluate, names_in
 
-_STEP = 1e-30  # imaginary, so that derivatives are exact
+_STEP = 1e-30  # h
 
 
 class ParameterMap:
     """A table's parameters as functions of theta.
 
     Theta is the slots that no equation defines, then the NEW parameters that are estimated.
-    Implicit equations and inequalities are left to the fitter, which keeps their `margins`.
+    Implicit equations and inequalities are left to the fitter, which sees their `margins`.
     """
 
     def __init__(self, table: ParameterTable) -> None:
@@ -41,7 +49,7 @@ class ParameterMap:
             for name, slot in given.slots
             if name not in self._defined
         } | {name: len(self.independent) + i for i, (name, _) in enumerate(given.unknowns)}
-        self._binding = _needed(table, [*map(Name, self._defined)])
+        self._slot_definitions = _needed(table, [*map(Name, self._defined)])
         self._involved = np.array(sorted(set(self._position.values())), dtype=int)
         self._require_distinct_equations()
 
@@ -51,18 +59,16 @@ class ParameterMap:
             return theta
         slots = np.empty((*theta.shape[:-1], self.table.n_slots), dtype=theta.dtype)
         slots[..., self.independent] = theta[..., : len(self.independent)]
-        defined = self._evaluate([*map(Name, self._defined)], theta, self._binding)
+        defined = self._evaluate([*map(Name, self._defined)], theta, self._slot_definitions)
         slots[..., list(self._defined.values())] = defined
         return slots
 
     def jacobian(self, theta: np.ndarray) -> np.ndarray:
-        """The derivatives of the slots, as [..., slot, parameter]."""
-        shape = (*theta.shape[:-1], self.table.n_slots, self.n_parameters)
+        """The derivatives of the slots."""
         if self.linear:
-            return np.broadcast_to(np.eye(self.n_parameters), shape)
-        jacobian = np.zeros(shape)
+            return np.broadcast_to(np.eye(self.n_parameters), (*theta.shape, self.n_parameters))
+        jacobian = self._complex_step(self.slots, theta)
         jacobian[..., self.independent, np.arange(len(self.independent))] = 1
-        jacobian[..., self._involved] = _derivatives(self.slots, theta, self._involved)
         return jacobian
 
     def pull_back(self, theta: np.ndarray, slot_gradient: np.ndarray) -> np.ndarray:
@@ -84,8 +90,8 @@ class ParameterMap:
         return self._evaluate([*given.equalities, *given.inequalities], theta)
 
     def margin_jacobian(self, theta: np.ndarray) -> np.ndarray:
-        """The derivatives of the margins, as [..., margin, parameter]."""
-        return self._sparse_jacobian(self.margins, theta)
+        """The derivatives of the margins."""
+        return self._complex_step(self.margins, theta)
 
     def start(self, slots: np.ndarray) -> np.ndarray:
         """A theta whose slots come close to these, which need not meet the equations."""
@@ -118,7 +124,7 @@ class ParameterMap:
         values, variances = self.rows(self.slots(theta)), np.zeros(len(self._fixed))
         variances[self._free_rows] = slot_variances[self._row_slots]
         if self.table.constraints.new:
-            jacobian = self._sparse_jacobian(self._new, theta)
+            jacobian = self._complex_step(self._new, theta)
             values = np.concatenate([values, self._new(theta)])
             variances = np.concatenate([variances, delta_method(jacobian, covariance)])
         return Estimates(
@@ -128,10 +134,12 @@ class ParameterMap:
     def _new(self, theta: np.ndarray) -> np.ndarray:
         return self._evaluate([*map(Name, self.table.constraints.new)], theta)
 
-    def _sparse_jacobian(
+    def _complex_step(
         self, function: Callable[[np.ndarray], np.ndarray], theta: np.ndarray
     ) -> np.ndarray:
-        involved = _derivatives(function, theta, self._involved)
+        """A function's Jacobian in the parameters that MODEL CONSTRAINT names, and 0 elsewhere."""
+        stepped = theta[..., None, :] + 1j * _STEP * np.eye(theta.shape[-1])[self._involved]
+        involved = function(stepped).imag.mT / _STEP
         jacobian = np.zeros((*involved.shape[:-1], self.n_parameters))
         jacobian[..., self._involved] = involved
         return jacobian
@@ -160,20 +168,12 @@ class ParameterMap:
         """Each one takes a parameter off the count, so none may follow from the others."""
         if not (count := len(self.table.constraints.equalities)):
             return
-        theta = self._theta_of(_plain_slots(self.table))
+        theta = self._theta_of(_typical_slots(self.table))
         point = theta * np.linspace(1.01, 1.09, len(theta)) + 0.01
         slopes = np.nan_to_num(self.margin_jacobian(point)[:count])
         if np.linalg.matrix_rank(slopes, tol=1e-12 * np.abs(slopes).max(initial=1)) < count:
             message = "the equations of MODEL CONSTRAINT repeat or contradict each other."
             raise InputError(message, self.table.constraints.where)
-
-
-def _derivatives(
-    function: Callable[[np.ndarray], np.ndarray], point: np.ndarray, columns: np.ndarray
-) -> np.ndarray:
-    """A function's derivatives by some of its arguments, as [..., value, column]."""
-    stepped = point[..., None, :] + 1j * _STEP * np.eye(point.shape[-1])[columns]
-    return function(stepped).imag.mT / _STEP
 
 
 def delta_method(jacobian: np.ndarray, covariance: np.ndarray) -> np.ndarray:
@@ -182,13 +182,13 @@ def delta_method(jacobian: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     return np.where((jacobian != 0) @ np.isnan(np.diagonal(covariance)), np.nan, variances)
 
 
-def _plain_slots(table: ParameterTable) -> np.ndarray:
+def _typical_slots(table: ParameterTable) -> np.ndarray:
     """The user's starting values, and otherwise values at which most equations have a meaning."""
     slots = np.empty(table.n_slots)
     for row in table.rows:
         if row.free is not None:
-            plain = 1.0 if row.op in (Op.VARIANCE, Op.BY) else 0.25
-            slots[row.free] = plain if row.value is None else row.value
+            typical = 1.0 if row.op in (Op.VARIANCE, Op.BY) else 0.25
+            slots[row.free] = typical if row.value is None else row.value
     return slots
 
 

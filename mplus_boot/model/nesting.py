@@ -36,7 +36,7 @@ def embedded(
     if not _may_contain(larger, smaller):
         return None
     known = {_name(row, row.block): value for row, value in zip(smaller.rows, values, strict=True)}
-    classes = _Classes(smaller, larger)
+    classes = _FurtherClasses(smaller, larger)
     unmet = {name for name, value in known.items() if value}
     slots, copied = np.full(larger.n_slots, np.nan), np.full(larger.n_slots, np.nan)
     for row in _rows_that_matter(smaller, larger):
@@ -55,17 +55,12 @@ def embedded(
     return None if unmet else np.where(np.isnan(slots), copied, slots)
 
 
-class _Classes:
-    """The larger model's further classes stand just before its last, the reference class.
-
-    Attributes:
-        source: For each of its blocks, the smaller model's block whose values it takes.
-        further: Its blocks that belong to a further class.
-    """
+class _FurtherClasses:
+    """The larger model's further classes stand just before its last, the reference class."""
 
     def __init__(self, smaller: ParameterTable, larger: ParameterTable) -> None:
-        self.source: dict[int, int] = {}
-        self.further: set[int] = set()
+        self.source: dict[int, int] = {}  # for each block, the smaller model's that it copies
+        self.further: set[int] = set()  # the blocks of further classes
         for few, many in zip(_blocks_by_group(smaller), _blocks_by_group(larger), strict=True):
             self.source |= {block: few[min(k, len(few) - 1)] for k, block in enumerate(many)}
             self.further.update(many[len(few) - 1 : -1])

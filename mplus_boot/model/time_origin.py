@@ -1,8 +1,15 @@
 """Growth models whose time scores lie far from 0, such as ages or calendar years.
 
-The growth factors are then correlated almost perfectly, and no search or check of identification
+The growth factors f are then correlated almost perfectly, and no search or check of identification
 is reliable. Where it leaves the model the same, we fit factors that refer to the middle of the
-study, and turn their estimates back into those that the user asked for.
+study. With the time scores Z (waves by factors) = Q R, and U = R scaled to a unit diagonal,
+
+    new factors = U f,    new loadings = Z U^-1 (orthogonal columns)
+
+The written parameters are linear in the new ones, so estimates and errors convert back exactly.
+
+Reference: Biesanz et al. (2004), The role of coding time in estimating and interpreting growth
+curve models, Psychological Methods 9(1), 30-52.
 """
 
 from collections import defaultdict
@@ -24,19 +31,19 @@ COLLINEAR = 1e-7  # below it, the written covariances would lose all their digit
 _Place = tuple[int, Op, str, str]
 
 
-class _Change(NamedTuple):
+class _Recentring(NamedTuple):
     """What each new factor adds to the written ones."""
 
-    of_values: dict[str, dict[str, float]]
+    of_values: dict[str, dict[str, float]]  # its value, to theirs
     of_effects: dict[str, dict[str, float]]  # its effect on another variable, to theirs
     loadings: dict[_Place, float]  # of the new factors
 
 
-class _MovedMap(ParameterMap):
-    """Theta is that of the moved table. Estimates are those of the written one."""
+class _RecentredMap(ParameterMap):
+    """Theta is that of the recentred table. Estimates are those of the written one."""
 
-    def __init__(self, moved: ParameterTable, written: ParameterMap, back: np.ndarray) -> None:
-        super().__init__(moved)
+    def __init__(self, recentred: ParameterTable, written: ParameterMap, back: np.ndarray) -> None:
+        super().__init__(recentred)
         self._written, self._back = written, np.eye(self.n_parameters)
         own = self.independent
         self._back[: len(own), : len(own)] = back[np.ix_(own, own)]
@@ -56,7 +63,7 @@ def well_conditioned(table: ParameterTable) -> ParameterMap:
     if change is None:
         return written
     rows = [replace(row, value=change.loadings.get(_place(row), row.value)) for row in table.rows]
-    back = _way_back(rows, change, table.n_slots)
+    back = _back_transformation(rows, change, table.n_slots)
     if back is None:
         return written
     mixed = back != np.eye(table.n_slots)
@@ -65,7 +72,7 @@ def well_conditioned(table: ParameterTable) -> ParameterMap:
     if binding and any(moved[slot] or mixed[:, slot].any() for _, slot in given.slots):
         return written
     rows = [replace(r, value=None) if r.free is not None and moved[r.free] else r for r in rows]
-    return _MovedMap(replace(table, rows=tuple(rows)), written, back)
+    return _RecentredMap(replace(table, rows=tuple(rows)), written, back)
 
 
 def _place(row: Row) -> _Place:
@@ -77,7 +84,7 @@ def _place(row: Row) -> _Place:
     return row.block, row.op, row.lhs, row.rhs
 
 
-def _orthogonal_factors(table: ParameterTable) -> _Change | None:
+def _orthogonal_factors(table: ParameterTable) -> _Recentring | None:
     """Gram-Schmidt on each set of factors that have fixed loadings on the same variables."""
     loadings: dict[str, dict[tuple[int, str], float]] = defaultdict(dict)
     for row in table.rows:
@@ -88,7 +95,7 @@ def _orthogonal_factors(table: ParameterTable) -> _Change | None:
     for factor, own in loadings.items():
         if np.isfinite([*own.values()]).all():
             processes[tuple(sorted(own))].append(factor)
-    change = _Change({}, {}, {})
+    change = _Recentring({}, {}, {})
     for waves, factors in processes.items():
         if not 1 < len(factors) <= len(waves):
             continue
@@ -97,17 +104,17 @@ def _orthogonal_factors(table: ParameterTable) -> _Change | None:
         shares = np.abs(triangle.diagonal()) / np.maximum(np.linalg.norm(scores, axis=0), 1e-300)
         if not COLLINEAR < shares.min() < NEARLY_COLLINEAR:
             continue
-        forth = triangle / triangle.diagonal()[:, None]
-        back = np.triu(np.linalg.inv(forth))
+        forward = triangle / triangle.diagonal()[:, None]
+        back = np.triu(np.linalg.inv(forward))
         for k, factor in enumerate(factors):
             change.of_values[factor] = dict(zip(factors[: k + 1], back[: k + 1, k], strict=True))
-            change.of_effects[factor] = dict(zip(factors[k:], forth[k, k:], strict=True))
+            change.of_effects[factor] = dict(zip(factors[k:], forward[k, k:], strict=True))
             for (block, name), value in zip(waves, scores @ back[:, k], strict=True):
                 change.loadings[block, Op.ON, name, factor] = float(value)
     return change if change.loadings else None
 
 
-def _shares(place: _Place, change: _Change) -> Iterator[tuple[_Place, float]]:
+def _contributions(place: _Place, change: _Recentring) -> Iterator[tuple[_Place, float]]:
     """The written parameters that a new one adds to, and by how much."""
     block, op, first, second = place
     seconds = change.of_values if op is Op.WITH else change.of_effects
@@ -120,17 +127,17 @@ def _shares(place: _Place, change: _Change) -> Iterator[tuple[_Place, float]]:
             yield (block, op, min(a, b), max(a, b)), u * v * (1 + twice)
 
 
-def _way_back(rows: list[Row], change: _Change, n_slots: int) -> np.ndarray | None:
+def _back_transformation(rows: list[Row], change: _Recentring, n_slots: int) -> np.ndarray | None:
     """The matrix from new slots to written ones. None if the model depends on the origin."""
     # Each written parameter, as weights on the new slots and on a constant.
     sums: dict[_Place, np.ndarray] = defaultdict(lambda: np.zeros(n_slots + 1))
     others = {_place(row): row for row in rows if _place(row) not in change.loadings}
     for place, row in others.items():
         slot, size = (-1, row.value or 0.0) if row.free is None else (row.free, 1.0)
-        for written, share in _shares(place, change):
+        for written, share in _contributions(place, change):
             sums[written][slot] += size * share
     for factor in change.of_values:
-        _keep_level(factor, sums, others, change)
+        _keep_fixed_mean(factor, sums, others, change)
     back: dict[int, np.ndarray] = {}
     for place, weights in sums.items():
         found = others.get(place)
@@ -143,8 +150,8 @@ def _way_back(rows: list[Row], change: _Change, n_slots: int) -> np.ndarray | No
     return np.array([back[slot] for slot in range(n_slots)]).reshape(n_slots, n_slots)
 
 
-def _keep_level(
-    factor: str, sums: dict[_Place, np.ndarray], rows: dict[_Place, Row], change: _Change
+def _keep_fixed_mean(
+    factor: str, sums: dict[_Place, np.ndarray], rows: dict[_Place, Row], change: _Recentring
 ) -> None:
     """Keep `[i@0]` by shifting i in every block, and its outcomes' thresholds along with it."""
     means = [place for place in rows if place[1:3] == (Op.MEAN, factor)]

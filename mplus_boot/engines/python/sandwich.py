@@ -1,4 +1,18 @@
-"""The sampling covariance of maximum-likelihood estimates, as Mplus's estimators define it."""
+"""The sampling covariance of maximum-likelihood estimates, as Mplus's estimators define it.
+
+With the information A (minus the Hessian), the first-derivative product matrix B and q parameters,
+
+    ML: A^-1        MLR: A^-1 B A^-1, and the loglikelihood's scaling factor trace(A^-1 B) / q
+
+For independent cases B sums s s' over their scores s. Otherwise s is summed within each sampling
+unit, and a stratum of m units adds m / (m - 1) times the sum of (s - mean s)(s - mean s)'.
+
+Axes: scores are cases by parameters.
+
+References: lavaan, R/lav_test_yuan_bentler.R and R/lav_mvnorm_missing_h1.R
+(github.com/yrosseel/lavaan); Asparouhov & Muthen, Multivariate statistical modeling with survey
+data.
+"""
 
 from typing import NamedTuple
 
@@ -16,23 +30,22 @@ class Precision(NamedTuple):
 
 
 def precision(estimator: str, information: np.ndarray, product: np.ndarray) -> Precision:
-    """The estimates' covariance matrix, and under MLR the loglikelihood's scaling factor.
-
-    `information` is minus the Hessian and `product` the first-derivative product matrix.
-    """
-    inverse = _inverse(information)
-    if inverse is None or estimator != "MLR" or not len(inverse):
+    """The estimates' covariance matrix and the scaling factor, from A and B."""
+    if not len(information):
+        return Precision(information, None)
+    root, failed = lapack.dpotrf(information, lower=True)
+    if failed or not np.isfinite(root).all():
+        return Precision(None, None)
+    inverse_root = lapack.dtrtri(root, lower=True)[0]
+    inverse = inverse_root.T @ inverse_root
+    if estimator != "MLR":
         return Precision(inverse, None)
     ratio = inverse @ product
     return Precision(ratio @ inverse, float(ratio.trace()) / len(ratio))
 
 
 class ScoreProduct:
-    """The first-derivative product matrix, built from some cases' unweighted scores at a time.
-
-    A case never added has scores of 0. With clusters or strata the matrix is the spread of the
-    sampling units' scores within their strata.
-    """
+    """Builds B from some cases' unweighted scores at a time. Cases never added count as 0."""
 
     def __init__(self, cases: Cases, size: int) -> None:
         self._cases = cases
@@ -78,13 +91,3 @@ def _sampling_units(cases: Cases) -> _Units | None:
     nested = stratum * (cases.cluster.max() + 1) + cases.cluster
     _, first, of_case = np.unique(nested, return_index=True, return_inverse=True)
     return _Units(of_case, stratum[first], np.ones(len(first)))
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray | None:
-    if not len(matrix):
-        return matrix
-    root, failed = lapack.dpotrf(matrix, lower=True)
-    if failed or not np.isfinite(root).all():
-        return None
-    inverse_root = lapack.dtrtri(root, lower=True)[0]
-    return inverse_root.T @ inverse_root

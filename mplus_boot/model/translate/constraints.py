@@ -1,4 +1,8 @@
-"""MODEL CONSTRAINT: which equations define a parameter, and which restrict the others."""
+"""MODEL CONSTRAINT: which equations define a parameter, and which restrict the others.
+
+`a = 2 * b` defines a, and so does `0 = a - 2 * b`, once solved. An equation that cannot be solved
+for a parameter, or whose solution would be circular, is implicit, and is left to the fitter.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -40,7 +44,7 @@ def read_constraints(
         labels: Each label's slot: None for a fixed parameter.
         penalties: Whether the fitter can meet inequalities, and equations that we cannot solve.
     """
-    system = _System(labels)
+    system = _Equations(labels)
     relations = []
     for count, (text, where) in enumerate(spec.expanded(CommandName.MODEL_CONSTRAINT), 1):
         limits.require_at_most(count, _MOST_STATEMENTS, "constraints", where)
@@ -66,7 +70,9 @@ def read_constraints(
     return constraints
 
 
-class _System:
+class _Equations:
+    """The statements read so far. `reads` has the names in each definition, `read` all of them."""
+
     def __init__(self, labels: Mapping[str, int | None]) -> None:
         self.labels = labels
         self.new: dict[str, tuple[float, Where]] = {}

@@ -1,4 +1,20 @@
-"""The chi-square test and the fit indices, as Mplus defines them."""
+"""The chi-square test and the fit indices, as Mplus defines them.
+
+A model with q parameters and the scaling factor c (1 under ML) is tested against the unrestricted
+model, 1. The baseline model, 0, is tested in the same way. With G groups and n cases,
+
+    chi2  = 2 (loglik1 - loglik) df / (q1 c1 - q c),    df = q1 - q
+    RMSEA = sqrt(G (chi2 - df) / (n df))
+    CFI   = 1 - (chi2 - df) / (chi2_0 - df_0)
+    TLI   = 1 - (chi2 / df - 1) / (chi2_0 / df_0 - 1)
+
+SRMR is the root mean square residual of correlations, relative variances and standardised means.
+
+Axes: the samples of a batch come first.
+
+Reference: lavaan, R/lav_test_yuan_bentler.R (Mplus variant), R/lav_fit_cfi.R, R/lav_fit_rmsea.R
+and R/lav_fit_srmr.R (github.com/yrosseel/lavaan).
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +23,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mplus_boot.data.cases import Cases
-from mplus_boot.engines.python.moments.density import LOG_TWO_PI
 from mplus_boot.engines.python.moments.ram import Implied
 from mplus_boot.engines.python.moments.saturated import Saturated, fit_saturated, robust_count
-from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample, split_groups
+from mplus_boot.engines.python.moments.statistics import (
+    LOG_TWO_PI,
+    GroupBatch,
+    GroupSample,
+    split_groups,
+)
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.engines.python.sandwich import ScoreProduct
 from mplus_boot.model.table import ParameterTable
@@ -24,7 +44,7 @@ class ModelLoglik(NamedTuple):
 
     loglik: float
     n_parameters: int
-    robust_count: float  # the parameters times the scaling factor; just their number under ML
+    robust_count: float  # q c
 
 
 class Indices(NamedTuple):
@@ -60,22 +80,18 @@ class BaselineModels:
             k for k, each in enumerate(problem.table.outcomes) if each.name not in self._predictors
         ]
         coverages = [group.coverage() for group in data]
-        least = [c.min(axis=(1, 2)) / g.sizes() for c, g in zip(coverages, data, strict=True)]
+        sizes = np.array([group.sizes() for group in data])
+        least = np.min(coverages, axis=(2, 3)) / sizes
         self._covered = np.min(least, axis=0) >= max(coverage, 1e-12)
         self._saturated = [fit_saturated(group) for group in data] if self._covered.any() else []
-        self._unrelated = sum(map(self._unrelated_loglik, data, coverages), np.zeros(len(cases)))
-        self._srmr = self._residual_sizes(implied)
-
-    def _residual_sizes(self, implied: Sequence[Implied]) -> np.ndarray:
-        """Each sample's SRMR: its groups', weighted by their sizes."""
-        if not self._saturated:
-            return np.full(len(self._cases), np.nan)
-        squares = [
-            _mean_square_residual(*each, self._table.mean_structure)
-            for each in zip(self._saturated, implied, self._data, strict=True)
-        ]
-        sizes = np.array([group.sizes() for group in self._data])
-        return np.sqrt(sum(sizes * squares) / sum(sizes))
+        self._independence = sum(
+            map(self._independence_loglik, data, coverages), np.zeros(len(cases))
+        )
+        self._srmr = np.full(len(cases), np.nan)
+        if self._saturated:
+            groups = zip(self._saturated, implied, data, strict=True)
+            squares = [_mean_square_residual(*each, self._table.mean_structure) for each in groups]
+            self._srmr = np.sqrt(sum(sizes * squares) / sum(sizes))
 
     def indices(self, sample: int, model: ModelLoglik) -> Indices:
         """What cannot be computed is None, and a note says why."""
@@ -92,7 +108,7 @@ class BaselineModels:
         misfit = max(chi2 - df, 0) if df else 0.0
         rmsea = math.sqrt(len(self._data) * misfit / (max(df, 1) * self._cases[sample].n))
         chi2_base, df_base = _chi_square(self._baseline(sample), unrestricted)
-        cfi, tli = (None, None) if chi2_base is None else _gains(misfit, df, chi2_base, df_base)
+        cfi, tli = (None, None) if chi2_base is None else _cfi_tli(misfit, df, chi2_base, df_base)
         return Indices(unrestricted.loglik, chi2, df, cfi, tli, rmsea, srmr)
 
     def _unrestricted(
@@ -111,8 +127,8 @@ class BaselineModels:
         robust = float(count)
         if self._robust:
             groups = (group.samples[sample] for group in self._data)
-            robust = sum(_unrelated_robust_count(group, self._others, cases) for group in groups)
-        loglik = float(self._unrelated[sample])
+            robust = sum(_independence_robust_count(group, self._others, cases) for group in groups)
+        loglik = float(self._independence[sample])
         if not self._predictors:
             return ModelLoglik(loglik, count, robust)
         data = [
@@ -128,7 +144,7 @@ class BaselineModels:
         coefficients = n_outcomes * (self._table.mean_structure + n_covariates)
         return len(self._data) * (coefficients + n_outcomes * (n_outcomes + 1) // 2)
 
-    def _unrelated_loglik(self, group: GroupBatch, coverage: np.ndarray) -> np.ndarray:
+    def _independence_loglik(self, group: GroupBatch, coverage: np.ndarray) -> np.ndarray:
         counts = coverage.diagonal(axis1=1, axis2=2).take(self._others, axis=1)
         squares = group.products().diagonal(axis1=1, axis2=2).take(self._others, axis=1)
         return -0.5 * (counts * (np.log(squares / counts) + LOG_TWO_PI + 1)).sum(axis=1)
@@ -141,7 +157,7 @@ def _chi_square(model: ModelLoglik, unrestricted: ModelLoglik) -> tuple[float | 
     return (max(chi2, 0.0) / scale if df >= 0 and scale > 0 and chi2 > -1e-3 else None), df
 
 
-def _gains(misfit: float, df: int, chi2_base: float, df_base: int) -> tuple[float, float]:
+def _cfi_tli(misfit: float, df: int, chi2_base: float, df_base: int) -> tuple[float, float]:
     """CFI and TLI, both kept between 0 and 1. `misfit` is what chi-square exceeds df by."""
     misfit_base = chi2_base - df_base
     if not misfit:
@@ -165,7 +181,7 @@ def required_coverage(problem: Problem) -> float:
     return DEFAULT_COVERAGE if coverage is None else coverage
 
 
-def _unrelated_robust_count(group: GroupSample, outcomes: list[int], cases: Cases) -> float:
+def _independence_robust_count(group: GroupSample, outcomes: list[int], cases: Cases) -> float:
     """For means and variances alone, scores can be scaled so that the information is 1."""
     seen, centred = group.seen[:, outcomes], group.rows[:, outcomes]
     counts = group.weights @ seen
@@ -179,7 +195,7 @@ def _unrelated_robust_count(group: GroupSample, outcomes: list[int], cases: Case
 def _mean_square_residual(
     sample: Saturated, model: Implied, data: GroupBatch, with_means: bool
 ) -> np.ndarray:
-    """Over correlations, relative variances and standardised means. Covariates alone fit."""
+    """The square of one group's SRMR. Moments of covariates alone have no residual."""
     p = data.n_outcomes
     design = data.products()[:, p + 1 :, p + 1 :] / data.sizes()[:, None, None]
     centres = np.delete(data.centres, p, axis=1)

@@ -22,7 +22,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from mplus_boot.engines.python.moments.likelihood import MomentLikelihood
-from mplus_boot.engines.python.moments.signs import FactorSigns
+from mplus_boot.engines.python.moments.ram import reflections
 from mplus_boot.engines.python.moments.starts import MomentStarts, default_start
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample
 from mplus_boot.engines.python.optimize.newton import Damping, Expansion
@@ -44,8 +44,8 @@ class MomentObjective:
         self.starts = MomentStarts(self.likelihood)
         self._n, self._shown = problem.cases.n, problem.cases.shown
         values, units = default_start(self.likelihood, groups)
-        reference = self.starts.as_written(values) / units**2
-        self._signs = FactorSigns(problem.table, self.likelihood.models, reference)
+        self._reference = self.starts.as_written(values) / units**2
+        self._reflections = list(reflections(problem.table, self.likelihood.models))
 
         typical = mapping.start(values)
         squares = np.nan_to_num(mapping.jacobian(typical)) ** 2
@@ -87,11 +87,13 @@ class MomentObjective:
         return at
 
     def oriented(self, theta: np.ndarray) -> np.ndarray:
-        """One point, with its factors signed as they start on the original data."""
-        own = self.mapping.independent
-        reflected = theta.copy()
-        reflected[: len(own)] *= self._signs.orient(self.mapping.slots(theta))[own]
-        return reflected
+        """One point, with each factor's loadings signed as they start on the original data."""
+        slots, own = self.mapping.slots(theta), self.mapping.independent
+        signs = np.ones(len(slots))
+        for reflected, loadings in self._reflections:
+            if (slots * signs)[loadings] @ self._reference[loadings] < 0:
+                signs[reflected] *= -1
+        return np.concatenate([theta[: len(own)] * signs[own], theta[len(own) :]])
 
     def why_inadmissible(self, theta: np.ndarray) -> str | None:
         """Why one point is inadmissible, or None if it is admissible."""

@@ -1,11 +1,20 @@
-"""One group's model as paths and covariances among its variables (the RAM form).
+"""One group's model as paths and covariances among its variables: the RAM form.
 
-The variables are the outcomes, the factors, a constant 1 and the covariates, in this order. The
+The variables v are the outcomes, the factors, a constant 1 and the covariates, in this order. The
 last two kinds have no variance, since the likelihood is conditional on them, and an intercept is
-a path from the constant.
+a path from the constant. With paths A and residual covariances S,
+
+    v = A v + e,    total effects T = (I - A)^-1,    Cov(v | covariates) = T S T'
+
+and the means are T's columns for the constant and the covariates.
+
+Axes: runs, then the variable that is affected, then the one that affects it.
+
+Reference: lavaan, R/lav_representation_ram.R (github.com/yrosseel/lavaan).
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,11 +36,11 @@ class RamEntry(NamedTuple):
 
 
 class Implied(NamedTuple):
-    """What follows from the parameters, for all variables, with a leading axis of runs."""
+    """What follows from the parameters, for all variables."""
 
-    residual: np.ndarray  # the (residual) covariances
-    total: np.ndarray  # the total effects, to by from
-    covariance: np.ndarray  # given the covariates
+    residual: np.ndarray  # S
+    total: np.ndarray  # T
+    covariance: np.ndarray  # T S T'
     means: np.ndarray  # variables by (1, centred covariates)
     coefficients: np.ndarray  # the same for the centred outcomes
 
@@ -93,11 +102,12 @@ class RamModel:
         """Why one point's residual covariances are inadmissible, in the user's own names."""
         residual = self.matrices(slots[None])[1][0]
         names = [shown.get(name, name) for name in self.names]
-        flaw = inadmissible(residual, names, PSI, self._place)
-        if flaw is None:
+        if (reason := inadmissible(residual, names, PSI, self._place)) is None:
             return None
+        # The reason names THETA if the indicators' part alone is inadmissible.
         theta = residual[np.ix_(self._indicators, self._indicators)]
-        return inadmissible(theta, [names[k] for k in self._indicators], THETA, self._place) or flaw
+        indicators = [names[k] for k in self._indicators]
+        return inadmissible(theta, indicators, THETA, self._place) or reason
 
     def _total_effects(self, paths: np.ndarray) -> np.ndarray:
         identity = np.eye(self.size)
@@ -131,3 +141,33 @@ def _entry(row: Row, index: dict[str, int]) -> RamEntry:
     if row.op is Op.MEAN:
         return RamEntry(True, index[row.lhs], index[CONSTANT], row)
     return RamEntry(False, index[row.lhs], index[row.rhs or row.lhs], row)
+
+
+def reflections(
+    table: ParameterTable, models: Sequence[RamModel]
+) -> Iterator[tuple[list[int], list[int]]]:
+    """The slots whose signs can change together without changing the fit, and their loadings.
+
+    They are those of a factor without a fixed loading. It is reflected in each group alone where
+    labels allow that, and otherwise in all groups.
+    """
+    uses = Counter(entry.row.free for model in models for entry in model.free)
+    uses.update(slot for _, slot in table.constraints.slots)
+
+    def can_reflect(entries: Sequence[RamEntry]) -> bool:
+        own = Counter(entry.row.free for entry in entries)
+        return all(slot is not None and count == uses[slot] for slot, count in own.items())
+
+    for factor in range(models[0].n_outcomes, models[0].constant):
+        by_group = [
+            [e for e in model.entries if (e.target == factor) != (e.source == factor)]
+            for model in models
+        ]
+        everywhere = [entry for entries in by_group for entry in entries]
+        for entries in [*filter(can_reflect, by_group)] or filter(can_reflect, [everywhere]):
+            loadings = [e for e in entries if e.row.op is Op.BY and e.source == factor]
+            yield _slots(entries), _slots(loadings)
+
+
+def _slots(entries: Sequence[RamEntry]) -> list[int]:
+    return sorted({entry.row.free for entry in entries if entry.row.free is not None})

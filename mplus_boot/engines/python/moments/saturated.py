@@ -1,15 +1,25 @@
-"""The unrestricted (H1) model of one group: its regressions and covariances are all free."""
+"""The unrestricted (H1) model of one group: its regressions and covariances are all free.
 
-from collections.abc import Iterator
+It is fitted by EM. The E step gives the expected sums of products of the outcomes y and of
+x = (1, covariates), and the M step is least squares on them:
+
+    B = E[Y'X] (X'X)^-1,    Sigma = E[(Y - X B')'(Y - X B')] / n
+
+The code takes this step from the derivatives of the loglikelihood, which hold the same sums.
+
+Axes: samples, outcomes, then outcomes or columns of x. All variables are centred.
+
+Reference: lavaan, R/lav_mvnorm_missing_h1.R (github.com/yrosseel/lavaan).
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from mplus_boot.data.cases import Cases
-from mplus_boot.engines.python.moments.density import density
 from mplus_boot.engines.python.moments.likelihood import packed_positions
-from mplus_boot.engines.python.moments.statistics import GroupBatch, Slab
+from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample, density
 from mplus_boot.engines.python.sandwich import ScoreProduct
 from mplus_boot.engines.python.verdict import first_dependent
 
@@ -20,15 +30,13 @@ ROWS_AT_ONCE = 256
 
 
 class Saturated(NamedTuple):
-    """For each sample of a batch, on its centred variables."""
-
     loglik: np.ndarray  # NaN where there is no maximum, or EM did not reach it
-    coefficients: np.ndarray
-    covariance: np.ndarray
+    coefficients: np.ndarray  # B
+    covariance: np.ndarray  # Sigma
 
 
 def fit_saturated(data: GroupBatch) -> Saturated:
-    """By EM, whose first step is already the answer when nothing is missing."""
+    """Fit each sample. With no missing values, the first step of EM is already the answer."""
     p, n_samples = data.n_outcomes, len(data.samples)
     products, sizes = data.products(), data.sizes()[:, None, None]
     design = products[:, p:, p:]
@@ -63,8 +71,8 @@ def _expect(fit: Saturated, data: GroupBatch, samples: np.ndarray) -> tuple[np.n
     """The loglikelihood, and its derivatives in the covariances (doubled) and coefficients."""
     p = data.n_outcomes
     loglik, excess = np.zeros(len(samples)), np.zeros((len(samples), p, data.centres.shape[1]))
-    for slab in data.slabs:
-        at = density(fit.coefficients[samples], fit.covariance[samples], slab, samples)
+    for chunk in data.chunks:
+        at = density(fit.coefficients[samples], fit.covariance[samples], chunk, samples)
         terms = at.roots.copy()
         terms[..., :p] = at.roots @ at.residual.mT @ at.precision
         terms = terms.reshape(len(samples), -1, terms.shape[-1])
@@ -75,45 +83,36 @@ def _expect(fit: Saturated, data: GroupBatch, samples: np.ndarray) -> tuple[np.n
 
 
 def robust_count(fit: Saturated, data: GroupBatch, sample: int, cases: Cases) -> float:
-    """The number of parameters times the MLR scaling factor: the trace of A⁻¹B, or NaN."""
-    if data.complete and cases.cluster is None and cases.stratum is None:
-        return _count_from_kurtosis(fit, data, sample)
-    # As in `derivatives`, a parameter is a pair of terms. Its scale does not change the trace.
-    i, j = np.triu_indices(data.n_outcomes, m=data.centres.shape[1])
+    """The number of parameters times the MLR scaling factor, or NaN. See `sandwich.py`."""
+    p, width, group = data.n_outcomes, data.centres.shape[1], data.samples[sample]
+    if group.seen.all() and cases.cluster is None and cases.stratum is None:
+        return _count_from_kurtosis(fit.coefficients[sample], fit.covariance[sample], group)
+    # As in `likelihood.py`, a parameter is a pair of terms. Its scale does not change the trace.
+    i, j = np.triu_indices(p, m=width)
     if len(i) > MOST_PARAMETERS:
         return np.nan
-    among_outcomes, every = np.triu_indices(data.n_outcomes), np.triu_indices(data.centres.shape[1])
+    among_outcomes, every = np.triu_indices(p), np.triu_indices(width)
     cells = np.zeros((len(among_outcomes[0]), len(every[0])))
-    product, group = ScoreProduct(cases, len(i)), data.samples[sample]
-    for slab, covariance, of_case, roots in _pattern_terms(fit, data, sample):
-        rooted = roots @ of_case.mT
-        moments = rooted.mT @ rooted - slab.counts[sample, :, None, None] / 2 * covariance
+    product, one = ScoreProduct(cases, len(i)), np.array([sample])
+    for chunk in data.chunks:
+        at = density(fit.coefficients[one], fit.covariance[one], chunk, one)
+        to_terms = np.tile(np.eye(width), (len(chunk.observed), 1, 1))
+        to_terms[:, :p] = at.precision[0] @ at.residual[0]
+        covariance = np.zeros_like(to_terms)  # N
+        covariance[:, :p, :p] = at.precision[0]
+        rooted = at.roots[0] @ to_terms.mT
+        moments = rooted.mT @ rooted - at.counts[0, :, None, None] / 2 * covariance
         cells += covariance[:, *among_outcomes].T @ moments[:, *every]
-        for piece in group.pieces(slab):
-            terms = np.concatenate([group.rows[rows] @ of_case[k].T for k, rows in piece])
+        for positions, piece in group.pieces(chunk):
+            terms = np.concatenate([rows @ to_terms[k].T for k, rows in piece])
             patterns = np.concatenate([np.full(len(rows), k) for k, rows in piece])
-            positions = group.members[np.concatenate([rows for _, rows in piece])]
             product.add(positions, terms[:, i] * terms[:, j] - covariance[:, i, j][patterns])
     _, ratio, failed = lapack.dposv(_information(cells, i, j), product.matrix())
     return np.nan if failed else float(ratio.trace())
 
 
-def _pattern_terms(
-    fit: Saturated, data: GroupBatch, sample: int
-) -> Iterator[tuple[Slab, np.ndarray, np.ndarray, np.ndarray]]:
-    """Each slab with its patterns' N, the matrices that turn a case into d, and its roots."""
-    p, one = data.n_outcomes, np.array([sample])
-    for slab in data.slabs:
-        at = density(fit.coefficients[one], fit.covariance[one], slab, one)
-        of_case = np.tile(np.eye(data.centres.shape[1]), (len(slab.observed), 1, 1))
-        of_case[:, :p] = at.precision[0] @ at.residual[0]
-        covariance = np.zeros_like(of_case)
-        covariance[:, :p, :p] = at.precision[0]
-        yield slab, covariance, of_case, at.roots[0]
-
-
 def _information(cells: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-    """X * Y of `derivatives`, from the sums of X[a, b] Y[c, d] over their upper triangles."""
+    """X * Y of `likelihood.py`, from the sums of X[a, b] Y[c, d] over their upper triangles."""
     p, width = i.max() + 1, j.max() + 1
     in_x, in_y = np.zeros((width, width), int), packed_positions(width)
     in_x[:p, :p] = packed_positions(p)
@@ -127,12 +126,12 @@ def _information(cells: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     return information
 
 
-def _count_from_kurtosis(fit: Saturated, data: GroupBatch, sample: int) -> float:
+def _count_from_kurtosis(coefficients: np.ndarray, sigma: np.ndarray, group: GroupSample) -> float:
     """With complete, independent cases the trace needs only their distances and leverages."""
-    p, group = data.n_outcomes, data.samples[sample]
+    p = len(sigma)
     design, weights = group.rows[:, p:], group.weights
-    errors = group.rows[:, :p] - design @ fit.coefficients[sample].T
-    distance = (errors @ np.linalg.inv(fit.covariance[sample]) * errors).sum(axis=1)
+    errors = group.rows[:, :p] - design @ coefficients.T
+    distance = (errors @ np.linalg.inv(sigma) * errors).sum(axis=1)
     leverage = (design @ np.linalg.inv(design.T * weights @ design) * design).sum(axis=1)
     spread = (distance**2 - 2 * distance + p) / (2 * weights.sum())
     return float(weights @ (distance * leverage + spread))

@@ -1,8 +1,18 @@
-"""Starting values that follow the variables' scales, so that the search does too."""
+"""Starting values that follow the variables' scales, so that the search does too.
+
+A slot's *unit* is the value that would be 1 if all variables were standardised: sd(to) / sd(from)
+for a path, and the product of the two for a covariance. In the default start an indicator's
+factors explain half of its variance, with loadings from the first principal component, and other
+paths and covariances are 0. A random start adds normal noise, in units, to loadings and slopes.
+The means of every start are then found by generalised least squares.
+
+Axes: starts by slots.
+
+Reference, for residual variances of half the observed ones: lavaan, help page lavOptions (start).
+"""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +23,11 @@ from mplus_boot.results import Op
 
 COMMON_SHARE = 0.5  # of an indicator's variance, that its factors explain at the start
 SPREAD = {Op.BY: 0.4, Op.ON: 0.2}  # of random starts, in units
-WIDENINGS = 8
-
-
-class DefaultStart(NamedTuple):
-    """For each slot."""
-
-    values: np.ndarray
-    units: np.ndarray  # the value that would be 1 if all variables were standardised
+WIDENINGS = 8  # tries at making a start's covariance matrices positive definite
 
 
 class MomentStarts:
-    """Makes starts, as slots. Their means fit the sample as well as the rest of them allows."""
+    """Makes the starts of one model, as slots."""
 
     def __init__(self, likelihood: MomentLikelihood) -> None:
         self._likelihood = likelihood
@@ -33,14 +36,14 @@ class MomentStarts:
         self._spread = np.zeros(n_slots)
         self._is_variance = np.zeros(n_slots, bool)
         self.is_intercept, moves_only_means = np.ones((2, n_slots), bool)
-        for structure in likelihood.models:
-            for is_path, _, source, row in structure.free:
+        for model in likelihood.models:
+            for is_path, _, source, row in model.free:
                 if row.value is not None:
                     self._written[row.free] = row.value
                 self._spread[row.free] = SPREAD.get(row.op, 0)
                 self._is_variance[row.free] |= row.op is Op.VARIANCE
                 self.is_intercept[row.free] &= row.op is Op.MEAN
-                moves_only_means[row.free] &= is_path and source >= structure.constant
+                moves_only_means[row.free] &= is_path and source >= model.constant
         self._means = np.flatnonzero(moves_only_means)
 
     def as_written(self, values: np.ndarray) -> np.ndarray:
@@ -50,23 +53,23 @@ class MomentStarts:
     def draw(
         self, data: Sequence[GroupBatch], rngs: Mapping[int, np.random.Generator], count: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Starts and their samples: the user's values, each one's guess, and `count` at random."""
+        """Starts and their samples: the user's values, the default, and `count` at random."""
         starts = []
         for sample, rng in rngs.items():
             values, units = default_start(
                 self._likelihood, [group.samples[sample] for group in data]
             )
-            scattered = values + rng.standard_normal((count, len(units))) * self._spread * units
+            perturbed = values + rng.standard_normal((count, len(units))) * self._spread * units
             written = [self.as_written(values)] if np.isfinite(self._written).any() else []
-            starts.append([*written, values, *scattered])
+            starts.append([*written, values, *perturbed])
         samples = np.repeat(list(rngs), len(starts[0]))
         slots = np.array(starts).reshape(len(samples), self._likelihood.n_slots)
         step = self._likelihood.runs_at_once(data)
         for first in range(0, len(slots), step):
-            self._settle(slots[first : first + step], data, samples[first : first + step])
+            self._complete(slots[first : first + step], data, samples[first : first + step])
         return slots, samples
 
-    def _settle(self, slots: np.ndarray, data: Sequence[GroupBatch], samples: np.ndarray) -> None:
+    def _complete(self, slots: np.ndarray, data: Sequence[GroupBatch], samples: np.ndarray) -> None:
         """Widen variances that fixed covariances exceed, then solve for the means, in place."""
         runs, means = np.arange(len(slots)), self._means
         for _ in range(WIDENINGS):
@@ -85,22 +88,21 @@ class MomentStarts:
             slots[runs] = np.where(self._is_variance, 4 * np.abs(slots[runs]), slots[runs])
 
 
-def default_start(likelihood: MomentLikelihood, groups: Sequence[GroupSample]) -> DefaultStart:
-    """Principal components for loadings, shares of the variances, and 0 for the rest.
-
-    A slot that several entries share gets their mean.
-    """
+def default_start(
+    likelihood: MomentLikelihood, groups: Sequence[GroupSample]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each slot's value and unit. A slot that several entries share gets their mean."""
     sums, log_units, counts = np.zeros((3, likelihood.n_slots))
     # A factor that nothing in its own group scales follows the groups where something does.
     deviations = np.max([_fixed_deviations(each) for each in likelihood.models], axis=0)
-    for structure, group in zip(likelihood.models, groups, strict=True):
-        spread, correlations = _describe(group, structure.n_outcomes)
-        measured = [entry for entry in structure.entries if entry.row.op is Op.BY]
-        n_factors = np.bincount([entry.target for entry in measured], minlength=structure.size)
+    for model, group in zip(likelihood.models, groups, strict=True):
+        spread, correlations = _sample_moments(group, model.n_outcomes)
+        measured = [entry for entry in model.entries if entry.row.op is Op.BY]
+        n_factors = np.bincount([entry.target for entry in measured], minlength=model.size)
         shares = COMMON_SHARE / np.maximum(n_factors, 1)
-        deviations = _deviations(structure, spread, shares, deviations)
-        loadings = _loadings(structure, measured, correlations)
-        for is_path, target, source, row in structure.free:
+        deviations = _deviations(model, spread, shares, deviations)
+        loadings = _loadings(model, measured, correlations)
+        for is_path, target, source, row in model.free:
             unit = deviations[target] * deviations[source] ** (-1 if is_path else 1)
             if row.op is Op.VARIANCE:
                 sums[row.free] += unit * (1 - COMMON_SHARE * (n_factors[target] > 0))
@@ -109,10 +111,10 @@ def default_start(likelihood: MomentLikelihood, groups: Sequence[GroupSample]) -
             log_units[row.free] += math.log(unit)
             counts[row.free] += 1
     counts = np.maximum(counts, 1)
-    return DefaultStart(sums / counts, np.exp(log_units / counts))
+    return sums / counts, np.exp(log_units / counts)
 
 
-def _describe(group: GroupSample, n_outcomes: int) -> tuple[np.ndarray, np.ndarray]:
+def _sample_moments(group: GroupSample, n_outcomes: int) -> tuple[np.ndarray, np.ndarray]:
     """The standard deviations of the columns, and the outcomes' correlations, roughly."""
     products = (group.rows.T * group.weights) @ group.rows
     counts = np.full(len(products), max(group.weights.sum(), 1))
@@ -123,22 +125,22 @@ def _describe(group: GroupSample, n_outcomes: int) -> tuple[np.ndarray, np.ndarr
     return spread, products[:n_outcomes, :n_outcomes] / root / root[:, None]
 
 
-def _fixed_deviations(structure: RamModel) -> np.ndarray:
-    deviations = np.zeros(structure.size)
-    for entry in structure.entries:
+def _fixed_deviations(model: RamModel) -> np.ndarray:
+    deviations = np.zeros(model.size)
+    for entry in model.entries:
         if entry.row.op is Op.VARIANCE and entry.row.free is None:
             deviations[entry.target] = math.sqrt(abs(entry.row.value or 0))
     return deviations
 
 
 def _deviations(
-    structure: RamModel, spread: np.ndarray, shares: np.ndarray, elsewhere: np.ndarray
+    model: RamModel, spread: np.ndarray, shares: np.ndarray, elsewhere: np.ndarray
 ) -> np.ndarray:
     """Every variable's standard deviation. A factor's comes from whatever sets its scale."""
-    p, constant = structure.n_outcomes, structure.constant
-    deviations = _fixed_deviations(structure)
+    p, constant = model.n_outcomes, model.constant
+    deviations = _fixed_deviations(model)
     deviations[:p], deviations[constant:] = spread[:p], spread[p:]
-    paths = [entry for entry in structure.entries if entry.is_path and entry.source != constant]
+    paths = [entry for entry in model.entries if entry.is_path and entry.source != constant]
     fixed = [(e.target, e.source, abs(e.row.value or 0)) for e in paths if e.row.free is None]
     # Mplus wants a factor defined before another is measured by it, so one pass will do.
     for factor in p + np.flatnonzero(deviations[p:constant] == 0):
@@ -147,34 +149,30 @@ def _deviations(
         causes = [deviations[s] * size for t, s, size in fixed if t == factor]
         # Under effects coding, MODEL CONSTRAINT makes the labelled loadings average 1.
         coded = [explained[e.target] for e in paths if e.source == factor and e.row.label]
-        clues = (min(markers, default=0), max(causes, default=0), elsewhere[factor], *coded, 1)
-        deviations[factor] = next(filter(None, clues))
+        candidates = (min(markers, default=0), max(causes, default=0), elsewhere[factor], *coded, 1)
+        deviations[factor] = next(filter(None, candidates))
     return deviations
 
 
 def _loadings(
-    structure: RamModel, measured: Sequence[RamEntry], correlations: np.ndarray
+    model: RamModel, measured: Sequence[RamEntry], correlations: np.ndarray
 ) -> dict[tuple[int, int], float]:
-    """Each indicator's place on its factor's first principal component, about 1 in size."""
-    # Each variable's stand-in, as a sum of the standardised outcomes.
-    composites = np.eye(structure.constant, structure.n_outcomes)
+    """Each indicator's loading on its factor's first principal component, about 1 in size."""
+    # Each variable's proxy, as a sum of the standardised outcomes.
+    composites = np.eye(model.constant, model.n_outcomes)
     loadings = {}
-    for factor in range(structure.n_outcomes, structure.constant):
+    for factor in range(model.n_outcomes, model.constant):
         entries = [entry for entry in measured if entry.source == factor]
         parts = composites[[entry.target for entry in entries]]
         if parts.any():
             values, vectors = np.linalg.eigh(parts @ correlations @ parts.T)
-            component = vectors[:, -1] * _orientation(entries, vectors[:, -1])
+            component = vectors[:, -1]
+            # Its sign agrees with the first fixed loading, or else makes most loadings positive.
+            rows = zip(component, (entry.row for entry in entries), strict=True)
+            fixed = (weight * row.value for weight, row in rows if row.free is None and row.value)
+            component = component * (-1.0 if next(fixed, component.sum()) < 0 else 1.0)
             length = math.sqrt(max(values[-1], 1e-6))
             composites[factor] = component @ parts / length
             for entry, weight in zip(entries, component, strict=True):
                 loadings[entry.target, factor] = 1.2 * weight * length
     return loadings
-
-
-def _orientation(entries: Sequence[RamEntry], component: np.ndarray) -> float:
-    """The sign that agrees with the first fixed loading, or else makes most loadings positive."""
-    for entry, weight in zip(entries, component, strict=True):
-        if entry.row.free is None and entry.row.value:
-            return -1.0 if weight * entry.row.value < 0 else 1.0
-    return -1.0 if component.sum() < 0 else 1.0

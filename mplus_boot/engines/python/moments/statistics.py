@@ -1,8 +1,15 @@
-"""Samples reduced to their sufficient statistics, by group and missing-data pattern.
+"""Sufficient statistics by group and missing-data pattern, and the normal loglikelihood of them.
 
-A case is a vector of its outcomes, a constant 1 and its covariates, centred on its group's means,
-with 0 for what is missing. A pattern's cases are replaced by at most as many rows as they have
-columns, with the same sums of products. So the statistics never outgrow the data.
+A case is a row of its outcomes, a constant 1 and its covariates, centred on its group's means,
+with 0 for what is missing. A pattern's n cases are replaced by a *root*: at most as many rows as
+they have columns, with the same sums of products. So the statistics never outgrow the data.
+With p observed outcomes, their covariance matrix Sigma, and the root's residuals E, a pattern has
+
+    loglik = -1/2 [n p ln(2 pi) + n ln|Sigma| + trace(Sigma^-1 E'E)]
+
+Axes: samples (or runs, each a point in one sample), patterns, then a matrix's rows and columns.
+
+Reference: lavaan, R/lav_mvnorm_missing.R (github.com/yrosseel/lavaan).
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -16,9 +23,11 @@ from mplus_boot.data.cases import Cases
 
 PATTERNS_AT_ONCE = 64
 CASES_AT_ONCE = 1024
+MOST_SWEPT = 24  # outcomes; beyond, a call of LAPACK for each matrix is faster
+LOG_TWO_PI = float(np.log(2 * np.pi))
 
 
-class Slab(NamedTuple):
+class PatternChunk(NamedTuple):
     """Some of a group's patterns, in each sample of a batch."""
 
     first: int  # the number of its first pattern in the group
@@ -42,9 +51,11 @@ class GroupSample:
         )
         self.members, self.weights, self.seen = members, weights, seen[:, :n_outcomes]
         self.patterns = _patterns(self.seen)
-        self.slabs = [self._slab(first) for first in range(0, len(self.patterns), PATTERNS_AT_ONCE)]
+        self.chunks = [
+            self._chunk(first) for first in range(0, len(self.patterns), PATTERNS_AT_ONCE)
+        ]
 
-    def _slab(self, first: int) -> Slab:
+    def _chunk(self, first: int) -> PatternChunk:
         patterns = self.patterns[first : first + PATTERNS_AT_ONCE]
         width = self.rows.shape[1]
         roots = np.zeros((1, len(patterns), min(len(patterns[0]), width), width))
@@ -54,25 +65,29 @@ class GroupSample:
                 rows = np.triu(lapack.dgeqrf(rows)[0][:width])
             root[: len(rows)] = rows
         counts = np.array([[self.weights[pattern].sum() for pattern in patterns]])
-        return Slab(first, self.seen[[pattern[0] for pattern in patterns]], counts, roots)
+        return PatternChunk(first, self.seen[[pattern[0] for pattern in patterns]], counts, roots)
 
     @property
     def shape(self) -> Hashable:
         """Equal for the samples that can share a batch."""
-        return tuple((slab.observed.tobytes(), slab.roots.shape) for slab in self.slabs)
+        return tuple((chunk.observed.tobytes(), chunk.roots.shape) for chunk in self.chunks)
 
-    def pieces(self, slab: Slab) -> Iterator[list[tuple[int, np.ndarray]]]:
-        """A slab's cases, some at a time: each piece lists patterns with cases of theirs."""
-        piece: list[tuple[int, np.ndarray]] = []
-        held = 0
-        for index, pattern in enumerate(self.patterns[slab.first : slab.first + PATTERNS_AT_ONCE]):
+    def pieces(
+        self, chunk: PatternChunk
+    ) -> Iterator[tuple[np.ndarray, list[tuple[int, np.ndarray]]]]:
+        """A chunk's cases, some at a time: their positions, and their rows pattern by pattern."""
+        pieces: list[list[tuple[int, np.ndarray]]] = []
+        held = CASES_AT_ONCE
+        for k, pattern in enumerate(self.patterns[chunk.first : chunk.first + PATTERNS_AT_ONCE]):
             for start in range(0, len(pattern), CASES_AT_ONCE):
                 if held >= CASES_AT_ONCE:
-                    yield piece
-                    piece, held = [], 0
-                piece.append((index, pattern[start : start + CASES_AT_ONCE]))
-                held += len(piece[-1][1])
-        yield piece
+                    pieces.append([])
+                    held = 0
+                pieces[-1].append((k, pattern[start : start + CASES_AT_ONCE]))
+                held += len(pieces[-1][-1][1])
+        for piece in pieces:
+            positions = self.members[np.concatenate([cases for _, cases in piece])]
+            yield positions, [(k, self.rows[cases]) for k, cases in piece]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,44 +96,40 @@ class GroupBatch:
 
     samples: Sequence[GroupSample]
     centres: np.ndarray  # samples by columns
-    slabs: Sequence[Slab]
+    chunks: Sequence[PatternChunk]
 
     @classmethod
     def of(cls, samples: Sequence[GroupSample]) -> "GroupBatch":
-        slabs = [
+        chunks = [
             alike[0]._replace(
-                counts=np.concatenate([slab.counts for slab in alike]),
-                roots=np.concatenate([slab.roots for slab in alike]),
+                counts=np.concatenate([chunk.counts for chunk in alike]),
+                roots=np.concatenate([chunk.roots for chunk in alike]),
             )
-            for alike in zip(*(sample.slabs for sample in samples), strict=True)
+            for alike in zip(*(sample.chunks for sample in samples), strict=True)
         ]
-        return cls(samples, np.array([sample.centre for sample in samples]), slabs)
+        return cls(samples, np.array([sample.centre for sample in samples]), chunks)
 
     @property
     def n_outcomes(self) -> int:
-        return self.slabs[0].observed.shape[1]
-
-    @property
-    def complete(self) -> bool:
-        return all(slab.observed.all() for slab in self.slabs)
+        return self.chunks[0].observed.shape[1]
 
     def sizes(self) -> np.ndarray:
-        return np.sum([slab.counts.sum(axis=1) for slab in self.slabs], axis=0)
+        return np.sum([chunk.counts.sum(axis=1) for chunk in self.chunks], axis=0)
 
     def products(self) -> np.ndarray:
         """Each sample's sums of products, in which a missing value counts as the mean."""
         width = self.centres.shape[1]
         total = np.zeros((len(self.samples), width, width))
-        for slab in self.slabs:
-            rows = slab.roots.reshape(len(total), -1, width)
+        for chunk in self.chunks:
+            rows = chunk.roots.reshape(len(total), -1, width)
             total += rows.mT @ rows
         return total
 
     def coverage(self) -> np.ndarray:
         """In each sample, how many cases have both of two outcomes."""
         total = np.zeros((len(self.samples), self.n_outcomes, self.n_outcomes))
-        for slab in self.slabs:
-            total += (slab.observed.T * slab.counts[:, None, :]) @ slab.observed
+        for chunk in self.chunks:
+            total += (chunk.observed.T * chunk.counts[:, None, :]) @ chunk.observed
         return total
 
 
@@ -141,3 +152,70 @@ def _patterns(seen: np.ndarray) -> list[np.ndarray]:
     _, pattern, counts = np.unique(keys, return_inverse=True, return_counts=True)
     members = np.split(np.argsort(pattern, kind="stable"), np.cumsum(counts)[:-1])
     return sorted(members, key=len, reverse=True)
+
+
+class Density(NamedTuple):
+    loglik: np.ndarray  # for each run; NaN where the covariance matrix is not positive definite
+    precision: np.ndarray  # runs by patterns: the inverse covariances, 0 for what is missing
+    residual: np.ndarray  # runs by 1: the matrix that turns a case into its residuals
+    counts: np.ndarray  # the chunk's, for each run
+    roots: np.ndarray
+
+
+def density(
+    coefficients: np.ndarray, covariance: np.ndarray, chunk: PatternChunk, samples: np.ndarray
+) -> Density:
+    """Each run's outcomes have the means `coefficients` times (1, covariates), all centred."""
+    n_runs, n_outcomes, _ = covariance.shape
+    counts, roots = chunk.counts[samples], chunk.roots[samples]
+    invert = _invert_by_sweeping if n_outcomes <= MOST_SWEPT else _invert_by_cholesky
+    precision, log_determinant = invert(covariance, chunk.observed)
+    residual = np.empty((n_runs, 1, n_outcomes, roots.shape[-1]))
+    residual[..., :n_outcomes] = np.eye(n_outcomes)
+    residual[:, 0, :, n_outcomes:] = -coefficients
+    errors = roots @ residual.mT
+    distance = ((errors @ precision) * errors).reshape(n_runs, -1).sum(axis=1)
+    constant = counts * (log_determinant + LOG_TWO_PI * chunk.observed.sum(axis=1))
+    return Density(-0.5 * (constant.sum(axis=1) + distance), precision, residual, counts, roots)
+
+
+def _invert_by_cholesky(
+    covariance: np.ndarray, observed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Inverses and log determinants of each pattern's observed part of each matrix."""
+    both = observed[:, :, None] & observed[:, None, :]
+    inverses = np.where(both, covariance[:, None], np.eye(observed.shape[1]))
+    log_determinants = np.full(inverses.shape[:2], np.nan)
+    for at in np.ndindex(*inverses.shape[:2]):
+        root, failed = lapack.dpotrf(inverses[at], lower=True)
+        if not failed:
+            log_determinants[at] = 2 * np.log(root.diagonal()).sum()
+            inverse_root = lapack.dtrtri(root, lower=True)[0]
+            inverses[at] = inverse_root.T @ inverse_root
+    return inverses * both, log_determinants
+
+
+def _invert_by_sweeping(
+    covariance: np.ndarray, observed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same by the sweep operator, on all matrices at once.
+
+    LAPACK's stacked routines are slower on matrices this small, and fail as a whole when one
+    matrix is not positive definite.
+    """
+    size = covariance.shape[-1]
+    both = observed.T[:, None, None, :] & observed.T[None, :, None, :]
+    swept = np.empty((size, size, len(covariance), len(observed)))
+    np.multiply(covariance.transpose(1, 2, 0)[..., None], both, out=swept)
+    diagonal = np.arange(size)
+    swept[diagonal, diagonal] += ~observed.T[:, None, :]
+    pivots = np.empty((*swept.shape[2:], size))
+    for k in range(size):
+        pivot = swept[k, k].copy()
+        row = swept[k] / pivot
+        swept -= swept[k][:, None] * row
+        swept[k] = swept[:, k] = row
+        swept[k, k] = -1 / pivot
+        pivots[..., k] = pivot
+    swept *= -1.0 * both
+    return np.ascontiguousarray(swept.transpose(2, 3, 0, 1)), np.log(pivots).sum(axis=-1)
