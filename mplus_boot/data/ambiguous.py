@@ -1,7 +1,6 @@
 """Where our cases or their values might not be Mplus's. The Python engine refuses these."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,49 +13,49 @@ from mplus_boot.syntax.names import unknown
 _MOST_CATEGORIES = 10
 
 
-class Doubt(NamedTuple):
+class Ambiguity(NamedTuple):
     error: InputError
     about_rows: bool  # whether Mplus may analyse fewer records than we keep
 
 
-_doubts: WeakKeyDictionary[Selection, tuple[Doubt, ...]] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Selection, tuple[Ambiguity, ...]] = WeakKeyDictionary()
 
 
-def doubts_about(selection: Selection) -> tuple[Doubt, ...]:
-    if selection not in _doubts:
+def ambiguities(selection: Selection) -> tuple[Ambiguity, ...]:
+    if selection not in _found:
         checks = (_commands, _conditions, _steps, _values)
-        _doubts[selection] = tuple(doubt for check in checks for doubt in check(selection))
-    return _doubts[selection]
+        _found[selection] = tuple(each for check in checks for each in check(selection))
+    return _found[selection]
 
 
-def _commands(selection: Selection) -> Iterator[Doubt]:
+def _commands(selection: Selection) -> Iterator[Ambiguity]:
     for command in selection.spec.transformations:
-        yield Doubt(UnsupportedError(command.name, command.where), True)
+        yield Ambiguity(UnsupportedError(command.name, command.where), True)
     for option in selection.spec.options_of(CommandName.VARIABLE):
         if option.key in (VARIABLE.SUBPOPULATION, VARIABLE.WEIGHT, VARIABLE.PATTERN):
-            yield Doubt(UnsupportedError(option.name, option.where), option.key is VARIABLE.PATTERN)
+            yield Ambiguity(
+                UnsupportedError(option.name, option.where), option.key is VARIABLE.PATTERN
+            )
 
 
-def _conditions(selection: Selection) -> Iterator[Doubt]:
-    for option in filter(
-        None, (selection.variables.useobservations, selection.variables.subpopulation)
-    ):
+def _conditions(selection: Selection) -> Iterator[Ambiguity]:
+    for option in selection.variables.conditions:
         try:
             as_missing, as_code = selection.readings(option)
         except InputError as error:
-            yield Doubt(error, True)
+            yield Ambiguity(error, True)
             continue
         if (selection.kept & (as_missing != as_code)).any():
             what = (
                 f"{option.name} that a missing-value code would meet (rule it out, as in "
                 "`x NE 1 AND x NE -99`)"
             )
-            yield Doubt(UnsupportedError(what, option.where), True)
+            yield Ambiguity(UnsupportedError(what, option.where), True)
 
 
-def _steps(selection: Selection) -> Iterator[Doubt]:
-    for problem in islice(_problems(selection), 1):
-        yield Doubt(problem, not _all_computed(selection))
+def _steps(selection: Selection) -> Iterator[Ambiguity]:
+    if problem := next(_problems(selection), None):
+        yield Ambiguity(problem, not _all_computed(selection))
 
 
 def _problems(selection: Selection) -> Iterator[InputError]:
@@ -89,7 +88,7 @@ def _all_computed(selection: Selection) -> bool:
     return all(name in selection.columns for name in used)
 
 
-def _values(selection: Selection) -> Iterator[Doubt]:
+def _values(selection: Selection) -> Iterator[Ambiguity]:
     variables = selection.variables
     for name, codes in selection.categories.items():
         kind = variables.type_of(name)
@@ -99,4 +98,4 @@ def _values(selection: Selection) -> Iterator[Doubt]:
                 f"it has {len(codes)} values from {codes[0]:g} to {codes[-1]:g}. Check that "
                 "missing codes are declared, and that NAMES matches the file's columns."
             )
-            yield Doubt(InputError(message, selection.spec.where(kind.option)), False)
+            yield Ambiguity(InputError(message, selection.spec.where(kind.option)), False)

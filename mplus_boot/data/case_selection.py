@@ -9,7 +9,7 @@ import numpy as np
 
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.sample import Sample, combined
-from mplus_boot.data.transform import Columns, Context, transform
+from mplus_boot.data.transform import Columns, transform
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.define import depends_on_sample
 from mplus_boot.syntax.document import Option
@@ -27,9 +27,9 @@ _WITH_CATEGORIES = (VariableType.CATEGORICAL, VariableType.NOMINAL)
 
 
 class Selection:
-    """Mplus's order of work: USEOBSERVATIONS, DEFINE, then dropping cases for missing values.
+    """Selects cases in Mplus's order: USEOBSERVATIONS, DEFINE, then the rules for missing values.
 
-    It takes any input. A variable that we cannot compute has no column and drops no record.
+    It accepts any input. A variable that we cannot compute has no column and drops no record.
     """
 
     def __init__(self, spec: ModelSpec, dataset: Dataset) -> None:
@@ -41,13 +41,13 @@ class Selection:
         self.steps = spec.define
         first = next((n for n, step in enumerate(self.steps) if depends_on_sample(step)), None)
         self.per_sample = () if first is None else self.steps[first:]
-        self._before_sample = transform(self.steps[:first], self.raw, Context(np.ones(self.size)))
+        self._before_sample = transform(self.steps[:first], self.raw, np.ones(self.size))
         self.chosen = self._satisfying(self.variables.useobservations)
         self.inside = self._satisfying(self.variables.subpopulation)
 
     @cached_property
     def special(self) -> tuple[str, ...]:
-        """The variables that place a case in the design."""
+        """The grouping, known-class, cluster, stratum and weight variables."""
         v = self.variables
         return tuple(
             filter(None, (*v.splits, *v.clusters, v.stratification, v.freqweight, v.weight))
@@ -131,17 +131,17 @@ class Selection:
         return _index_of(columns.get(known.variable), self.class_codes) if known else None
 
     def _centred(self, rows: np.ndarray, columns: Columns) -> Columns:
-        """Means are those of the analysed cases, which a first pass finds."""
+        """Apply the steps from the first centring on, with the means of the analysed cases."""
         v = self.variables
         weights = np.ones(len(rows))
         for name in (v.freqweight, v.weight):
             weights = weights * columns.get(name or "", 1)
         clusters = columns.get(v.clusters[-1]) if v.clusters else None
-        first_pass = transform(self.per_sample, columns, Context(weights, clusters))
+        first_pass = transform(self.per_sample, columns, weights, clusters)
         kept = self.keep(rows, first_pass)[0]
         if kept.all():
             return first_pass
-        return transform(self.per_sample, columns, Context(weights * kept, clusters))
+        return transform(self.per_sample, columns, weights * kept, clusters)
 
     def _reasons(self, rows: np.ndarray, columns: Columns) -> _Reasons:
         v = self.variables

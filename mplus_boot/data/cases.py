@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mplus_boot.data.ambiguous import doubts_about
+from mplus_boot.data.ambiguous import ambiguities
 from mplus_boot.data.case_selection import selection_of
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.sample import Sample
@@ -63,8 +63,8 @@ def select_cases(spec: ModelSpec, dataset: Dataset, sample: Sample | None = None
     Raises:
         InputError: The input prepares its data in a way that we cannot follow exactly.
     """
-    for doubt in doubts_about(selection_of(spec, dataset)):
-        raise doubt.error
+    if found := ambiguities(selection_of(spec, dataset)):
+        raise found[0].error
     return known_cases(spec, dataset, sample)
 
 

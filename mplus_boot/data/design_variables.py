@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mplus_boot.data.ambiguous import doubts_about
+from mplus_boot.data.ambiguous import ambiguities
 from mplus_boot.data.case_selection import Selection, selection_of
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.errors import InputError, Where
@@ -30,7 +30,7 @@ class Records:
 
 
 def describe_records(spec: ModelSpec, dataset: Dataset) -> Records:
-    """Each record's place in the design.
+    """Each record's cluster, stratum and group, and whether the model uses it.
 
     Raises:
         InputError: A variable that says how the data were sampled is beyond us, or invalid.
@@ -67,9 +67,9 @@ def describe_records(spec: ModelSpec, dataset: Dataset) -> Records:
 def _cluster_variables(selection: Selection) -> list[str]:
     """CLUSTER's variables, but for one that DATA WIDETOLONG makes by numbering the records."""
     spec = selection.spec
-    for command in spec.find(CommandName.DATA_LONGTOWIDE):
+    if commands := spec.find(CommandName.DATA_LONGTOWIDE):
         message = "here a case is several records, which we cannot resample. Give the wide data."
-        raise InputError(message, command.where)
+        raise InputError(message, commands[0].where)
     made = {
         word.lower()
         for option in spec.options_of(CommandName.DATA_WIDETOLONG)
@@ -80,8 +80,8 @@ def _cluster_variables(selection: Selection) -> list[str]:
 
 
 def _is_exact(selection: Selection) -> bool:
-    """Multilevel and weighted analyses have rules of their own for incomplete records."""
-    if any(doubt.about_rows for doubt in doubts_about(selection)):
+    """Whether Mplus keeps just our records. Multilevel and weighted analyses may drop more."""
+    if any(each.about_rows for each in ambiguities(selection)):
         return False
     variables, columns, kept = selection.variables, selection.columns, selection.kept
     if variables.weight and not (columns[variables.weight][kept] > 0).all():

@@ -1,18 +1,79 @@
-"""From tables to the Dataset of one input: the columns that it uses, and no others."""
+"""From tables to the Dataset of one input.
 
-from collections.abc import Mapping, Sequence
+It has the columns that the input uses. No other column is read, stored or written.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.read.identifiers import kept_apart
 from mplus_boot.data.read.table import DataTable
-from mplus_boot.data.usage import Use, columns_in_use
 from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.keywords import VARIABLE
+from mplus_boot.syntax.keywords import VARIABLE, CommandName
+from mplus_boot.syntax.names import Order, names_mentioned
 from mplus_boot.syntax.spec import ModelSpec
+from mplus_boot.syntax.variables import VariableType
+
+# These options bring no column into the analysis, or `Variables` lists their variables.
+_ACCOUNTED_FOR = (
+    VARIABLE.NAMES, VARIABLE.MISSING, VARIABLE.CLASSES, VARIABLE.WITHIN, VARIABLE.BETWEEN,
+    VARIABLE.GROUPING, VARIABLE.KNOWNCLASS, VARIABLE.AUXILIARY, VARIABLE.CLUSTER,
+    VARIABLE.STRATIFICATION, VARIABLE.IDVARIABLE, VARIABLE.CENTERING,
+    *(kind.option for kind in VariableType),
+)  # fmt: skip
+_CONDITIONS = (VARIABLE.USEOBSERVATIONS, VARIABLE.SUBPOPULATION)
+_SINGLE = 2**24  # the whole numbers that single precision holds
+_SHORTENED = 1e11  # from here on, Excel writes 1.23457E+11 into a text file
+_DOUBLE = 1e15  # the whole numbers that Excel holds; double precision holds few more
+
+
+class Use(NamedTuple):
+    """A column that an input uses."""
+
+    name: str
+    missing_codes: tuple[float, ...]
+    only_identifies: bool  # all that matters is which of its values are equal
+    in_design: bool  # it gives the clusters or the strata
+
+
+@lru_cache(maxsize=256)
+def columns_in_use(spec: ModelSpec) -> tuple[Use, ...]:
+    """The columns that Mplus may read for this input, in the order of NAMES.
+
+    MODEL can name only the analysis variables. Any other column must appear in VARIABLE, DEFINE or
+    a command such as DATA TWOPART; there a mention counts, also in an option that we do not know.
+    """
+    variables = spec.variables
+    design = {*variables.clusters, variables.stratification}
+    saved = {name for name, method in variables.auxiliary.items() if not method}
+    identifying = {*design, *saved, variables.idvariable}
+    analysed = {
+        *variables.usevariables,
+        *(variables.auxiliary.keys() - saved),
+        *variables.splits,
+        *(name for step in spec.define for name in (*step.sources, *step.targets)),
+        *_in_other_options(spec, Order(variables.names)),
+    }
+    return tuple(
+        Use(name, variables.missing_codes.get(name, ()), name not in analysed, name in design)
+        for name in variables.names
+        if name in analysed or name in identifying
+    )
+
+
+def _in_other_options(spec: ModelSpec, names: Order) -> Iterator[str]:
+    for option in spec.options_of(CommandName.VARIABLE):
+        if option.key not in _ACCOUNTED_FOR:
+            yield from names_mentioned(option.value, names, option.key not in _CONDITIONS)
+    for command in spec.transformations:
+        for _, statement in command.statements():
+            yield from names_mentioned(statement, names, has_ranges=True)
 
 
 class Extractor:
@@ -54,7 +115,7 @@ class Extractor:
         values = np.concatenate([part.values for part in parts])
         for at, use in enumerate(uses):
             cells = partial(self._cells, use.name)
-            values[:, at] = kept_apart(values[:, at], cells, use, parts[0].shown[use.name], file)
+            values[:, at] = _kept_apart(values[:, at], cells, use, parts[0].shown[use.name], file)
         group = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         return replace(
             parts[0],
@@ -70,3 +131,61 @@ class Extractor:
 
     def _cells(self, name: str) -> list[object]:
         return [cell for t in self._tables for cell in t.cells(t.position_in_input(name))]
+
+
+def _kept_apart(
+    values: np.ndarray, cells: Callable[[], Sequence[object]], use: Use, column: str, file: str
+) -> np.ndarray:
+    """A column's values. Ids too long for a float would merge, so they are numbered anew.
+
+    Args:
+        cells: Gives the column as the file holds it.
+
+    Raises:
+        InputError: Values that the model needs to tell apart cannot be.
+    """
+    observed = ~np.isnan(values)
+    largest = np.abs(values[observed]).max(initial=0)
+    if largest < (_SINGLE if use.in_design else _DOUBLE):
+        return values
+    written = [cell for cell, kept in zip(cells(), observed, strict=True) if kept]
+    numbers = values[observed].tolist()
+    exact = [_exact(cell, value) for cell, value in zip(written, numbers, strict=True)]
+    if use.in_design and None in exact:
+        raise InputError(
+            f"ids of `{column}`, such as {written[exact.index(None)]!s}, were rounded when this "
+            "file was saved, so different ids may have become one. Save them in full as text, or "
+            "give them shorter numbers.",
+            Where(file),
+        )
+    ids = [value if each is None else each for each, value in zip(exact, numbers, strict=True)]
+    if use.only_identifies and largest >= _DOUBLE:
+        first = int(max((0, *(code for code in use.missing_codes if code < _DOUBLE)))) + 1
+        renumbered = {each: number for number, each in enumerate(sorted(set(ids)), first)}
+        values = values.copy()
+        values[observed] = [renumbered[each] for each in ids]
+    elif len(set(ids)) > len(set(numbers)):
+        raise InputError(
+            f"the values of `{column}` have more than 15 digits, too many to compare or compute "
+            "with. Give them shorter numbers.",
+            Where(file),
+        )
+    return values
+
+
+def _exact(cell: object, value: float) -> int | float | None:
+    """The number that a cell stands for, or None if it has lost digits."""
+    if isinstance(cell, Integral):
+        return int(cell)
+    if isinstance(cell, np.float32):
+        return value if abs(value) < _SINGLE else None
+    if isinstance(cell, float):
+        return value if abs(value) < _DOUBLE else None
+    if abs(value) < _SHORTENED:
+        return value
+    mantissa, *exponent = re.split(r"[eEdD]", str(cell).strip())
+    if abs(value) < _DOUBLE:
+        shown = sum(map(str.isdecimal, mantissa))
+        return value if shown >= len(f"{abs(value):.0f}") else None
+    whole = int(re.sub(r"[.,]0{0,2}$|\D", "", mantissa)) * (1 if value > 0 else -1)
+    return whole if not exponent and float(whole) == value else None

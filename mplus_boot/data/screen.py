@@ -9,13 +9,13 @@ from mplus_boot.results import FitResult, Status
 
 
 def screen(cases: Cases) -> FitResult | None:
-    """The result of a fit that must not be tried, or None. Reasons hold no figure of the sample.
+    """The result of a fit that must not be tried, or None. A reason quotes no statistic.
 
     Mplus would fit fewer thresholds to a sample that lacks a category, and not say so.
     """
-    for reason in _lost_categories(cases):
+    if reason := next(_lost_categories(cases), None):
         return FitResult(Status.LOST_CATEGORY, reason, n=cases.n)
-    for reason in _flaws(cases):
+    if reason := next(_flaws(cases), None):
         return FitResult(Status.UNUSABLE_SAMPLE, reason, n=cases.n)
     return None
 

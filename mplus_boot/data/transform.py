@@ -1,7 +1,6 @@
 """Carrying out DEFINE's steps on columns of values."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -12,20 +11,15 @@ from mplus_boot.syntax.expressions import evaluate
 Columns: TypeAlias = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True, eq=False)
-class Context:
-    """What the steps need to know of the rows beside their values."""
-
-    weights: np.ndarray
-    clusters: np.ndarray | None = None
-
-
-def transform(steps: Sequence[Step], given: Mapping[str, np.ndarray], context: Context) -> Columns:
+def transform(
+    steps: Sequence[Step], given: Columns, weights: np.ndarray, clusters: np.ndarray | None = None
+) -> Columns:
     """The columns after the steps. A variable that we cannot compute is left out."""
     columns = dict(given)
     unknown: set[str] = set()
+    clustered = clusters is not None
     for step in steps:
-        if isinstance(step, Opaque) or not _computable(step, columns, unknown, context):
+        if isinstance(step, Opaque) or not _computable(step, columns, unknown, clustered):
             unknown.update(step.targets)
             for target in step.targets:
                 columns.pop(target, None)
@@ -33,25 +27,23 @@ def transform(steps: Sequence[Step], given: Mapping[str, np.ndarray], context: C
         unknown.difference_update(step.targets)
         with np.errstate(all="ignore"):
             if isinstance(step, Assign):
-                results = [_assign(step, columns, context)]
+                results = [_assign(step, columns, len(weights))]
             else:
-                results = _apply(step, [columns[name] for name in step.sources], context)
+                results = _apply(step, [columns[name] for name in step.sources], weights, clusters)
         for target, values in zip(step.targets, results, strict=True):
             columns[target] = np.where(np.isfinite(values), values, np.nan)
     return columns
 
 
-def _computable(step: Step, columns: Columns, unknown: set[str], context: Context) -> bool:
+def _computable(step: Step, columns: Columns, unknown: set[str], clustered: bool) -> bool:
     if isinstance(step, Assign) and step.condition and step.targets[0] in unknown:
         return False
     by_cluster = isinstance(step, Apply) and step.function in ("GROUPMEAN", "CLUSTER_MEAN")
-    return all(name in columns for name in step.sources) and not (
-        by_cluster and context.clusters is None
-    )
+    return all(name in columns for name in step.sources) and (clustered or not by_cluster)
 
 
-def _assign(step: Assign, columns: Columns, context: Context) -> np.ndarray:
-    value = np.broadcast_to(evaluate(step.value, columns), context.weights.shape)
+def _assign(step: Assign, columns: Columns, size: int) -> np.ndarray:
+    value = np.broadcast_to(evaluate(step.value, columns), size)
     if step.condition is None:
         return value
     # A condition on a missing value does not hold, so the variable keeps the value that it has.
@@ -59,7 +51,9 @@ def _assign(step: Assign, columns: Columns, context: Context) -> np.ndarray:
     return np.where(holds, value, columns.get(step.targets[0], np.nan))
 
 
-def _apply(step: Apply, sources: list[np.ndarray], context: Context) -> list[np.ndarray]:
+def _apply(
+    step: Apply, sources: list[np.ndarray], weights: np.ndarray, clusters: np.ndarray | None
+) -> list[np.ndarray]:
     match step.function:
         case "SUM":  # missing if any is
             return [np.sum(sources, axis=0)]
@@ -68,13 +62,13 @@ def _apply(step: Apply, sources: list[np.ndarray], context: Context) -> list[np.
         case "CUT":  # a value on a cut point belongs below it
             return [np.where(np.isnan(x), x, np.searchsorted(step.cuts, x)) for x in sources]
         case "CLUSTER_MEAN":
-            return [_means(sources[0], context.weights, context.clusters)]
+            return [_means(sources[0], weights, clusters)]
         case "GROUPMEAN":
-            return [x - _means(x, context.weights, context.clusters) for x in sources]
-    centred = [x - _means(x, context.weights) for x in sources]
+            return [x - _means(x, weights, clusters) for x in sources]
+    centred = [x - _means(x, weights) for x in sources]
     if step.function == "GRANDMEAN":
         return centred
-    return [x / np.sqrt(_means(x**2, context.weights)) for x in centred]
+    return [x / np.sqrt(_means(x**2, weights)) for x in centred]
 
 
 def _means(values: np.ndarray, weights: np.ndarray, ids: np.ndarray | None = None) -> np.ndarray:

@@ -15,15 +15,15 @@ class Request:
 
     sample: Sample
     key: str  # the fit's key in the store, in hexadecimal
-    previous: FitResult | None = None  # the same fit one stage down
+    previous: FitResult | None = None  # the same fit at the stage before
     # Fits of the nearest nested models to the same sample, if the engine starts from them.
     nested: Sequence[tuple[Model, FitResult]] = ()
 
 
 class Engine(Protocol):
-    """Fits models. Stages are the rungs of a ladder of ever harder searches, counted from 0.
+    """Fits models. Each stage, counted from 0, searches with more starts than the one before.
 
-    An engine can be sent to a worker process.
+    An engine that is `in_process` can be pickled, to be sent to a worker process.
     """
 
     @property
@@ -73,7 +73,7 @@ class Engine(Protocol):
         """
 
     def wants_more(self, model: Model, fit: FitResult, gap: float) -> bool:
-        """Whether `fit` should go up a stage. False on the top rung.
+        """Whether `fit` should be repeated at the next stage. False at the last.
 
         `gap` is how far the fit lies behind its sample's best proper fit, on whichever criterion
         of the study puts it closest: at most 0 if it would win, infinite without a loglikelihood.

@@ -21,7 +21,7 @@ def choose_engine(settings: Settings, kept: Path, notices: Path) -> Engine:
         asked_for = settings.engine == "mplus" or settings.mplus
         if asked_for or (found and not found.demo):
             engine = MplusEngine(settings, kept, found, notices)
-            if asked_for or not engine.demo:
+            if asked_for or not _is_demo(engine):
                 return engine
 
     from mplus_boot.engines.python.engine import PythonEngine
@@ -32,7 +32,11 @@ def choose_engine(settings: Settings, kept: Path, notices: Path) -> Engine:
 def announce(engine: Engine, settings: Settings) -> str:
     """The first line that a command prints."""
     if engine.name == "mplus":
-        demo = " (the demo, which fits only small models)" * getattr(engine, "demo", False)
+        demo = " (the demo, which fits only small models)" if _is_demo(engine) else ""
         return f"Engine: Mplus {engine.version}{demo}."
-    why = ", because no full Mplus was found" * (settings.engine == "auto")
+    why = ", because no full Mplus was found" if settings.engine == "auto" else ""
     return f"Engine: Python (built in){why}."
+
+
+def _is_demo(engine: Engine) -> bool:
+    return engine.version.endswith(" demo")

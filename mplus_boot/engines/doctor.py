@@ -1,8 +1,7 @@
 """Checks what we assume about Mplus on a computer that has it, with simulated data alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,19 +42,15 @@ class Finding(NamedTuple):
 def examine(mplus: MplusEngine) -> Iterator[Finding]:
     """Each check as it ends. Every model lies within the limits of the demo."""
     models = [_model(path) for path in sorted((TEMPLATES / "mplus" / "doctor").glob("*.inp"))]
-    for model in models:
-        yield _finding(f"{model.spec.title}: both engines", partial(_engines, mplus, model))
-    for model in models:
-        if model.name in ("factors", "profiles"):
-            subject = f"{model.spec.title}: a batch and single runs"
-            yield _finding(subject, partial(_batch, mplus, model))
-
-
-def _finding(subject: str, check: Callable[[], list[str]]) -> Finding:
-    try:
-        return Finding(subject, check())
-    except MplusBootError as error:  # such as a licence without the mixture add-on
-        return Finding(subject, [str(error)])
+    checks = [(model, "both engines", _engines) for model in models]
+    batched = (model for model in models if model.name in ("factors", "profiles"))
+    checks += [(model, "a batch and single runs", _batch) for model in batched]
+    for model, subject, check in checks:
+        try:
+            problems = check(mplus, model)
+        except MplusBootError as error:  # such as a licence without the mixture add-on
+            problems = [str(error)]
+        yield Finding(f"{model.spec.title}: {subject}", problems)
 
 
 def _engines(mplus: MplusEngine, model: Model) -> list[str]:

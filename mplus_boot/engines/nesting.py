@@ -1,6 +1,8 @@
 """Which of a study's models are nested in which, and the fits that this shows to be local maxima.
 
-A model's highest loglikelihood is at least that of any model nested in it.
+If model A is nested in model B, then in every sample max loglik(B) >= max loglik(A). So a fit of B
+with loglik(B) < loglik(A) - 0.1, where A's fit is proper, is a local maximum. On local maxima see
+Hipp & Bauer (2006), Psychological Methods 11(1), 36-53.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,7 +32,7 @@ _MAY_DIFFER = (
 
 
 def nested_models(models: Sequence[Model]) -> dict[str, list[str]]:
-    """For the models that can have local maxima. A nesting that we cannot prove is left out."""
+    """The models nested in each one that has latent variables, as far as we can prove it."""
     candidates = [_Candidate(model) for model in models]
     found = {
         larger.model.name: [each.model.name for each in candidates if larger.contains(each)]
@@ -109,7 +111,7 @@ class _Candidate:
 
     @cached_property
     def _names(self) -> set[tuple[str, frozenset[str]]]:
-        """Of the parameters that are not 0, which any larger model must have too."""
+        """The names of the parameters that are not 0, which any larger model must have too."""
         rows = self.table.rows if self.table else ()
         in_use = (row for row in rows if row.free is not None or row.value)
         return {(row.op, frozenset((row.lhs, row.rhs))) for row in in_use}
@@ -122,18 +124,15 @@ class _Candidate:
         return {"": design} | {name: digest(values) for name, values in cases.columns.items()}
 
     def _has_the_data_of(self, other: "_Candidate") -> bool:
-        """Inputs may give one name to different columns, or DEFINE it differently."""
+        """Whether the values are the same: one name may be another column, or defined otherwise."""
         return other._data.items() <= self._data.items()
 
     def _has_more_of_the_same_classes(self, other: "_Candidate") -> bool:
         if self.classes.keys() != other.classes.keys() or self.classes == other.classes:
             return False
         more = all(count >= other.classes[name] for name, count in self.classes.items())
-        return (
-            more
-            and self._apart_from_classes is not None
-            and (self._apart_from_classes == other._apart_from_classes)
-        )
+        rest = self._apart_from_classes if more else None
+        return rest is not None and rest == other._apart_from_classes
 
     @cached_property
     def _apart_from_classes(self) -> tuple[object, ...] | None:

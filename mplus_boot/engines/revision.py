@@ -1,4 +1,4 @@
-"""A version that follows our code, so that no stored fit or verdict outlives a change to it."""
+"""A version that includes a hash of our code, so that a change to it makes stored fits stale."""
 
 from functools import cache
 from pathlib import Path

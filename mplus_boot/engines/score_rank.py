@@ -1,9 +1,13 @@
 """Why a first-derivative product matrix is singular, where the model is not to blame.
 
-The matrix is B = sum over units i of s_i s_i', with s_i the scores of a case or a cluster. At a
-maximum the scores sum to 0. So if m parameters have scores in no more than m distinct units, B is
-singular however well they are estimated. A resample holds only about 63% of the distinct units of
-any subgroup, so a larger model would lose to its rivals for no reason of its own.
+    B = sum_i s_i s_i',  with s_i the scores of unit i, a distinct case or a cluster
+
+At a maximum the scores sum to 0. So if m parameters have scores in no more than m units, B is
+singular however well they are estimated. A resample holds only about 63% of the units of any
+subgroup, so without this allowance a larger model would be counted as improper too often.
+
+A parameter's support is the cases that can have a score for it; `supports` is parameters by cases.
+B is the middle of MLR's sandwich, as in lavaan, R/lav_mvnorm_missing_h1.R.
 """
 
 import math
@@ -54,7 +58,7 @@ def harmless_cause(
     new = [each for each in classes if not _is_among(each, known)]
     if any(_is_small(each, sample.has_repeats) for each in new):
         return None  # a class of a few cases is a spurious maximum
-    # The original fit vouches for the same solution, and a checked information matrix for any.
+    # The original fit shows that its own solution is identified; a checked information, any.
     if original is not None and _passed(original) and (not new or information_checked):
         return "the sample has too few distinct cases or clusters in some subgroup"
     cases = known_cases(model.spec, model.data, sample)
@@ -112,7 +116,7 @@ def _causes_in_the_data(
 
 
 def _subgroups(supports: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    """Each set of cases that some parameter rests on, and how many rest on no other cases."""
+    """Each set of cases that some parameter rests on, and how many rest on these cases alone."""
     for subgroup in {support.tobytes(): support for support in supports}.values():
         yield subgroup, int((~supports[:, ~subgroup].any(axis=1)).sum())
 
@@ -139,7 +143,7 @@ def _supports(free: Collection[_Free], model: Model, cases: Cases) -> np.ndarray
     informs = {name: ~np.isnan(values) for name, values in cases.columns.items()}
     for name in set(cases.covariates) & set(cases.columns):
         levels, counts = np.unique(cases.columns[name], return_counts=True)
-        informs[name] = cases.columns[name] != levels[counts.argmax()]  # the rest is the intercept
+        informs[name] = cases.columns[name] != levels[counts.argmax()]  # the mode acts as 0
 
     supports = np.zeros((len(free), len(cases)), bool)
     for support, parameter in zip(supports, free, strict=True):

@@ -29,14 +29,17 @@ class _Modelled(NamedTuple):
     model: Model
     dependents: list[_Dependent]
     rows: np.ndarray | None  # None where only Mplus can tell
-    weights: list[str]
-    recoding: list[str]  # what decides the values of the variables that DATA commands make
 
 
 def require_comparable(study: Study) -> None:
     """Refuse, before any fit, models whose criteria cannot be ranked."""
     for model in study.models:
-        _require_likelihood(model)
+        if not (analysis := model.spec.analysis).has_likelihood:
+            raise InputError(
+                f"{model.name} is estimated by {analysis.estimator}, which gives no loglikelihood, "
+                "AIC or BIC to compare. Write ESTIMATOR = MLR; under ANALYSIS.",
+                model.spec.where(ANALYSIS.ESTIMATOR, ANALYSIS.TYPE),
+            )
     first, *others = (_likelihood(model) for model in study.models)
     for other in others:
         if difference := _difference(first, other):
@@ -45,7 +48,7 @@ def require_comparable(study: Study) -> None:
 
 
 def require_same_n(originals: Mapping[str, FitResult]) -> None:
-    """The engine has the last word on which rows a model uses, and on its estimator."""
+    """Refuse models whose original fits turn out to have no loglikelihood, or different N."""
     for name, fit in originals.items():
         if fit.proper and fit.loglik is None:
             raise InputError(
@@ -57,17 +60,6 @@ def require_same_n(originals: Mapping[str, FitResult]) -> None:
         listed = ", ".join(f"{name} has N = {n:,}" for n, name in sizes.items())
         mend = "Remove the rows that only some of them use from the data file."
         raise InputError(f"the models are not comparable: {listed}. {mend}")
-
-
-def _require_likelihood(model: Model) -> None:
-    spec, analysis = model.spec, model.spec.analysis
-    if analysis.has_likelihood:
-        return
-    raise InputError(
-        f"{model.name} is estimated by {analysis.estimator}, which gives no loglikelihood, AIC or "
-        "BIC to compare. Write ESTIMATOR = MLR; under ANALYSIS.",
-        spec.where(ANALYSIS.ESTIMATOR, ANALYSIS.TYPE),
-    )
 
 
 def _likelihood(model: Model) -> _Modelled:
@@ -87,14 +79,13 @@ def _likelihood(model: Model) -> _Modelled:
         dependents.append(_Dependent(variables.known_class.variable, "a known class", membership))
     for name in variables.missing_correlates:
         dependents.append(dependent(name, VariableType.CONTINUOUS))
-    rows = used if records.exact else None
-    return _Modelled(model, dependents, rows, model.spec.weighting, model.spec.recoding)
+    return _Modelled(model, dependents, used if records.exact else None)
 
 
 def _difference(one: _Modelled, other: _Modelled) -> str | None:
     shared = slice(None) if one.rows is None or other.rows is None else one.rows & other.rows
     left, right = list(one.dependents), list(other.dependents)
-    # Inputs may call one column by different names, so the values have the last word.
+    # Inputs may call one column by different names, so variables are matched by their values.
     for by_name in (True, False):
         for mine in list(left):
             alike = (each for each in right if (each.name == mine.name) == by_name)
@@ -103,9 +94,9 @@ def _difference(one: _Modelled, other: _Modelled) -> str | None:
                 right = [each for each in right if each is not twin]
     if left or right:
         return _unmatched(one.model, left, other.model, right)
-    if one.weights != other.weights:
+    if one.model.spec.weighting != other.model.spec.weighting:
         return "they weight the cases differently (WEIGHT or FREQWEIGHT)."
-    if one.recoding != other.recoding:
+    if one.model.spec.recoding != other.model.spec.recoding:
         return "their DATA commands recode the outcomes differently (CUTPOINT, TRANSFORM or TYPE)."
     if one.rows is not None and other.rows is not None and not np.array_equal(one.rows, other.rows):
         return (
@@ -135,7 +126,7 @@ def _same(one: _Dependent, other: _Dependent, rows: np.ndarray | slice) -> bool:
 
 def _unmatched(one: Model, left: list[_Dependent], other: Model, right: list[_Dependent]) -> str:
     for mine in left:
-        for theirs in (each for each in right if each.name == mine.name):
+        if theirs := next((each for each in right if each.name == mine.name), None):
             name = one.data.shown.get(mine.name, mine.name)
             if mine.kind != theirs.kind:
                 return f"{name} is {mine.kind} in {one.name} but {theirs.kind} in {other.name}."

@@ -1,4 +1,4 @@
-"""How the data were sampled: which records count, what is drawn whole, and within what."""
+"""The sampling design: the records that can be drawn, their clusters, and their strata."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,9 +23,9 @@ _WITHOUT_A_RULE = {
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A unit is what is drawn: a record or a cluster. Arrays run along `rows`, `strata` apart."""
+    """A unit is what is drawn: a record or a cluster. Arrays but `strata` run along `rows`."""
 
-    n_records: int  # of the data, which sample 0 has all of
+    n_records: int  # in the data; sample 0 has them all
     rows: np.ndarray  # the records that can be drawn
     units: np.ndarray  # counted from 0
     strata: np.ndarray  # of each unit, counted from 0
@@ -129,7 +129,7 @@ def _one_variable(
 
 
 def _divisions(described: Sequence[Records], stratum: np.ndarray | None) -> list[np.ndarray]:
-    """Each distinct way in which a model divides the records, in an order of its own."""
+    """The models' distinct strata, groups and known classes, whatever the models' order."""
     found = [stratum, *(each for r in described for each in (r.group, r.known_class))]
     distinct = {digest(each): each for each in found if each is not None}
     return [distinct[key] for key in sorted(distinct)]

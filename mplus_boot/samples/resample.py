@@ -1,4 +1,17 @@
-"""Samples of the data's own records. Sample b depends only on the design, the seed and b."""
+"""Bootstrap samples, random halves and the user's own resamples of the data's records.
+
+A unit is a record or, with CLUSTER, a cluster. From a stratum of n units the bootstrap draws
+
+    times ~ Multinomial(n, 1/n each), or in a survey
+    times ~ Multinomial(n, 1/(n - 1) each), after one unit is left out at random.
+
+The first gives a total the variance (n - 1) s^2; the second gives the design's own n s^2, which is
+twice as much with two clusters a stratum. With FREQWEIGHT and no clusters, the same is done to the
+cases that the records stand for. `times` runs along the units. Sample b depends only on the design,
+the seed and b.
+
+On resampling clusters within strata: R package survey, help page bootweights (after Rao & Wu).
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +26,7 @@ from mplus_boot.samples.design import Design
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """Draws each stratum's units with replacement, as many as it has.
-
-    Drawing n of n gives a total the variance (n - 1) s^2, where the design's is n s^2: only half of
-    it with two clusters a stratum. So in a survey one unit of each stratum is first left out at
-    random, and n are drawn from the other n - 1, which gives exactly n s^2.
-    """
+    """Draws each stratum's units with replacement, as many as it has."""
 
     design: Design
     seed: int
@@ -77,7 +85,7 @@ class Half:
         if design.counts is not None and not design.clustered:
             whole = design.counts
         times = np.zeros_like(whole)
-        spare = 1  # the sides take turns at the odd one out
+        spare = 1  # the sides take turns to get the extra unit of a stratum of odd size
         for members in design.members:
             total = whole[members].sum()
             times[members] = rng.multivariate_hypergeometric(whole[members], (total + spare) // 2)

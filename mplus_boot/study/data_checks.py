@@ -21,8 +21,7 @@ from mplus_boot.study.file.schema import DataEntry
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.define import Assign
 from mplus_boot.syntax.keywords import VARIABLE, CommandName
-from mplus_boot.syntax.lists import code_list
-from mplus_boot.syntax.names import NUMBER, number
+from mplus_boot.syntax.names import NUMBER, code_list, number
 from mplus_boot.syntax.spec import ModelSpec
 
 _REAL_VALUES = re.compile(r"!\s*+real[ _-]values\s*+[:=]([^;!]*+)", re.IGNORECASE)
@@ -37,7 +36,7 @@ class UndeclaredCode(NamedTuple):
 
 
 def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | None) -> None:
-    """An unnamed first column, such as an id, would shift every variable by one."""
+    """Refuse more values than names: an unnamed first column would shift every variable."""
     model = next((each for each in models if each.data.surplus), None)
     if model and (surplus := model.data.surplus):
         in_study = bool(data and data.names)
@@ -117,7 +116,7 @@ def notes_on_blanks(models: Sequence[Model], may_be_zero: bool) -> Iterator[str]
 
 
 def require_weight_settled(models: Sequence[Model], table: DataTable, where: Where) -> None:
-    """SPSS weights every analysis of a file that was saved under WEIGHT BY."""
+    """Refuse unweighted models of an SPSS file that was saved under WEIGHT BY."""
     for model in models:
         variables = model.spec.variables
         if table.weight and not (variables.weight or variables.freqweight):

@@ -24,34 +24,32 @@ _NUMBER = re.compile(NUMBER)
 
 
 @dataclass(frozen=True)
-class Assign:
+class _Step:
+    targets: tuple[str, ...]  # the variables that it sets
+    sources: tuple[str, ...]  # those that it may read
+    where: Where
+
+
+@dataclass(frozen=True)
+class Assign(_Step):
     """`y = ...`, for the cases where the condition holds."""
 
-    targets: tuple[str]
-    sources: tuple[str, ...]
-    where: Where
     value: Expression
     condition: Expression | None
 
 
 @dataclass(frozen=True)
-class Apply:
+class Apply(_Step):
     """One of DEFINE's special functions."""
 
-    targets: tuple[str, ...]
-    sources: tuple[str, ...]
-    where: Where
     function: str  # MEAN, SUM, CUT, or one of SAMPLE_FUNCTIONS
     cuts: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
-class Opaque:
+class Opaque(_Step):
     """A statement that we cannot read. Mplus may, so its variables are merely unknown to us."""
 
-    targets: tuple[str, ...]
-    sources: tuple[str, ...]  # the columns that it may read
-    where: Where
     problem: InputError
 
 
@@ -73,7 +71,7 @@ def read_define(document: Document, variables: Variables) -> tuple[Step, ...]:
         steps.append(step := reader.step(text, where))
         names += len(step.targets) + len(step.sources)
         if "-" in text and not isinstance(step, Assign):  # a range is looked up among them all
-            names += len(reader.made) + len(reader.names.names) * isinstance(step, Opaque)
+            names += len(reader.made) + (len(reader.names.names) if isinstance(step, Opaque) else 0)
         limits.require_at_most(names, _MOST_NAMES, "names in DEFINE's lists", where)
         limits.require_at_most(len(steps), _MOST_STEPS, "statements of DEFINE", where)
     return tuple(steps)

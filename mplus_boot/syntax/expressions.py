@@ -91,7 +91,7 @@ _SPELLINGS = {
     "==": "EQ", "=": "EQ", "/=": "NE", ">": "GT", ">=": "GE", "<": "LT", "<=": "LE", "^": "**",
 }  # fmt: skip
 _COMPARISONS = ("EQ", "NE", "GT", "GE", "LT", "LE")
-_LEVELS = (("OR",), ("AND",), _COMPARISONS, ("+", "-"), ("*", "/", "%"))  # loosest first
+_PRECEDENCE = (("OR",), ("AND",), _COMPARISONS, ("+", "-"), ("*", "/", "%"))  # loosest first
 _NUMBER = re.compile(r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[ED][+-]?+[0-9]++)?+")
 _NAME = re.compile(r"[^\W\d]\w*+")
 _TOKEN = re.compile(rf"{_NUMBER.pattern}|{_NAME.pattern}|\*\*|[=/<>]=|\S")
@@ -188,25 +188,25 @@ class _Parser:
         message = f"expected {wanted} in `{self.text[:70]}`, but found {found}."
         return InputError(message, self.where)
 
-    def operations(self, level: int, depth: int) -> Expression:
+    def operations(self, rank: int, depth: int) -> Expression:
         limits.require_at_most(depth, MAX_NESTING, "levels of nesting", self.where)
-        if level == len(_LEVELS):
+        if rank == len(_PRECEDENCE):
             return self.factor(depth)
-        if _LEVELS[level] is _COMPARISONS and self.take("NOT"):
-            return Call("NOT", self.operations(level, depth + 1))
-        first = self.operations(level + 1, depth)
+        if _PRECEDENCE[rank] is _COMPARISONS and self.take("NOT"):
+            return Call("NOT", self.operations(rank, depth + 1))
+        first = self.operations(rank + 1, depth)
         rest = []
-        while operator := self.take(*_LEVELS[level]):
-            rest.append((operator, self.operations(level + 1, depth)))
+        while operator := self.take(*_PRECEDENCE[rank]):
+            rest.append((operator, self.operations(rank + 1, depth)))
         return Chain(first, tuple(rest)) if rest else first
 
     def factor(self, depth: int) -> Expression:
         if sign := self.take("-", "+"):
-            operand = self.operations(len(_LEVELS), depth + 1)
+            operand = self.operations(len(_PRECEDENCE), depth + 1)
             return Call("-", operand) if sign == "-" else operand
         base = self.operand(depth)
         if self.take("**"):
-            return Chain(base, (("**", self.operations(len(_LEVELS), depth + 1)),))
+            return Chain(base, (("**", self.operations(len(_PRECEDENCE), depth + 1)),))
         return base
 
     def operand(self, depth: int) -> Expression:

@@ -1,6 +1,7 @@
 """An Mplus input as the rest of the package sees it: one frozen, typed specification."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,17 +10,31 @@ from mplus_boot.files import read_text
 from mplus_boot.syntax.analysis import AnalysisOptions, read_analysis
 from mplus_boot.syntax.define import Step, read_define
 from mplus_boot.syntax.document import Document, Option, split_commands
-from mplus_boot.syntax.extras import filed_extras, output_options, printed_extras
-from mplus_boot.syntax.keywords import DATA, VARIABLE, CommandName
-from mplus_boot.syntax.model import ModelSyntax, read_model
-from mplus_boot.syntax.roles import Roles, read_roles
-from mplus_boot.syntax.variables import Variables, read_variables
+from mplus_boot.syntax.keywords import ANALYSIS, DATA, VARIABLE, CommandName
+from mplus_boot.syntax.model import ModelSyntax, read_model, split_name
+from mplus_boot.syntax.variables import Variables, VariableType, read_variables
 
 _WEIGHTS = (
     VARIABLE.WEIGHT, VARIABLE.FREQWEIGHT, VARIABLE.BWEIGHT, VARIABLE.B2WEIGHT, VARIABLE.B3WEIGHT,
     VARIABLE.WTSCALE, VARIABLE.BWTSCALE,
 )  # fmt: skip
 _RECODING = (CommandName.DATA_TWOPART, CommandName.DATA_SURVIVAL, CommandName.DATA_MISSING)
+# The options of OUTPUT that have a short form, such as SAMP or RES.
+_ABBREVIATED = (
+    "SAMPSTAT", "STANDARDIZED", "RESIDUAL", "MODINDICES", "CINTERVAL", "SVALUES", "PATTERNS",
+    "CROSSTABS", "FSCOEFFICIENT", "FSDETERMINACY", "BASEHAZARD", "ALIGNMENT", "NOCHISQUARE",
+    "NOSERROR",
+)  # fmt: skip
+_ASKING_FOR_LESS = ("NOCHISQUARE", "NOSERROR")
+_PLOTTED = re.compile(r"(?i)plot\s*+\(")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The variables that the likelihood covers, and those that it is conditional on."""
+
+    dependent: Mapping[str, VariableType]
+    covariates: tuple[str, ...]  # Mplus's x variables: a case that misses one is dropped
 
 
 @dataclass(frozen=True)
@@ -48,7 +63,20 @@ class ModelSpec(Document):
 
     @cached_property
     def roles(self) -> Roles:
-        return read_roles(self.variables, self.model, self.analysis)
+        """An x variable only predicts. Any other mention of it, or none, makes it dependent."""
+        variables = self.variables
+        predicting, modelled = set(variables.constraint), set(variables.types)
+        for statement in self.model:
+            left = {split_name(term.name)[0] for term in statement.left}
+            right = {split_name(term.name)[0] for term in statement.right}
+            (predicting if statement.verb == "xwith" else modelled).update(left)
+            (predicting if statement.verb in ("on", "pon", "xwith") else modelled).update(right)
+        if self.analysis.multilevel:
+            # A predictor that belongs to neither level is split into two latent parts.
+            predicting &= {*variables.within, *variables.between}
+        used, x = variables.usevariables, predicting - modelled
+        dependent = {name: variables.type_of(name) for name in used if name not in x}
+        return Roles(dependent, tuple(name for name in used if name in x))
 
     @cached_property
     def may_be_constant(self) -> bool:
@@ -67,20 +95,35 @@ class ModelSpec(Document):
         options = self.options_of(*_RECODING)
         return _comparable(each for each in options if each.name[:4] in ("CUTP", "TRAN", "TYPE"))
 
-    @cached_property
-    def printed_extras(self) -> tuple[str, ...]:
-        """The further analyses and figures that Mplus would print in its output."""
-        return tuple(printed_extras(self, self.variables))
-
-    @cached_property
-    def filed_extras(self) -> tuple[str, ...]:
-        """The requests that write or read a further file."""
-        return tuple(filed_extras(self))
-
-    @cached_property
-    def output_options(self) -> tuple[str, ...]:
+    @property
+    def output_options(self) -> list[str]:
         """The options of OUTPUT, in full and without their settings."""
-        return tuple(output_options(self))
+        text = ";".join(self.statements(CommandName.OUTPUT)).upper()
+        return [
+            next((name for name in _ABBREVIATED if len(word) > 2 and name.startswith(word)), word)
+            for word in re.findall(r"[A-Z]\w*+", re.sub(r"\([^()]*+\)|=[^;]*+", " ", text))
+        ]
+
+    @property
+    def printed_extras(self) -> Iterator[str]:
+        """The further analyses and figures, beside the fit, that Mplus would print."""
+        for method in self.variables.auxiliary.values():
+            if method not in ("", "m"):  # (m) is part of the model
+                yield f"AUXILIARY ({method.upper()})"
+        yield from (key.name for key in (ANALYSIS.BOOTSTRAP, ANALYSIS.REPSE) if self.option(key))
+        yield from filter(self.statements, (CommandName.MODEL_INDIRECT, CommandName.MODEL_TEST))
+        yield from (name for name in self.output_options if name not in _ASKING_FOR_LESS)
+
+    @property
+    def filed_extras(self) -> Iterator[str]:
+        """The requests that write or read a further file."""
+        if self.statements(CommandName.SAVEDATA):
+            yield "SAVEDATA"
+        constraints = self.statements(CommandName.MODEL_CONSTRAINT)
+        if self.statements(CommandName.PLOT) or any(map(_PLOTTED.match, constraints)):
+            yield "PLOT"
+        if self.option(ANALYSIS.DIFFTEST):
+            yield "DIFFTEST"
 
 
 def _comparable(options: Iterable[Option]) -> list[str]:

@@ -9,11 +9,27 @@ from mplus_boot import limits
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.document import Document, Option
 from mplus_boot.syntax.keywords import DATA, VARIABLE, CommandName
-from mplus_boot.syntax.lists import code_list, labelled_codes, lists_of, one_list
-from mplus_boot.syntax.names import Order, declare, generate, items, unknown
+from mplus_boot.syntax.names import (
+    Order,
+    code_list,
+    declare,
+    generate,
+    items,
+    labelled_codes,
+    lists_of,
+    one_list,
+    unknown,
+)
 
 _MOST_NAMES = 25 * limits.COLUMNS  # in all the lists together
 _NAME = re.compile(r"(?<![\w.])[a-z]\w*+")
+# Options whose variables serve the analysis without being modelled.
+_SPECIAL = (
+    VARIABLE.CLUSTER, VARIABLE.STRATIFICATION, VARIABLE.WEIGHT, VARIABLE.FREQWEIGHT,
+    VARIABLE.IDVARIABLE, VARIABLE.TSCORES, VARIABLE.BWEIGHT, VARIABLE.B2WEIGHT, VARIABLE.B3WEIGHT,
+    VARIABLE.REPWEIGHTS, VARIABLE.PATTERN, VARIABLE.TRAINING, VARIABLE.TIMECENSORED,
+    VARIABLE.TINTERVAL,
+)  # fmt: skip
 
 
 class VariableType(StrEnum):
@@ -55,7 +71,6 @@ class Grouping:
     variable: str
     codes: tuple[float, ...]
     labels: tuple[str, ...]
-    count: int
 
 
 @dataclass(frozen=True)
@@ -103,6 +118,11 @@ class Variables:
         return tuple(name for name, method in self.auxiliary.items() if method == "m")
 
     @property
+    def conditions(self) -> list[Option]:
+        """USEOBSERVATIONS and SUBPOPULATION, where they are given."""
+        return [option for option in (self.useobservations, self.subpopulation) if option]
+
+    @property
     def splits(self) -> tuple[str, ...]:
         """The variables of GROUPING and KNOWNCLASS."""
         return tuple(split.variable for split in (self.grouping, self.known_class) if split)
@@ -134,26 +154,19 @@ def read_variables(document: Document) -> Variables:
         file_groups=tuple(o.qualifier for o in document.options(DATA.FILE) if o.qualifier),
         classes=reader.classes(),
         known_class=known_class,
-        clusters=special["CLUSTER"],
-        stratification=next(reversed(special["STRATIFICATION"]), None),
-        weight=next(reversed(special["WEIGHT"]), None),
-        freqweight=next(reversed(special["FREQWEIGHT"]), None),
-        idvariable=next(reversed(special["IDVARIABLE"]), None),
+        clusters=special[VARIABLE.CLUSTER],
+        stratification=next(reversed(special[VARIABLE.STRATIFICATION]), None),
+        weight=next(reversed(special[VARIABLE.WEIGHT]), None),
+        freqweight=next(reversed(special[VARIABLE.FREQWEIGHT]), None),
+        idvariable=next(reversed(special[VARIABLE.IDVARIABLE]), None),
         subpopulation=document.option(VARIABLE.SUBPOPULATION),
         useobservations=document.option(VARIABLE.USEOBSERVATIONS),
         auxiliary=auxiliary,
-        within=reader.listing("WITHIN", Order(used)),
-        between=reader.listing("BETWEEN", Order(used)),
-        tscores=special["TSCORES"],
-        constraint=reader.listing("CONSTRAINT"),
+        within=reader.listing(VARIABLE.WITHIN, Order(used)),
+        between=reader.listing(VARIABLE.BETWEEN, Order(used)),
+        tscores=special[VARIABLE.TSCORES],
+        constraint=reader.listing(VARIABLE.CONSTRAINT),
     )
-
-
-# Options whose variables serve the analysis without being modelled.
-_SPECIAL = (
-    "CLUSTER", "STRATIFICATION", "WEIGHT", "FREQWEIGHT", "IDVARIABLE", "TSCORES", "BWEIGHT",
-    "B2WEIGHT", "B3WEIGHT", "REPWEIGHTS", "PATTERN", "TRAINING", "TIMECENSORED", "TINTERVAL",
-)  # fmt: skip
 
 
 class _ListReader:
@@ -205,12 +218,12 @@ class _ListReader:
             picked += found
         return picked
 
-    def listing(self, name: str, *first: Order) -> tuple[str, ...]:
+    def listing(self, key: VARIABLE, *first: Order) -> tuple[str, ...]:
         """The variables of an option, whatever stands in its parentheses."""
         found: dict[str, None] = {}
         orders = *first, self.names, Order(list(self.classes()))
-        for option in self.document.options(VARIABLE[name]):
-            if name == "IDVARIABLE" and option.words == ["_RECNUM"]:
+        for option in self.document.options(key):
+            if key is VARIABLE.IDVARIABLE and option.words == ["_RECNUM"]:
                 continue  # the record's number, which is no column of the data
             for text, _ in lists_of(option):
                 found |= dict.fromkeys(self.pick(text, option.where, *orders))
@@ -291,7 +304,7 @@ class _ListReader:
         name, inside = one_list(option, "g (1 = male 2 = female)")
         variable = self.pick(name, option.where, self.names)[0]
         if inside.isdecimal() and len(inside) < 9:
-            return Grouping(variable, (), (), int(inside))
+            return Grouping(variable, (), ())
         if "=" in inside:
             pairs = labelled_codes(inside, option.where)
         else:
@@ -299,7 +312,7 @@ class _ListReader:
         codes, labels = zip(*sorted(pairs), strict=True)
         if min(len(set(codes)), len(set(labels))) < len(pairs):
             raise InputError("GROUPING gives two groups the same code or label.", option.where)
-        return Grouping(variable, codes, labels, len(codes))
+        return Grouping(variable, codes, labels)
 
     def known_class(self) -> KnownClass | None:
         if (option := self.document.option(VARIABLE.KNOWNCLASS)) is None:

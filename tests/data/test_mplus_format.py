@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mplus_boot.data.read.fixed_format import fixed_table, read_layout
-from mplus_boot.data.read.free_format import free_table
 from mplus_boot.data.read.mplus import read_data
+from mplus_boot.data.read.mplus_formats import fixed_table, free_table, read_layout
 from mplus_boot.errors import InputError, Where
 from mplus_boot.syntax.spec import parse_spec
 
@@ -38,20 +37,20 @@ def test_free_format_as_people_save_it(read, content):
     assert read(content).values.tolist() == [[1, 2.5, -3], [4, 5, 6]]
 
 
-def test_d1_records_of_two_lines_are_announced_with_both_counts(read):
+def test_records_of_two_lines_are_announced_with_both_counts(read):
     data = read("1 2 3\n" * 40, names="y1-y6")
     assert data.values.shape == (20, 6)
     assert "40 lines" in data.notes[0] and "20 cases" in data.notes[0]
 
 
 @pytest.mark.parametrize("content", ["1 2 3 4\n" * 6, "1 2 3\n" * 3])
-def test_d1_records_must_end_at_line_ends(read, content):
+def test_records_must_end_at_line_ends(read, content):
     with pytest.raises(InputError, match=r"line \d: the record .* 6 names"):
         read(content, names="y1-y6")
 
 
 @pytest.mark.parametrize("separator", ",\t")
-def test_d2_codes_and_empty_cells_are_both_missing(read, separator):
+def test_codes_and_empty_cells_are_both_missing(read, separator):
     content = "1,-999,3\n,5,\n7,,9\n".replace(",", separator)
     data = read(content, variable="MISSING = ALL (-999);")
     assert_array_equal(data.values, [[1, NAN, 3], [NAN, 5, NAN], [7, NAN, 9]])

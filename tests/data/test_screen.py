@@ -9,7 +9,7 @@ from mplus_boot.data.screen import screen
 from mplus_boot.results import Status
 
 
-def test_b5_a_lost_category_is_found(model):
+def test_a_lost_category_is_found(model):
     made = model("CATEGORICAL = u1;", u1=[1, 2] * 99 + [3, 3])
     assert screen(select_cases(*made)) is None
     result = screen(select_cases(*made, Sample(1, np.arange(200) % 198)))

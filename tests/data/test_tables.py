@@ -79,7 +79,7 @@ def test_names_may_not_contradict_a_header(table):
         table("a,b\n1,2\n3,4\n", names=["b", "a"])
 
 
-def test_d2_codes_words_and_empty_cells_are_missing(table):
+def test_codes_words_and_empty_cells_are_missing(table):
     data = table("a,b\n-999,\n1,Refused\n-999.0,2\n", missing=["-999", "refused"]).select(
         ["a", "b"]
     )
@@ -131,12 +131,12 @@ def test_faults_name_their_cause(table, content, message):
         table(content).select(["a"])
 
 
-def test_d3_long_names_stay_apart_and_are_shown_as_written(table):
+def test_long_names_stay_apart_and_are_shown_as_written(table):
     data = table("wellbeing1,Wellbeing1r\n1,2\n").select(["wellbeing1", "wellbeing1r"])
     assert data.shown == {"wellbei1": "wellbeing1", "wellbe1r": "Wellbeing1r"}
 
 
-def test_d4_illegal_names_are_mapped(table):
+def test_illegal_names_are_mapped(table):
     assert table("score.t1,2nd wave,âge,ON\n1,2,3,4\n").mplus_names == (
         "score_t1", "v2ndwave", "age", "von",
     )  # fmt: skip
@@ -149,7 +149,7 @@ def test_mplus_names_are_legal_and_unique(columns):
     assert all(re.fullmatch("[a-z][a-z0-9_]{0,7}", name) for name in names)
 
 
-def test_d5_spss_gives_codes_and_declared_missing_values(tmp_path):
+def test_spss_gives_codes_and_declared_missing_values(tmp_path):
     pyreadstat.write_sav(
         pd.DataFrame({"Item": [1.0, 3, 9, 2], "who": list("abcd")}),
         tmp_path / "d.SAV",

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from mplus_boot import pipeline
+from mplus_boot.data.extract import columns_in_use
 from mplus_boot.data.sample import Sample
-from mplus_boot.data.usage import columns_in_use
 from mplus_boot.engines.mplus.inputs.render import Renderer
 from mplus_boot.errors import InputError
 from mplus_boot.study.load import load_study

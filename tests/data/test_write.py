@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.data.read.free_format import free_table
+from mplus_boot.data.read.mplus_formats import free_table
 from mplus_boot.data.write import DataWriter
 
 
@@ -27,7 +27,7 @@ def test_values_come_back_exactly(values):
     assert_array_equal(read_back(writer, writer.text(rows), 2), np.array(values)[rows])
 
 
-def test_d2_the_flag_equals_no_real_value():
+def test_the_flag_equals_no_real_value():
     usual = writer_of([[1]]).flag
     writer = writer_of([[usual, math.nan], [usual - 1, -999]])
     assert writer.flag not in (usual, usual - 1, -999)

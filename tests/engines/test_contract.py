@@ -1,4 +1,8 @@
-"""What the scheduler may rely on, from both engines. Mplus is the stand-in here."""
+"""What the scheduler may rely on, from both engines.
+
+The stand-in for Mplus computes with the Python engine. So the Mplus half checks the files that we
+write and read, and says nothing about Mplus's own estimates.
+"""
 
 import math
 import pickle
@@ -64,10 +68,14 @@ def test_a_mistake_in_the_model_is_an_input_error(engine):
         fit(engine, make_model(DATA, "y1 ON nosuch;", "USEVARIABLES = y1 x1;"))
 
 
-def test_an_engine_describes_itself_the_same_in_a_worker(engine):
-    twin = pickle.loads(pickle.dumps(engine)) if engine.in_process else engine
-    assert (twin.version, twin.search(REGRESSION, 0)) == (
-        engine.version,
-        engine.search(REGRESSION, 0),
-    )
-    assert engine.block_size(REGRESSION, 0) >= 1
+def test_an_engine_describes_its_search_by_its_settings_alone(settings, tmp_path):
+    mixture = make_model(DATA, "", "USEVARIABLES = y1; CLASSES = c (2);", "TYPE = MIXTURE;")
+
+    def described(settings, folder):
+        engine = choose_engine(settings, tmp_path / folder, tmp_path / folder)
+        if engine.in_process:
+            engine = pickle.loads(pickle.dumps(engine))
+        return engine.version, engine.search(mixture, 0)
+
+    harder = settings.model_copy(update={"effort": 3, "starts": ((500, 50),)})
+    assert described(settings, "here") == described(settings, "there") != described(harder, "here")

@@ -51,7 +51,7 @@ seeds, numbers = st.integers(0, 2**32), st.integers(1, 10_000)
 
 
 @given(seeds, numbers)
-def test_b2_a_draw_depends_only_on_the_seed_and_its_number(seed, number):
+def test_a_draw_depends_only_on_the_seed_and_its_number(seed, number):
     source = Bootstrap(design(""), seed)
     source.sample(number + 1)
     rows = source.sample(number).rows
@@ -75,7 +75,7 @@ def test_groups_and_strata_keep_their_sizes(seed):
 
 
 @given(seeds)
-def test_b1_clusters_are_drawn_whole_and_each_copy_gets_a_new_id(seed):
+def test_clusters_are_drawn_whole_and_each_copy_gets_a_new_id(seed):
     sample = Bootstrap(design("CLUSTER = school; GROUPING = sex (1 = a 2 = b);"), seed).sample(1)
     assert set(sample.clusters) == set(range(1, 9))
     for cluster in range(1, 9):

@@ -62,7 +62,7 @@ def test_inputs_are_found_in_subfolders_but_not_those_that_we_wrote(folder):
     assert [model.name for model in load_study([study_file]).models] == expected
 
 
-def test_r1_paths_start_at_the_study_file(tmp_path, monkeypatch):
+def test_paths_start_at_the_study_file(tmp_path, monkeypatch):
     project = tmp_path / "proj a"
     (project / "data").mkdir(parents=True)
     (project / "data/x.dat").write_text("1 2 1\n2 1 1\n")
@@ -74,7 +74,7 @@ def test_r1_paths_start_at_the_study_file(tmp_path, monkeypatch):
     assert study.settings.mplus == (str(project / "bin/mplus"),)
 
 
-def test_d2_a_table_takes_the_inputs_missing_codes_and_is_read_by_name(folder):
+def test_a_table_takes_the_inputs_missing_codes_and_is_read_by_name(folder):
     (folder / "t.csv").write_text("note,G,X,Y\nhi,1,-999,1\nho,1,,2\nha,2,3,4\n")
     (folder / "a.inp").write_text(INPUT.replace("USEV", "MISSING = ALL (-999); USEV"))
     data = load(folder, "data: t.csv\nmodels: [a.inp]").models[0].data
@@ -144,7 +144,7 @@ def test_two_models_cannot_share_a_name(folder):
 
 
 @pytest.mark.parametrize("levels", ["CONFIGURAL METRIC SCALAR", "configural,\n metric,\nscalar"])
-def test_p5_invariance_levels_become_three_nested_models(folder, levels):
+def test_invariance_levels_become_three_nested_models(folder, levels):
     (folder / "a.inp").write_text(
         "DATA: FILE = d.dat;\nVARIABLE: NAMES = y x g; GROUPING = g (1 = u 2 = v);\n"
         f"ANALYSIS: MODEL = {levels}; ESTIMATOR = ML;\nMODEL: metric BY y x;"

@@ -79,7 +79,7 @@ def test_frequency_weights_do_not_go_with_a_complex_design(tmp_path, template, d
         load(tmp_path, f"template: {template}\n    with:\n      {design}: g\n      freqweight: x")
 
 
-def test_s3_design_variables_stay_out_of_the_indicators(tmp_path):
+def test_design_variables_stay_out_of_the_indicators(tmp_path):
     entry = "{template: latent-profiles, with: {indicators: school-c, cluster: school, classes: 2}}"
     [model] = load(tmp_path, entry, ["school", "a", "b", "c"])
     variables = model.spec.variables
@@ -87,7 +87,7 @@ def test_s3_design_variables_stay_out_of_the_indicators(tmp_path):
     assert "c" not in variables.classes
 
 
-def test_d3_d4_awkward_names_are_mapped_and_remembered(tmp_path):
+def test_awkward_names_are_mapped_and_remembered(tmp_path):
     columns = ["wellbeing1", "wellbeing1r", "score.t1", "2nd wave", "âge", "a-b"]
     entry = f"{{template: latent-profiles, with: {{indicators: {columns}, classes: 2}}}}"
     [model] = load(tmp_path, entry, columns)
@@ -96,7 +96,7 @@ def test_d3_d4_awkward_names_are_mapped_and_remembered(tmp_path):
     assert all(len(name) <= 8 and name.isascii() for name in used)
 
 
-def test_s1_long_lists_are_wrapped(tmp_path):
+def test_long_lists_are_wrapped(tmp_path):
     columns = [f"item{number:03}" for number in range(60)]
     entry = "{template: growth-mixture, with: {outcomes: item000-item059, classes: 2}}"
     [model] = load(tmp_path, entry, columns)

@@ -10,7 +10,7 @@ def read(analysis, variable="", more=""):
 @pytest.mark.parametrize(
     "written", ["Type IS Mixture;", "type=mixture complex;", "TYPE ARE COM MIX;"]
 )
-def test_s5_case_spacing_and_short_forms_do_not_matter(written):
+def test_case_spacing_and_short_forms_do_not_matter(written):
     assert read(written).mixture
 
 

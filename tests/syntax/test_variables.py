@@ -23,12 +23,12 @@ def test_names_are_generated(written, names):
     assert read(names=written).names == tuple(names.split())
 
 
-def test_s2_later_ranges_select_by_position():
+def test_later_ranges_select_by_position():
     variables = read("USEVARIABLES = w11-y1;", "w1-w12 age y1 y2")
     assert variables.usevariables == ("w11", "w12", "age", "y1")
 
 
-def test_s4_the_names_of_data_twopart_are_not_the_columns():
+def test_the_names_of_data_twopart_are_not_the_columns():
     twopart = "DATA TWOPART: NAMES = y1-y3; BINARY = b1-b3; CONTINUOUS = c1-c3;"
     variables = read("USEV = b1-b3 c1-c3; CATEGORICAL = b1-b3;", "y1-y3 x", twopart)
     assert variables.names == ("y1", "y2", "y3", "x")
@@ -77,9 +77,9 @@ def test_missing(written, codes, symbols):
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
-        ("(2=Girls, 1 = boys)", Grouping("g", (1, 2), ("boys", "girls"), 2)),
-        ("(101-102 7)", Grouping("g", (7, 101, 102), ("7", "101", "102"), 3)),
-        ("(34)", Grouping("g", (), (), 34)),
+        ("(2=Girls, 1 = boys)", Grouping("g", (1, 2), ("boys", "girls"))),
+        ("(101-102 7)", Grouping("g", (7, 101, 102), ("7", "101", "102"))),
+        ("(34)", Grouping("g", (), ())),
     ],
 )
 def test_grouping(written, expected):

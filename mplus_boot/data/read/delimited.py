@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from mplus_boot import limits
-from mplus_boot.data.read.free_format import free_table
 from mplus_boot.data.read.grid import Grid, find_grid, find_separator, head, text_rows
+from mplus_boot.data.read.mplus_formats import free_table
 from mplus_boot.data.read.numbers import Notation, is_empty, marks_shown
 from mplus_boot.data.read.table import DataTable
 from mplus_boot.errors import Where

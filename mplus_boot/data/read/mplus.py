@@ -11,7 +11,7 @@ from mplus_boot import limits
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.extract import Extractor
 from mplus_boot.data.read.delimited import text_table
-from mplus_boot.data.read.fixed_format import RecordFormat, fixed_table, read_layout
+from mplus_boot.data.read.mplus_formats import RecordFormat, fixed_table, read_layout
 from mplus_boot.data.read.table import DataTable
 from mplus_boot.errors import InputError, Where
 from mplus_boot.files import read_text
@@ -69,8 +69,8 @@ def read_data(spec: ModelSpec, folder: Path) -> Dataset:
 
 def require_individual_data(spec: ModelSpec) -> None:
     """Refuse an input whose data are not one set of cases."""
-    for command in spec.find(CommandName.MONTECARLO):
-        raise InputError("a Monte Carlo study has no data to resample.", command.where)
+    if commands := spec.find(CommandName.MONTECARLO):
+        raise InputError("a Monte Carlo study has no data to resample.", commands[0].where)
     for option in spec.options(DATA.TYPE):
         for word in option.words:
             for start, meaning in _NOT_CASES.items():

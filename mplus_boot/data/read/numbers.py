@@ -122,7 +122,7 @@ def _resolved(texts: dict[str, dict[str, float]], notation: Notation) -> dict[ob
     """One reading of each text, all with the same decimal mark."""
     certain = {text: mark for text, found in texts.items() if len(found) == 1 for mark in found}
     mark = notation.declared or next(iter(certain.values()), notation.usual)
-    # 1,234 beside 0.5 may be a slip of the hand, so only 1,234.5 vouches for thousands.
+    # 1,234 beside 0.5 may be a slip of the hand, so only 1,234.5 proves a thousands mark.
     thousands = notation.declared or any(_GROUPING[m] in text for text, m in certain.items())
     values: dict[object, float] = {}
     for text, found in texts.items():

@@ -1,6 +1,6 @@
 """Many samples in one run of Mplus, as an external Monte Carlo study.
 
-Such a run hides more than a single one, and little is known of how it fails. So a replication
+Such a run prints less than a single one, and little is known of how it fails. So a replication
 counts only when its figures add up and its messages are understood, and every block is checked
 against single runs.
 """
@@ -16,10 +16,18 @@ from pathlib import Path
 
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
-from mplus_boot.engines.mplus.inputs.render import RESULTS, estimator_in_samples, replication_files
-from mplus_boot.engines.mplus.inputs.starts import Starts
+from mplus_boot.engines.mplus.inputs.render import (
+    RESULTS,
+    Starts,
+    estimator_in_samples,
+    replication_files,
+)
 from mplus_boot.engines.mplus.outputs.messages import read_messages
-from mplus_boot.engines.mplus.outputs.replications import Saved, read_results, replication_messages
+from mplus_boot.engines.mplus.outputs.replications import (
+    Figures,
+    read_results,
+    replication_messages,
+)
 from mplus_boot.engines.mplus.outputs.sections import whole
 from mplus_boot.engines.mplus.saved_runs import keep
 from mplus_boot.engines.mplus.single import SingleRun
@@ -122,7 +130,7 @@ class Batches:
             self._notice.write_text(message + "\n", encoding="utf-8")
 
     def run(self, requests: Sequence[Request], original: FitResult) -> dict[int, FitResult]:
-        """The fits that one batch can vouch for, by their place among the requests."""
+        """The fits that one batch shows reliably, by their place among the requests."""
         began, fitter = time.perf_counter(), self._fitter
         prepared = enumerate(map(fitter.prepare, requests))
         sizes = {index: n for index, (refused, n) in prepared if refused is None}
@@ -139,7 +147,7 @@ class Batches:
                     fits[index] = replace(judged, seconds=seconds)
         return fits
 
-    def _call(self, requests: Sequence[Request]) -> tuple[dict[int, Saved], dict[int, str]]:
+    def _call(self, requests: Sequence[Request]) -> tuple[dict[int, Figures], dict[int, str]]:
         fitter, timeout = self._fitter, self._fitter.settings.timeout
         files = fitter.renderer.batch([request.sample for request in requests], self._starts)
         folder = fitter.folder(f"batch-from-{requests[0].sample.number}", requests[0].key)
@@ -173,9 +181,8 @@ def agree(batched: FitResult, single: FitResult) -> bool:
     )
 
 
-def _figures(record: Saved, n: int | None, original: FitResult) -> FitResult | None:
+def _figures(figures: Figures, n: int | None, original: FitResult) -> FitResult | None:
     """A record as a fit, if it has the original's figures and its BIC adds up."""
-    figures = record.figures
     loglik, bic = figures.get("H0 Loglikelihood"), figures.get("Bayesian (BIC)")
     q = whole(figures.get("Number of Free Parameters"))
     if loglik is None or bic is None or not q or q != original.n_parameters:

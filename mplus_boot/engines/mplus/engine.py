@@ -8,8 +8,13 @@ from pathlib import Path
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.batch import BLOCK_SIZE, Batches, can_batch
 from mplus_boot.engines.mplus.find import Installation, find_mplus
-from mplus_boot.engines.mplus.inputs.render import DATA_FILE, input_text
-from mplus_boot.engines.mplus.inputs.starts import OFF, Starts, ladder
+from mplus_boot.engines.mplus.inputs.render import (
+    DATA_FILE,
+    OFF,
+    Starts,
+    input_text,
+    starts_by_stage,
+)
 from mplus_boot.engines.mplus.launch import INPUT, Launcher
 from mplus_boot.engines.mplus.single import SingleRun, version_of
 from mplus_boot.engines.revision import revision
@@ -26,7 +31,7 @@ _TIE = 0.01  # on a criterion; a batch's last digit may differ from a single run
 
 
 class MplusEngine:
-    """Each stage is a rung of the ladder of starts. With batches, one stage comes before them.
+    """Each stage runs Mplus with more random starts. With batches, a batched stage comes first.
 
     Args:
         folder: Where the inputs and outputs worth keeping go.
@@ -48,7 +53,6 @@ class MplusEngine:
         found = installation or find_mplus(settings.mplus)
         if found is None:
             raise InputError("Mplus was not found. Give its path with --mplus.")
-        self.installation = found
         self._settings = settings
         self._folder = folder.absolute()
         self._notices = (notices or folder).absolute()
@@ -58,12 +62,9 @@ class MplusEngine:
         self._fitters: dict[Model, SingleRun] = {}
         self._batches: dict[Model, Batches] = {}
 
-    def __reduce__(self) -> tuple[type, tuple[Settings, Path, Installation, Path]]:
-        return type(self), (self._settings, self._folder, self.installation, self._notices)
-
     @property
     def version(self) -> str:
-        """Mplus's own, which takes one small run to learn."""
+        """Mplus's version, which one small run shows."""
         with self._lock:
             if self._version is None:
                 probe = (TEMPLATES / "mplus" / "version.inp").read_bytes()
@@ -72,15 +73,12 @@ class MplusEngine:
                     self._version = version_of(call.output())
             return self._version
 
-    @property
-    def demo(self) -> bool:
-        return self.version.endswith(" demo")
-
     def check(self, model: Model) -> None:
-        """Mplus judges the input itself, on the original data. We must be able to write it."""
+        """Check only that we can write the input. Mplus checks it on the original data."""
         input_text(model, self._settings)
-        for command in model.spec.find(CommandName.DATA_IMPUTATION):
-            raise InputError("imputed data give no one loglikelihood to compare.", command.where)
+        if commands := model.spec.find(CommandName.DATA_IMPUTATION):
+            message = "imputed data give no one loglikelihood to compare."
+            raise InputError(message, commands[0].where)
 
     def search(self, model: Model, stage: int) -> str:
         starts = self._stages(model)[stage]
@@ -134,8 +132,8 @@ class MplusEngine:
             return self._batches[model]
 
     def _stages(self, model: Model) -> tuple[Starts | None, ...]:
-        rungs = ladder(model.spec, self._settings.starts)
-        return (rungs[0], *rungs) if can_batch(model, self._settings) else rungs
+        stages = starts_by_stage(model.spec, self._settings.starts)
+        return (stages[0], *stages) if can_batch(model, self._settings) else stages
 
     def _fitter(self, model: Model) -> SingleRun:
         with self._lock:

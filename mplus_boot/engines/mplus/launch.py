@@ -126,7 +126,7 @@ class Launcher:
             with self._lock:
                 _end_tree(process)  # after Ctrl-C, and whatever a crash has left behind
                 del self._running[process]
-                self._tell_warden()
+                self._tell_watchdog()
             process.wait()
         self._require_going()
         return MplusCall(folder, process.returncode, timeout if late.is_set() else None)
@@ -134,7 +134,7 @@ class Launcher:
     def _start(self, folder: Path) -> subprocess.Popen[bytes]:
         with self._lock, (folder / _CONSOLE).open("wb") as console:
             self._require_going()
-            self._tell_warden()  # which starts it, ahead of any Mplus
+            self._tell_watchdog()  # which starts it, ahead of any Mplus
             process = subprocess.Popen(
                 [*self._command, INPUT],
                 cwd=folder,
@@ -146,15 +146,15 @@ class Launcher:
                 creationflags=APART,
             )
             self._running[process] = folder
-            self._tell_warden()
+            self._tell_watchdog()
         return process
 
     @cached_property
-    def _warden(self) -> Watchdog:
+    def _watchdog(self) -> Watchdog:
         return Watchdog()
 
-    def _tell_warden(self) -> None:
-        self._warden.guard({process.pid: str(folder) for process, folder in self._running.items()})
+    def _tell_watchdog(self) -> None:
+        self._watchdog.guard({run.pid: str(folder) for run, folder in self._running.items()})
 
     def _require_going(self) -> None:
         if self._stopped:

@@ -10,10 +10,9 @@ from mplus_boot.data.cases import known_cases
 from mplus_boot.data.design_variables import describe_records
 from mplus_boot.data.screen import screen
 from mplus_boot.engines.base import Request
-from mplus_boot.engines.mplus.inputs.render import Renderer
-from mplus_boot.engines.mplus.inputs.starts import Starts
+from mplus_boot.engines.mplus.inputs.render import Renderer, Starts
 from mplus_boot.engines.mplus.launch import OUTPUT, Launcher, MplusCall
-from mplus_boot.engines.mplus.outputs.data_faults import status_of
+from mplus_boot.engines.mplus.outputs.messages import status_of
 from mplus_boot.engines.mplus.outputs.output import Output
 from mplus_boot.engines.mplus.saved_runs import Failures, keep, run_folder
 from mplus_boot.errors import MachineError, RefusedError, Where
@@ -49,7 +48,7 @@ class SingleRun:
 
     @cached_property
     def _screens(self) -> bool:
-        """Not if the original data would fail: then Mplus, which took them, knows better."""
+        """Whether to screen samples. Not if that would refuse the original data too."""
         return screen(known_cases(self.model.spec, self.model.data)) is None
 
     def prepare(self, request: Request) -> tuple[FitResult | None, int | None]:
@@ -163,5 +162,6 @@ def _like_the_original(fit: FitResult, n: int | None, original: FitResult) -> Fi
 
 
 def version_of(output: Output) -> str:
-    """The same on every operating system, so that a folder can move between them."""
-    return (output.version or output.banner.removeprefix("Mplus ")) + " demo" * output.demo
+    """Mplus's version without the operating system, so that a folder can move between systems."""
+    version = output.version or output.banner.removeprefix("Mplus ")
+    return f"{version} demo" if output.demo else version

@@ -52,7 +52,7 @@ class Watchdog:
     def guard(self, runs: Mapping[int, str]) -> None:
         """Name all the runs now under way: each one's process and folder."""
         assert self._process.stdin
-        with suppress(OSError):  # fits are no worse for a warden that somebody has killed
+        with suppress(OSError):  # fits go on if the watchdog has been killed
             self._process.stdin.write(json.dumps(runs).encode() + b"\n")
 
 

@@ -18,7 +18,7 @@ from mplus_boot.syntax.spec import parse_spec, read_spec
 
 
 class ModelReader:
-    """Reads the entries under `models`, blaming each mistake on its line."""
+    """Reads the entries under `models`, and reports each mistake with its line."""
 
     def __init__(
         self, source: YamlFile, file: StudyFile, folder: Path, data: StudyData | None

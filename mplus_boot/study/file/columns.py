@@ -1,4 +1,4 @@
-"""The study's own data file, as each model's input sees it."""
+"""The study's own data file, and the columns of it that each model's input uses."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -127,10 +127,9 @@ class StudyData:
 
 
 def _read_instead(spec: ModelSpec, file: Path) -> Dataset:
-    last_word = Command(
-        CommandName.DATA, "", (Line(1, f'FILE = "{file.name}";'),), Where(spec.file)
-    )
-    return read_data(replace(spec, commands=(*spec.commands, last_word)), file.parent)
+    """The input's data, with `file` in place of its own FILE."""
+    override = Command(CommandName.DATA, "", (Line(1, f'FILE = "{file.name}";'),), Where(spec.file))
+    return read_data(replace(spec, commands=(*spec.commands, override)), file.parent)
 
 
 def _with_names(spec: ModelSpec, names: Sequence[str]) -> ModelSpec:

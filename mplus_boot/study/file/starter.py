@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,12 +32,12 @@ class Starter(NamedTuple):
     notes: list[str]  # what the user should look at before running it
 
 
-@dataclass(frozen=True, eq=False)
-class _ColumnSummary:
-    name: str
-    distinct: np.ndarray
-    missing: int
-    suspects: list[float]
+class _Variable:
+    def __init__(self, name: str, values: np.ndarray) -> None:
+        self.name = name
+        self.distinct = np.unique(values[~np.isnan(values)])
+        self.missing = int(np.isnan(values).sum())
+        self.suspects = suspect_codes(values)
 
     @property
     def categorical(self) -> bool:
@@ -46,13 +45,10 @@ class _ColumnSummary:
 
     @property
     def may_be_measure(self) -> bool:
-        counts_rows = len(self.distinct) > 50 and bool(np.all(np.diff(self.distinct) == 1))
+        consecutive = len(self.distinct) > 50 and bool(np.all(np.diff(self.distinct) == 1))
+        is_row_number = consecutive and self.distinct[0] in (0, 1)
         is_id = _IDENTIFIER.fullmatch(self.name[:60].lower()) and not self.categorical
-        return (
-            len(self.distinct) > 1
-            and not is_id
-            and not (counts_rows and self.distinct[0] in (0, 1))
-        )
+        return len(self.distinct) > 1 and not (is_id or is_row_number)
 
     @property
     def summary(self) -> str:
@@ -87,15 +83,7 @@ def start_from_data(
     path = _target(out, file.parent)
     options = data.reading_options
     table = open_table(file, **options)
-    columns = {
-        name: _ColumnSummary(
-            name,
-            np.unique(values[~np.isnan(values)]),
-            int(np.isnan(values).sum()),
-            suspect_codes(values),
-        )
-        for name, values in table.numeric_columns().items()
-    }
+    columns = {name: _Variable(name, each) for name, each in table.numeric_columns().items()}
     chosen = _named(table, variables, columns) if variables else _guess(template, columns, table)
     grouping = _grouping(columns, chosen, table) if template == "invariance" else None
     suspects = [code for column in chosen for code in column.suspects]
@@ -116,9 +104,8 @@ def start_from_data(
         columns=columns.values(),
         others=others,
     )
-    notes = (
-        [] if variables else [f"The variables are a guess: {', '.join(c.name for c in chosen)}."]
-    )
+    guess = f"The variables are a guess: {', '.join(column.name for column in chosen)}."
+    notes = [] if variables else [guess]
     if grouping:
         notes.append(f"The grouping variable is a guess: {grouping}.")
     if suspects:
@@ -131,17 +118,15 @@ def start_from_data(
 
 
 def _named(
-    table: DataTable, variables: Sequence[str], columns: dict[str, _ColumnSummary]
-) -> list[_ColumnSummary]:
+    table: DataTable, variables: Sequence[str], columns: dict[str, _Variable]
+) -> list[_Variable]:
     short = StudyData(lambda: table).mplus_names(variables, Where("--variables"))
     names = [table.names[table.mplus_names.index(name)] for name in short]
     table.select(names)  # names the cell that keeps a column from being numbers
     return [columns[name] for name in names]
 
 
-def _guess(
-    template: str, columns: dict[str, _ColumnSummary], table: DataTable
-) -> list[_ColumnSummary]:
+def _guess(template: str, columns: dict[str, _Variable], table: DataTable) -> list[_Variable]:
     """The largest family of suitable columns, as y1 to y5 or mood_*, or the first ones."""
     measures = [column for column in columns.values() if column.may_be_measure]
     if template == "latent-classes":
@@ -157,17 +142,15 @@ def _guess(
     return chosen[:_MOST_GUESSED]
 
 
-def _largest_family(columns: list[_ColumnSummary], varying: str) -> list[_ColumnSummary]:
+def _largest_family(columns: list[_Variable], varying: str) -> list[_Variable]:
     """Of columns whose names differ only where they match `varying`."""
-    families: dict[str, list[_ColumnSummary]] = {}
+    families: dict[str, list[_Variable]] = {}
     for column in columns:
         families.setdefault(re.sub(varying, "#", column.name.lower()), []).append(column)
     return max(families.values(), key=len, default=[])
 
 
-def _grouping(
-    columns: dict[str, _ColumnSummary], chosen: list[_ColumnSummary], table: DataTable
-) -> str:
+def _grouping(columns: dict[str, _Variable], chosen: list[_Variable], table: DataTable) -> str:
     taken = {column.name for column in chosen}
     free = [c for c in columns.values() if c.name not in taken and len(c.distinct) > 1]
     if whole := [column for column in free if not np.any(column.distinct % 1)]:
@@ -182,9 +165,8 @@ def _target(out: Path | None, folder: Path) -> Path:
 
 def _relative(file: Path, study: Path) -> str:
     with suppress(ValueError):  # on another Windows drive
-        return Path(
-            os.path.relpath(file.parent.resolve() / file.name, study.parent.resolve())
-        ).as_posix()
+        relative = os.path.relpath(file.parent.resolve() / file.name, study.parent.resolve())
+        return Path(relative).as_posix()
     return file.absolute().as_posix()
 
 

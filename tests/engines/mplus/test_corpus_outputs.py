@@ -83,8 +83,8 @@ def test_a_growth_mixture_in_full(corpus):
     assert estimates[Parameter("", "c#1", Op.MEAN)] == (0.922, 0.144)
     assert fit.class_sizes == (357.69205, 142.30795)
     assert (fit.lmr_p, fit.blrt_p) == (0.0006, 0)
-    assert len(solution.starts) == 20
-    assert solution.starts[0] == (-5190.86, 364676)
+    assert len(fit.start_logliks) == 20
+    assert fit.start_logliks[0] == -5190.86
 
 
 def test_a_test_of_classes_that_failed_has_no_p_value(corpus):
@@ -111,7 +111,7 @@ def test_estimates_carry_the_shared_names(corpus, file, parameter, value):
     assert estimates.values[estimates.parameters.index(parameter)] == value
 
 
-def test_p5_three_invariance_models_are_three_fits(corpus):
+def test_three_invariance_models_are_three_fits(corpus):
     output = read_output(corpus / "outputs/multigroup_three_invariance_models.out")
     assert [(s.name, s.fit.status, s.criteria["bic"]) for s in output.solutions] == [
         ("configural", Status.PROPER, 11686.650),
@@ -136,12 +136,10 @@ def test_results_files_agree_with_their_outputs(corpus):
         completed = output.analysis.first("Number of replications").number("Completed") or 1
         assert len(records) == completed
         for record in records.values():
-            loglik, q = (
-                record.figures[k] for k in ("H0 Loglikelihood", "Number of Free Parameters")
-            )
+            loglik, q = (record[k] for k in ("H0 Loglikelihood", "Number of Free Parameters"))
             bic = -2 * loglik + q * math.log(int(row["n"]))
-            assert record.figures["Bayesian (BIC)"] == pytest.approx(bic, abs=0.01)
-            assert len(record.errors) == len(record.estimates) >= q == int(row["n_parameters"])
+            assert record["Bayesian (BIC)"] == pytest.approx(bic, abs=0.01)
+            assert q == int(row["n_parameters"])
 
 
 def test_an_empty_tech9_has_no_messages(corpus):

@@ -1,5 +1,4 @@
 import math
-import pickle
 import shutil
 import zipfile
 from pathlib import Path
@@ -66,10 +65,10 @@ def test_an_input_error_in_the_original_stops_with_mpluss_words(tmp_path, monkey
     assert "original/model.out" in kept(tmp_path)
 
 
-def test_r2_a_model_beyond_the_demo_stops_with_its_message(tmp_path, monkeypatch):
+def test_a_model_beyond_the_demo_stops_with_its_message(tmp_path, monkeypatch):
     answer_with(monkeypatch, "demo_limit")
     mplus = engine(tmp_path)
-    assert (mplus.version, mplus.demo) == ("8.11 demo", True)
+    assert mplus.version == "8.11 demo"
     with pytest.raises(InputError, match="DEMO VERSION MAXIMUM EXCEEDED"):
         fit_one(mplus, model(tmp_path))
 
@@ -115,7 +114,7 @@ def test_mplus_may_not_use_more_cases_than_we_would_draw(tmp_path, monkeypatch):
         fit_one(engine(tmp_path), model(tmp_path, HEAD + "DATA TWOPART: NAMES = y;"))
 
 
-def test_d1_the_n_that_mplus_reports_is_checked(tmp_path):
+def test_the_n_that_mplus_reports_is_checked(tmp_path):
     m, wrong = model(tmp_path), engine(tmp_path, "--fault", "wrong-n")
     with pytest.raises(InputError, match="analysed 59 cases, but we count 60"):
         fit_one(wrong, m)
@@ -129,7 +128,7 @@ def test_a_fit_with_other_parameters_than_the_original_cannot_win(tmp_path):
     assert (fit.status, fit.loglik) == (Status.LOST_CATEGORY, None)
 
 
-def test_b5_a_sample_that_lost_a_category_never_reaches_mplus(tmp_path):
+def test_a_sample_that_lost_a_category_never_reaches_mplus(tmp_path):
     text = HEAD + "USEV = u x; CATEGORICAL = u;\nANALYSIS: ESTIMATOR = ML;\nMODEL: u ON x;"
     mplus = engine(tmp_path)
     original = fit_one(mplus, model(tmp_path))
@@ -140,14 +139,14 @@ def test_b5_a_sample_that_lost_a_category_never_reaches_mplus(tmp_path):
 
 def test_another_version_of_mplus_is_not_mixed_in(tmp_path, monkeypatch):
     mplus = engine(tmp_path, "--version", "9.1")
-    assert pickle.loads(pickle.dumps(mplus)).version == mplus.version == "9.1"
+    assert mplus.version == "9.1"
     answer_with(monkeypatch, "proper")
     with pytest.raises(MachineError, match=r"runs on Mplus 9\.1, but 8\.11 answered"):
         fit_one(mplus, model(tmp_path))
 
 
 @pytest.mark.parametrize(("needed", "status"), [(4000, "proper"), (9000, "not_replicated")])
-def test_t1_an_unreplicated_mixture_climbs_the_ladder(tmp_path, needed, status):
+def test_an_unreplicated_mixture_gets_more_starts(tmp_path, needed, status):
     m, mplus = model(tmp_path, PROFILES), engine(tmp_path, "--replicate-from", needed)
     first = fit_one(mplus, m)
     assert mplus.wants_more(m, first, math.inf)

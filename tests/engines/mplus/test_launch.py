@@ -47,7 +47,7 @@ def no_mplus(monkeypatch, tmp_path):
     monkeypatch.setattr(find, "_roots", list)
 
 
-def test_r2_the_demo_is_found_but_comes_last(tmp_path, no_mplus):
+def test_the_demo_is_found_but_comes_last(tmp_path, no_mplus):
     assert find_mplus() is None
     use.executable(tmp_path / "bin", name="mpdemo")
     assert find_mplus().demo
@@ -69,7 +69,7 @@ def test_the_installers_folders_are_searched_newest_first(tmp_path, platform, pr
     assert list(dict.fromkeys(installed(platform, [tmp_path]))) == paths
 
 
-def test_r3_a_named_program_is_used_or_missed_but_never_replaced(tmp_path, no_mplus, monkeypatch):
+def test_a_named_program_is_used_or_missed_but_never_replaced(tmp_path, no_mplus, monkeypatch):
     use.executable(tmp_path / "bin")
     program = use.executable(tmp_path / "stat apps")
     monkeypatch.chdir(tmp_path)
@@ -82,7 +82,7 @@ def test_r3_a_named_program_is_used_or_missed_but_never_replaced(tmp_path, no_mp
         output(Launcher([str(program)]))
 
 
-def test_r4_each_call_has_a_folder_of_its_own_that_is_removed(tmp_path):
+def test_each_call_has_a_folder_of_its_own_that_is_removed(tmp_path):
     launcher = Launcher([str(use.executable(tmp_path, "--log", tmp_path / "log"))])
     with ThreadPoolExecutor() as pool:
         assert [o.version for o in pool.map(output, [launcher] * 2)] == ["8.11"] * 2
@@ -102,7 +102,7 @@ def test_a_fault_of_the_machine_is_no_status(fault, message):
         output(Launcher(use.command("--fault", fault)))
 
 
-def test_r5_a_timeout_ends_its_own_processes_and_stop_ends_the_rest(tmp_path):
+def test_a_timeout_ends_its_own_processes_and_stop_ends_the_rest(tmp_path):
     launcher = Launcher(use.command("--fault", "hang", "--log", tmp_path))
     with ThreadPoolExecutor() as pool:
         try:

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from mplus_boot.cli.app import app
+from mplus_boot.engines.mplus.outputs.estimates import names_in
 from mplus_boot.engines.mplus.outputs.existing import comparable, read_outputs
-from mplus_boot.engines.mplus.outputs.names import names_in
 from mplus_boot.engines.mplus.outputs.output import parse_output, read_output
 from mplus_boot.engines.mplus.outputs.replications import read_results, replication_messages
 from mplus_boot.errors import InputError
@@ -38,36 +38,36 @@ def test_each_status_has_a_mocked_output(status):
     assert bool(fit.reason) != fit.proper
 
 
-def test_p1_no_convergence_needs_no_error_line():
+def test_no_convergence_needs_no_error_line():
     fit = read_output(MOCKED / "not_converged.out").fit
     assert (fit.reason, fit.loglik) == ("NO CONVERGENCE. NUMBER OF ITERATIONS EXCEEDED.", None)
 
 
 @pytest.mark.parametrize("figure", ["*********", "NaN", "-Infinity", ""])
-def test_p1_a_normal_end_without_a_loglikelihood_is_no_success(figure):
+def test_a_normal_end_without_a_loglikelihood_is_no_success(figure):
     assert edited("-812.400\n", f"{figure}\n").fit.status is Status.NOT_CONVERGED
 
 
 @pytest.mark.parametrize("lines", [DOUBT + NORMAL_END, NORMAL_END + DOUBT])
-def test_p2_p3_a_wrapped_doubt_on_either_side_has_its_own_reason(lines):
+def test_a_wrapped_warning_on_either_side_has_its_own_reason(lines):
     fit = edited(NORMAL_END, lines).fit
     assert (fit.status, fit.loglik) == (Status.SE_UNTRUSTWORTHY, -812.4)
     assert fit.reason.endswith("DERIVATIVE PRODUCT MATRIX.")
     assert "0.12D-17" in fit.notes[0]
 
 
-def test_p4_a_best_value_that_occurs_once_is_not_replicated():
+def test_a_best_value_that_occurs_once_is_not_replicated():
     text = GOOD.replace(REPLICATED, "")
     assert parse_output(text).fit.replicated is True
     (solution,) = parse_output(text.replace("-812.400  1002", "-815.900  1002")).solutions
     assert solution.fit.status is Status.NOT_REPLICATED
-    assert solution.starts == ((-812.4, 1001), (-815.9, 1002), (-815.9, 1003))
+    assert solution.fit.start_logliks == (-812.4, -815.9, -815.9)
 
 
 @pytest.mark.parametrize(
     "before", ["MODEL FIT", "Information Criteria", "MODEL RESULTS", "QUALITY"]
 )
-def test_p6_an_unknown_section_changes_nothing(before):
+def test_an_unknown_section_changes_nothing(before):
     table = "A NEW TABLE\n\n          H0 Value    -1.000\n          Bayesian (BIC)   2.000\n\n"
     output = edited(f"\n{before}", f"\n{table}{before}")
     assert output.solutions[0].headline() == parse_output(GOOD).solutions[0].headline()
@@ -75,7 +75,7 @@ def test_p6_an_unknown_section_changes_nothing(before):
 
 
 @pytest.mark.parametrize("total", ["   Total sample size   150\n", ""])
-def test_p7_groups_add_up_to_n(total):
+def test_groups_add_up_to_n(total):
     line = next(line for line in GOOD.splitlines() if line.startswith("Number of observations"))
     fit = edited(line, f"Number of observations\n   Group A   70\n   Group B   80\n{total}").fit
     assert (fit.n, fit.group_sizes) == (150, (70, 80))
@@ -129,7 +129,7 @@ def test_every_cut_of_a_file_is_truncated_or_foreign():
 def test_results_are_joined_on_the_replication_number():
     output = parse_output(BATCH)
     records = read_results(SAVED, output)
-    assert {k: r.figures["H0 Loglikelihood"] for k, r in records.items()} == {1: -812.4, 3: -790.25}
+    assert {k: r["H0 Loglikelihood"] for k, r in records.items()} == {1: -812.4, 3: -790.25}
     assert set(replication_messages(output, [])) == {2, 3}
 
 
@@ -159,7 +159,7 @@ def test_any_text_gets_a_status_and_success_has_figures(changes):
     for solution in output.solutions:
         json.dumps(solution.headline(), allow_nan=False)
         assert not solution.fit.proper or solution.fit.n_parameters is not None
-    assert all(record.figures for record in read_results(text, parse_output(BATCH)).values())
+    assert all(read_results(text, parse_output(BATCH)).values())
 
 
 @pytest.mark.parametrize("content", [b"", bytes(range(256)) * 9, b"a,b\n1,2\n"])

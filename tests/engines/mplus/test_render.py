@@ -8,8 +8,7 @@ from mplus_boot.data.cases import select_cases
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.data.read.mplus import read_data
 from mplus_boot.data.sample import Sample
-from mplus_boot.engines.mplus.inputs.render import Renderer, input_text
-from mplus_boot.engines.mplus.inputs.starts import ladder
+from mplus_boot.engines.mplus.inputs.render import Renderer, input_text, starts_by_stage
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.errors import InputError
 from mplus_boot.samples.simulate import require_simulable
@@ -86,7 +85,7 @@ def test_the_check_can_fail(text):
         check_input(text.encode())
 
 
-def test_s1_long_paths_and_lists_stay_within_90_columns():
+def test_long_paths_and_lists_stay_within_90_columns():
     names = [f"item{number}x" for number in range(60)]
     rows = "\n".join(" ".join(names[first : first + 10]) for first in range(0, 60, 10))
     text = rendered(f'DATA: FILE = "/{"deep/" * 28}a.dat";\nVARIABLE: NAMES =\n{rows};')
@@ -94,7 +93,7 @@ def test_s1_long_paths_and_lists_stay_within_90_columns():
     assert "deep" not in text
 
 
-def test_s4_a_data_transformation_passes_through():
+def test_a_data_transformation_passes_through():
     text = rendered(HEAD + "DATA TWOPART:\n  NAMES = y x;\n  BINARY = b1 b2;\n")
     assert "DATA TWOPART:\n  NAMES = y x;\n  BINARY = b1 b2;\n" in text
 
@@ -141,7 +140,7 @@ def test_comments_and_accents_leave_no_trace():
 
 
 @pytest.mark.parametrize(
-    ("options", "rungs"),
+    ("options", "stages"),
     [
         ("", ((100, 10), (4000, 40))),
         ("STARTS = 50 25;", ((100, 25), (4000, 40))),
@@ -151,8 +150,8 @@ def test_comments_and_accents_leave_no_trace():
         ("STARTS = 0; OPTSEED = 7;", ((100, 10), (4000, 40))),
     ],
 )
-def test_each_rung_takes_the_larger_numbers(options, rungs):
-    assert ladder(parse_spec(PROFILES + options, "m"), Settings().starts) == rungs
+def test_each_stage_takes_the_larger_numbers(options, stages):
+    assert starts_by_stage(parse_spec(PROFILES + options, "m"), Settings().starts) == stages
 
 
 def test_one_class_is_not_searched():
@@ -160,7 +159,7 @@ def test_one_class_is_not_searched():
 
 
 @pytest.mark.parametrize("condition", ["", "USEOBSERVATIONS = school NE 1;"])
-def test_b1_copies_of_a_cluster_get_their_own_ids(tmp_path, condition):
+def test_copies_of_a_cluster_get_their_own_ids(tmp_path, condition):
     text = f"USEV = y x school; CLUSTER = school; {condition}\nANALYSIS: TYPE = COMPLEX;\n"
     sample = Sample(1, np.array([12, 13, 14, 12, 13, 14]), clusters=np.array([1, 1, 1, 2, 2, 2]))
     files = Renderer(model(tmp_path, HEAD + text)).single(sample, None, False)
@@ -242,7 +241,7 @@ def test_each_group_keeps_its_own_file(tmp_path):
 @pytest.mark.parametrize(
     ("missing", "count"), [("ALL (3)", 2), ("u (3)", 2), ("u (1 3) school (0)", 34)]
 )
-def test_d2_one_flag_marks_all_missing_values_and_nothing_else(tmp_path, missing, count):
+def test_one_flag_marks_all_missing_values_and_nothing_else(tmp_path, missing, count):
     m = model(tmp_path, f"{HEAD}MISSING = {missing};")
     files = Renderer(m).single(Sample(0, np.arange(N)), None, True)
     (flag,) = re.findall(rb"MISSING = ALL \((.*)\)", files["model.inp"])

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from mplus_boot import pipeline
 from mplus_boot.cli.app import app
-from mplus_boot.engines.mplus.outputs.data_faults import status_of
+from mplus_boot.engines.mplus.outputs.messages import status_of
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.errors import InputError, RefusedError
 from mplus_boot.run.shard import Shard

@@ -1,12 +1,16 @@
-"""The columns of a sample's data file, and what the input must call them.
+"""The columns of a sample's data file, and how the input must refer to them.
 
 DEFINE and conditions must go on seeing the data's own values. Where they may read a variable that
 a sample replaces, the sample's values get an extra column.
+
+Simulated outcomes must reach the model exactly as drawn. They are copied in from the extra columns
+after the user's statements, but before any CENTER or STANDARDIZE: Mplus runs what follows those in
+a separate pass, which may not see the extra columns. The remaining statements leave them alone.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 
 import numpy as np
@@ -14,11 +18,20 @@ import numpy as np
 from mplus_boot.data.case_selection import selection_of
 from mplus_boot.data.sample import Sample
 from mplus_boot.data.write import DataWriter
+from mplus_boot.errors import InputError
 from mplus_boot.study.model import Model
+from mplus_boot.syntax.define import Apply, Opaque, Step, depends_on_sample
 from mplus_boot.syntax.keywords import VARIABLE, CommandName, OptionName
+from mplus_boot.syntax.spec import ModelSpec
 
 # In a three-level model these two name a level by its CLUSTER variable, without reading it.
 _LEVEL_OR_NAME = re.compile(r"(?i)groupmean\s++\w++|cluster_mean\s*+\(\s*+\w++[\s,]++\w++|\w++")
+_OF_A_LIST = {
+    "GRANDMEAN": "CENTER {names} (GRANDMEAN)",
+    "GROUPMEAN": "CENTER {names} (GROUPMEAN)",
+    "STANDARDIZE": "STANDARDIZE {names}",
+    "CUT": "CUT {names} ({cuts})",
+}
 
 
 class SampleColumns:
@@ -28,7 +41,7 @@ class SampleColumns:
         self._model = model
         self._variables = variables = model.spec.variables
         centering = model.spec.option(VARIABLE.CENTERING)
-        options = filter(None, (variables.useobservations, variables.subpopulation, centering))
+        options = filter(None, (*variables.conditions, centering))
         defined = model.spec.statements(CommandName.DEFINE)
         computed = ";".join([*defined, *(option.value for option in options)])
         self._read = set(_LEVEL_OR_NAME.findall(computed.lower()))
@@ -117,3 +130,42 @@ class SampleColumns:
 def renamed(text: str, renamings: Mapping[str, str]) -> str:
     """A statement of DEFINE, or a condition, that reads these variables under their new names."""
     return _LEVEL_OR_NAME.sub(lambda word: renamings.get(word[0].lower(), word[0]), text)
+
+
+def with_outcomes(spec: ModelSpec, columns: Mapping[str, str]) -> list[str]:
+    """The statements of DEFINE, given each outcome's extra column."""
+    texts = (text for text, _ in spec.expanded(CommandName.DEFINE))
+    steps = list(zip(texts, spec.define, strict=False))
+    for text, step in steps:
+        if isinstance(step, Opaque) and "=" not in text:
+            message = "we cannot tell what this statement would do to simulated outcomes."
+            raise InputError(message, step.where)
+    first = next((at for at, (_, step) in enumerate(steps) if depends_on_sample(step)), len(steps))
+    later = (_sparing(columns, text, step) for text, step in steps[first:])
+    return [
+        *(text for text, _ in steps[:first]),
+        *(f"{outcome} = {column}" for outcome, column in columns.items()),
+        *filter(None, later),
+    ]
+
+
+def centering_without(spec: ModelSpec, outcomes: Collection[str]) -> list[str]:
+    """What remains of CENTERING, the option that came before DEFINE's CENTER."""
+    steps = spec.define[len([*spec.expanded(CommandName.DEFINE)]) :]
+    return [
+        f"{step.function} ({names})"
+        for step in steps
+        if isinstance(step, Apply) and (names := _others(step, outcomes))
+    ]
+
+
+def _sparing(outcomes: Collection[str], text: str, step: Step) -> str:
+    """The statement without what it does to the outcomes. Empty if that is all it does."""
+    names = _others(step, outcomes)
+    if names and isinstance(step, Apply) and step.function in _OF_A_LIST:
+        return _OF_A_LIST[step.function].format(names=names, cuts=" ".join(map(repr, step.cuts)))
+    return text if names else ""
+
+
+def _others(step: Step, outcomes: Collection[str]) -> str:
+    return " ".join(name for name in step.targets if name not in outcomes)

@@ -1,5 +1,6 @@
 """The files that Mplus gets: the user's input, changed only as resampling needs, and the data."""
 
+import math
 import re
 import textwrap
 import unicodedata
@@ -11,9 +12,12 @@ import jinja2
 import numpy as np
 
 from mplus_boot.data.sample import Sample
-from mplus_boot.engines.mplus.inputs.columns import SampleColumns, renamed
-from mplus_boot.engines.mplus.inputs.define import centering_without, with_outcomes
-from mplus_boot.engines.mplus.inputs.starts import Starts, ladder
+from mplus_boot.engines.mplus.inputs.columns import (
+    SampleColumns,
+    centering_without,
+    renamed,
+    with_outcomes,
+)
 from mplus_boot.engines.mplus.launch import INPUT
 from mplus_boot.files import TEMPLATES
 from mplus_boot.study.model import Model
@@ -22,11 +26,14 @@ from mplus_boot.syntax.document import LINE_WIDTH, Command
 from mplus_boot.syntax.keywords import ANALYSIS, DATA, VARIABLE, CommandName, OptionName
 from mplus_boot.syntax.spec import ModelSpec
 
+Starts = tuple[int, int]  # in the initial and the final stage
+
+OFF: Starts = (0, 0)
+_MPLUS_DEFAULT: Starts = (20, 4)
 DATA_FILE = "data.dat"
 RESULTS = "results.dat"
 _LIST = "list.dat"
-
-# We write the first four anew. Plots and saved files would land in a folder that is thrown away,
+# We write the first six anew. Plots and saved files would land in a folder that is thrown away,
 # or else on top of the user's own.
 _NOT_COPIED = (
     CommandName.TITLE, CommandName.DATA, CommandName.VARIABLE, CommandName.ANALYSIS,
@@ -36,6 +43,26 @@ _ABOUT_THE_FILE = (DATA.FILE, DATA.FORMAT, DATA.TYPE, DATA.NOBSERVATIONS, DATA.S
 _NEVER = (ANALYSIS.PROCESSORS, ANALYSIS.INTERACTIVE, ANALYSIS.DIFFTEST)
 _ORIGINAL_ONLY = (ANALYSIS.OPTSEED, ANALYSIS.LRTBOOTSTRAP, ANALYSIS.LRTSTARTS, ANALYSIS.K_1STARTS)
 _OWN_RESAMPLING = (ANALYSIS.BOOTSTRAP, ANALYSIS.REPSE)  # Mplus's, for its standard errors
+
+
+def starts_by_stage(spec: ModelSpec, ours: Sequence[Starts]) -> tuple[Starts | None, ...]:
+    """STARTS for each stage of the search. None leaves a model that is no mixture as written."""
+    analysis, variables = spec.analysis, spec.variables
+    if not analysis.mixture:
+        return (None,)
+    theirs = analysis.starts
+    if theirs is not None and theirs[0] == 0:
+        # Beside OPTSEED, STARTS = 0 only skips a search that was made before.
+        if not analysis.seeded:
+            return (OFF,)
+        theirs = None
+    known = variables.known_class.name if variables.known_class else None
+    latent = math.prod(count for name, count in variables.classes.items() if name != known)
+    if latent == 1 and (theirs is None or known is None):
+        return (theirs or OFF,)
+    initial, final = theirs or OFF
+    stages = [(max(a, initial), max(b, final)) for a, b in ours or [theirs or _MPLUS_DEFAULT]]
+    return tuple(dict.fromkeys((a, min(a, b)) for a, b in stages))
 
 
 class _Form(NamedTuple):
@@ -54,8 +81,7 @@ class Renderer:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._spec = spec = model.spec
-        self._variables = spec.variables
+        self._spec = model.spec
         self._columns = SampleColumns(model)
         self._inputs: dict[_Form, bytes] = {}
 
@@ -107,7 +133,7 @@ class Renderer:
             "define": self._define_lines(form),
             "analysis": self._analysis_statements(form.starts, form.original),
             "commands": [
-                (_header(command), _closed(_lines([command])))
+                (_header(command), _closed(line.text for line in command.lines))
                 for command in spec.commands
                 if command.name not in _NOT_COPIED
             ],
@@ -135,7 +161,7 @@ class Renderer:
         return [*theirs, *(f"{option.name} = {value}" for option, value in ours.items())]
 
     def _variable_statements(self, form: _Form) -> list[str]:
-        variables = self._variables
+        variables = self._spec.variables
         # Some estimators refuse a MISSING option, even with complete data.
         declared = self._spec.option(VARIABLE.MISSING) is not None
         missing = declared or form.gaps or bool(np.isnan(self._model.data.values).any())
@@ -153,9 +179,8 @@ class Renderer:
         return [*written, *theirs] if VARIABLE.NAMES in ours else [*theirs, *written]
 
     def _define_lines(self, form: _Form) -> list[str]:
-        commands = self._spec.find(CommandName.DEFINE)
         if not form.added:
-            return _closed(_lines(commands))
+            return _closed(self._spec.lines(CommandName.DEFINE))
         if columns := self._columns.assignments(form.added):
             statements = with_outcomes(self._spec, columns)
         else:
@@ -175,17 +200,17 @@ class Renderer:
 
 
 def input_text(model: Model, settings: Settings, original: bool = False) -> str:
-    """The input that Mplus gets for a resample, or for the original data, on the first rung."""
-    starts = (
-        None if original and model.spec.analysis.seeded else ladder(model.spec, settings.starts)[0]
-    )
+    """The input that Mplus gets for a resample, or for the original data, at the first stage."""
+    seeded = original and model.spec.analysis.seeded
+    starts = None if seeded else starts_by_stage(model.spec, settings.starts)[0]
     no_rows = Sample(0, np.empty(0, dtype=int))
     return Renderer(model).single(no_rows, starts, original)[INPUT].decode("ascii")
 
 
 def estimator_in_samples(spec: ModelSpec) -> str:
-    """With COMPLEX or WEIGHT, Mplus offers ML only beside its own resampling, which samples go
-    without. MLR has the same loglikelihood.
+    """The input's estimator, but MLR for ML where samples lack the BOOTSTRAP that ML would need.
+
+    With COMPLEX or WEIGHT, Mplus offers ML only beside BOOTSTRAP. MLR has the same loglikelihood.
     """
     analysis = spec.analysis
     survey = analysis.complex or spec.variables.weight
@@ -213,12 +238,9 @@ def _header(command: Command) -> str:
     return joint.join(filter(None, (command.name, command.label)))
 
 
-def _lines(commands: Iterable[Command]) -> list[str]:
-    return [line.text for command in commands for line in command.lines if line.text.strip()]
-
-
-def _closed(lines: list[str]) -> list[str]:
-    """The end of an input needs no semicolon, but in ours another command may follow."""
+def _closed(written: Iterable[str]) -> list[str]:
+    """A command's lines, ending in the semicolon that the last command of an input may lack."""
+    lines = [line for line in written if line.strip()]
     return lines if not lines or lines[-1].endswith((";", "%")) else [*lines, ";"]
 
 

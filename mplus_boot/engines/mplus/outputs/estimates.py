@@ -1,16 +1,29 @@
-"""MODEL RESULTS as named parameters."""
+"""MODEL RESULTS as named parameters.
+
+Mplus prints only the first characters of a long name, so the rest is taken from the input. Its
+three decimals are too few to simulate from a variance of 0.002, so two more come from SVALUES.
+"""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
-from mplus_boot.engines.mplus.outputs.names import FullNames
 from mplus_boot.engines.mplus.outputs.sections import Sections, number
+from mplus_boot.errors import InputError
 from mplus_boot.results import Estimates, Op, Parameter
+from mplus_boot.syntax.keywords import CommandName
+from mplus_boot.syntax.spec import parse_spec
 
+_WIDTHS = (8, 9, 10)  # it depends on the version and on the column
+
+_WORD = re.compile(r"\b[a-z]\w*+")
+_LABELS = re.compile(r"\([^()]*+\)")
+_NAME_AND_SUFFIX = re.compile(r"([^$#]*+)(.*+)")
 _RELATIONS = {"BY": Op.BY, "|": Op.BY, "ON": Op.ON, "WITH": Op.WITH}
 _LISTS = {
     "Means": Op.MEAN,
@@ -22,6 +35,71 @@ _LISTS = {
 }
 _ROW = re.compile(r" ++(\S++) ++(-?[\d.*]\S*+|NaN|-?Infinity)(?: ++(\S++))?")
 _RELATION = re.compile(r" (\S+?) *+(BY|ON|WITH|\|)$")
+_ROUNDING = 0.00051
+_BLOCK = re.compile(r"%(\S+)%|model (\S+):")
+_STATEMENT = re.compile(r"(\[ )?([\w$#]++)(?: (by|on|with) ([\w$#]++))?[*@](-?\d{1,20}+\.\d++)")
+
+
+@dataclass(frozen=True)
+class FullNames:
+    """For each printed name the variables that it may stand for, in USEVARIABLES order."""
+
+    candidates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Printed names whose variables the MODEL command mentions in another order.
+    reordered: frozenset[str] = frozenset()
+
+    def restore(self, printed: Sequence[Parameter]) -> tuple[Parameter, ...]:
+        """Names in full. Those that cannot be told apart stay cut, and are numbered."""
+        total, seen = Counter(printed), Counter[Parameter]()
+        restored = []
+        for parameter in printed:
+            place = seen[parameter], total[parameter]
+            seen[parameter] += 1
+            if parameter.op in (Op.BY, Op.ON, Op.WITH):
+                by_order = parameter.op is Op.BY and parameter.rhs not in self.reordered
+                rhs = self._full(parameter.rhs, *place, by_order)
+                restored.append(parameter._replace(lhs=self._full(parameter.lhs), rhs=rhs))
+            else:
+                restored.append(parameter._replace(lhs=self._full(parameter.lhs, *place, True)))
+        return tuple(restored)
+
+    def _full(self, printed: str, index: int = 0, count: int = 1, by_order: bool = False) -> str:
+        name, suffix = _NAME_AND_SUFFIX.findall(printed)[0]
+        candidates = self.candidates.get(name, (name,))
+        if len(candidates) == count and (by_order or count == 1):
+            return candidates[index] + suffix
+        if len(candidates) == 1:
+            name = candidates[0]
+        return f"{name}{suffix}" if count == 1 else f"{name}~{index + 1}{suffix}"
+
+
+@lru_cache(maxsize=256)
+def names_in(text: str) -> FullNames:
+    """The long names of an input. One that we cannot read leaves the printed names as they are."""
+    try:
+        spec = parse_spec(text, "the input")
+        variables = spec.variables
+    except InputError:
+        return FullNames()
+    lines = map(str.lower, spec.lines(CommandName.MODEL))
+    mentioned = dict.fromkeys(_WORD.findall(_LABELS.sub(" ", "\n".join(lines))))
+    candidates = _by_printed_name([*dict.fromkeys([*variables.usevariables, *mentioned])])
+    in_model = _by_printed_name([*mentioned])
+    reordered = (
+        printed
+        for printed, names in in_model.items()
+        if names != tuple(name for name in candidates[printed] if name in mentioned)
+    )
+    return FullNames(candidates, frozenset(reordered))
+
+
+def _by_printed_name(names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    found = defaultdict(list)
+    for name in names:
+        for width in _WIDTHS:
+            if len(name) >= width:
+                found[name[:width]].append(name)
+    return {printed: tuple(full) for printed, full in found.items()}
 
 
 @dataclass
@@ -92,3 +170,28 @@ def _parameter(block: str, title: str, name: str) -> Parameter:
 def _figure(word: str | None) -> float:
     value = number(word or "")
     return math.nan if value is None else value
+
+
+def sharpened(estimates: Estimates, analysis: Sections) -> Estimates:
+    """The estimates, each with more decimals if SVALUES has a value that rounds to it."""
+    finer = dict(_values(analysis.first("MODEL COMMAND WITH FINAL ESTIMATES").body))
+    values = np.array([finer.get(parameter, np.nan) for parameter in estimates.parameters])
+    same = np.abs(values - estimates.values) <= _ROUNDING
+    return replace(estimates, values=np.where(same, values, estimates.values))
+
+
+def _values(text: str) -> Iterator[tuple[Parameter, float]]:
+    block = ""
+    for line in text.lower().split("\n"):
+        line = " ".join(line.split())
+        if heading := _BLOCK.fullmatch(line):
+            block = (heading[1] or heading[2]).replace("overall", "")
+        elif statement := _STATEMENT.match(line):
+            opening, lhs, verb, rhs, value = statement.groups(default="")
+            if verb:
+                op = Op(verb.upper())
+            elif opening:
+                op = Op.THRESHOLD if "$" in lhs else Op.MEAN
+            else:
+                op = Op.VARIANCE
+            yield Parameter(block, lhs, op, rhs), float(value)

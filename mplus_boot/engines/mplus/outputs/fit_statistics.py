@@ -1,7 +1,7 @@
 """The figures of an output: sample size, fit, classes, random starts and tests of classes."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from mplus_boot.engines.mplus.outputs.messages import paragraphs, shortened
 from mplus_boot.engines.mplus.outputs.sections import Sections, number, whole
@@ -12,13 +12,7 @@ LIKELIHOOD = "Loglikelihood( Including the Auxiliary Part)?$"
 _INFORMATION = "Information Criteri(a|on)( Including the Auxiliary Part)?$"
 _CLASS_COUNTS = "FINAL CLASS COUNTS AND PROPORTIONS FOR THE LATENT CLASS"
 _NEXT_TECHNICAL = r"TECHNICAL \d|SAVEDATA INFORMATION|PLOT INFORMATION"
-
-
-class Start(NamedTuple):
-    """A final-stage optimisation."""
-
-    loglik: float
-    seed: int | None  # None for the unperturbed start
+_CLASS_TESTS = {11: "ADJUSTED LRT TEST", 14: "BOOTSTRAPPED LIKELIHOOD RATIO TEST"}
 
 
 def sample_figures(analysis: Sections) -> dict[str, Any]:
@@ -39,24 +33,19 @@ def fit_figures(fit: Sections) -> dict[str, Any]:
     count = "Number of Free Parameters"
     # A count among the criteria, as up to version 5 or with an auxiliary part, is the one they use.
     counted = fit.first(_INFORMATION).number(count) or fit.first(count).number(count)
-    chi2 = test.number("Value")
+    chi2, df = test.number("Value"), re.search(r"Degrees of Freedom ++(\d{1,9})\b", test.body)
     return {
         "n_parameters": whole(counted),
         "loglik": likelihood.number("H0 Value"),
         "scaling_factor": likelihood.number("H0 Scaling Correction Factor"),
         "loglik_h1": likelihood.number("H1 Value"),
         "chi2": chi2,
-        "df": None if chi2 is None else _degrees(test.body),
+        "df": int(df[1]) if df and chi2 is not None else None,
         "cfi": fit.first("CFI/TLI").number("CFI"),
         "tli": fit.first("CFI/TLI").number("TLI"),
         "rmsea": fit.first("RMSEA").number("Estimate"),
         "srmr": fit.first("SRMR").number("Value"),
     }
-
-
-def _degrees(test: str) -> int | None:
-    found = re.search(r"Degrees of Freedom ++(\d{1,9})\b", test)
-    return int(found[1]) if found else None
 
 
 def printed_criteria(fit: Sections) -> dict[str, float | None]:
@@ -82,30 +71,25 @@ def class_figures(analysis: Sections) -> dict[str, Any]:
     }
 
 
-def final_starts(analysis: Sections) -> tuple[Start, ...]:
+def final_starts(analysis: Sections) -> tuple[float, ...]:
     """The final-stage loglikelihoods, best first."""
-    starts = []
-    for line in analysis.first("Final stage loglikelihood values").body.split("\n"):
-        match line.split():
-            case [value, seed, _] if (loglik := number(value)) is not None:
-                starts.append(Start(loglik, whole(number(seed))))
-    return tuple(sorted(starts, key=lambda start: -start.loglik))
+    rows = map(str.split, analysis.first("Final stage loglikelihood values").body.split("\n"))
+    logliks = (number(row[0]) for row in rows if len(row) == 3)
+    return tuple(sorted((each for each in logliks if each is not None), reverse=True))
 
 
-def best_is_repeated(starts: tuple[Start, ...], analysis: Sections) -> bool:
+def best_is_repeated(starts: tuple[float, ...], analysis: Sections) -> bool:
     """Mplus's own rule, for the versions that do not state its outcome."""
-    dimensions = analysis.first("Integration Specifications").number(
-        "Dimensions of numerical integration"
-    )
-    tolerance = 1.0 if dimensions else 0.1
-    return len(starts) > 1 and starts[0].loglik - starts[1].loglik <= tolerance + 1e-9
+    integration = analysis.first("Integration Specifications")
+    tolerance = 1.0 if integration.number("Dimensions of numerical integration") else 0.1
+    return len(starts) > 1 and starts[0] - starts[1] <= tolerance + 1e-9
 
 
-def class_test(analysis: Sections, technical: int, title: str) -> tuple[float | None, list[str]]:
-    """The p-value below `title` in TECH11 or TECH14, and that test's warnings."""
+def class_test(analysis: Sections, technical: int) -> tuple[float | None, list[str]]:
+    """The p-value of TECH11 or TECH14, and that test's warnings."""
     text = analysis.part(f"TECHNICAL {technical} OUTPUT$", _NEXT_TECHNICAL).text
     warnings = [f"TECH{technical}: {shortened(p)}" for p in paragraphs(text) if "WARNING" in p]
-    found = re.search(r"P-Value ++(\S++)", text.partition(title)[2])
+    found = re.search(r"P-Value ++(\S++)", text.partition(_CLASS_TESTS[technical])[2])
     # Mplus prints a p-value even after saying that the test could not be computed.
     if found is None or any("TERMINATE NORMALLY" in warning for warning in warnings):
         return None, warnings

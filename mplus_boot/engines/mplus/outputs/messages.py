@@ -1,9 +1,9 @@
-"""What Mplus's messages say about a fit."""
+"""What Mplus's warnings and errors say about a fit."""
 
 import re
 from typing import NamedTuple
 
-from mplus_boot.results import Fault
+from mplus_boot.results import Fault, FitResult, Status
 
 _LONGEST = 600  # characters of a message that we keep
 
@@ -42,6 +42,31 @@ _ROUTINE = re.compile(r"WHEN ESTIMATING A MODEL WITH MORE THAN TWO|USE THE FBITE
 _REPLICATED = re.compile(r"BEST\s+LOGLIKELIHOOD\s+VALUE\s+HAS\s+BEEN\s+REPLICATED")
 _H1_FAILED = re.compile(r"H1 MODEL (?:ESTIMATION DID NOT|HAS NOT CONVERGED)")
 _PATTERNS = {fault: re.compile("|".join(phrases)) for fault, phrases in _PHRASES.items()}
+# Mplus calls these mistakes in the input. The same input passed on the original data.
+_OF_A_SAMPLE = {
+    Status.LOST_CATEGORY: (
+        r"same number of categories",
+        r"less than 2 categories",
+        r"does not contain all values of categorical",
+        r"inconsistent categorical value",
+        r"(?:statements are ignored|unknown threshold).*\$\d",
+    ),
+    Status.UNUSABLE_SAMPLE: (
+        r"variance of zero",
+        r"variance greater than the maximum allowed",
+        r"no non-missing values",
+        r"only one unique value",
+        r"has 0 observations",
+        r"number of observations is 0",
+    ),
+}
+_SINGULAR_DATA = (
+    r"(?:could not|cannot) be inverted",
+    r"sample (?:covariance|correlation) matrix[^.]* (?:singular|not positive definite)",
+    r"singular weight matrix|weight matrix[^.]* non-invertible",
+)
+# Mplus follows these with `The number of observations is 0`.
+_UNREADABLE = (r"invalid symbol in data file", r"non-missing blank")
 
 
 class Messages(NamedTuple):
@@ -97,3 +122,19 @@ def _faults(paragraph: str) -> dict[Fault, str]:
 def _is_remark(paragraph: str) -> bool:
     is_prose = paragraph.isupper() and "." in paragraph and "____" not in paragraph
     return is_prose and bool(_REMARK.search(paragraph)) and not _ROUTINE.search(paragraph)
+
+
+def status_of(stopped: FitResult, original: bool) -> Status | None:
+    """The status of a run that ended in an error, or None if the data do not explain the error.
+
+    Only an error that comes from the sample's data may count against the model.
+    """
+    if stopped.status is Status.FATAL and _says(stopped, _SINGULAR_DATA):
+        return Status.FATAL
+    if original or _says(stopped, _UNREADABLE):
+        return None
+    return next((status for status, said in _OF_A_SAMPLE.items() if _says(stopped, said)), None)
+
+
+def _says(fit: FitResult, phrases: tuple[str, ...]) -> bool:
+    return re.search("|".join(phrases), fit.reason, re.IGNORECASE) is not None

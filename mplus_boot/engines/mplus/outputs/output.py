@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from mplus_boot import limits
 from mplus_boot.engines.mplus.outputs import fit_statistics
-from mplus_boot.engines.mplus.outputs.estimates import read_estimates
-from mplus_boot.engines.mplus.outputs.fit_statistics import Start
+from mplus_boot.engines.mplus.outputs.estimates import (
+    FullNames,
+    names_in,
+    read_estimates,
+    sharpened,
+)
 from mplus_boot.engines.mplus.outputs.messages import Messages, paragraphs, read_messages, shortened
-from mplus_boot.engines.mplus.outputs.names import FullNames, names_in
 from mplus_boot.engines.mplus.outputs.sections import Sections
-from mplus_boot.engines.mplus.outputs.svalues import sharpened
-from mplus_boot.errors import InputError
 from mplus_boot.files import read_text
 from mplus_boot.results import Fault, FitResult, Status
 
@@ -42,11 +43,10 @@ class PrintedModel:
     fit: FitResult
     name: str = ""  # where an output holds several: `metric`, `2 factors`
     criteria: Mapping[str, float | None] = field(default_factory=dict)  # as printed
-    starts: tuple[Start, ...] = ()
     h1_failed: bool = False  # so that the printed loglikelihood must not be compared
 
     def headline(self) -> dict[str, str | int | float | None]:
-        """The fit's, but with the criteria that Mplus computed before it rounded."""
+        """The fit's main figures, with the criteria as printed, not from the rounded loglik."""
         return {**self.fit.headline(), **self.criteria}
 
 
@@ -86,28 +86,22 @@ class _Part(NamedTuple):
 
 def read_output(path: Path) -> Output:
     """Any readable file gets a status; only one that cannot be opened raises InputError."""
-    try:
-        text = read_text(path, limits.OUTPUT_BYTES)
-    except InputError as error:
-        if error.__cause__ is not None or path.stat().st_size > limits.OUTPUT_BYTES:
-            raise
-        text = ""  # not text at all
-    return parse_output(text)
+    return parse_output(read_text(path, limits.OUTPUT_BYTES))
 
 
 def parse_output(text: str) -> Output:
     sections = _first_run(Sections.of(text))
     if not sections:
-        return Output((_failed(Status.NOT_MPLUS_OUTPUT, "This is not an output of Mplus."),))
+        foreign = FitResult(Status.NOT_MPLUS_OUTPUT, "This is not an output of Mplus.")
+        return Output((PrintedModel(foreign),))
     # The title is printed unindented above the summary, so it can look like any heading.
     summary = max(sections.positions("SUMMARY OF ANALYSIS$"), default=len(sections.items))
     opening, analysis = sections.cut(0, summary), sections.cut(summary)
     echo = opening.first("INPUT INSTRUCTIONS$").body
     echo = re.sub(r"(?m)^  ", "", echo).strip("\n") + "\n"
     if stopped := _stopped(analysis or opening, finished=sections.has(_LAST_LINE)):
-        sample = fit_statistics.sample_figures(
-            analysis.cut(0, -1)
-        )  # the last line may be cut short
+        # The last line may be cut short.
+        sample = fit_statistics.sample_figures(analysis.cut(0, -1))
         solutions: tuple[PrintedModel, ...] = (PrintedModel(replace(stopped, **sample)),)
     else:
         notes, names = _input_warnings(opening), names_in(echo)
@@ -120,10 +114,6 @@ def _first_run(sections: Sections) -> Sections:
     run = sections.cut(next(iter(sections.positions(_BANNER)), len(sections.items)))
     ends = [position + 1 for position in run.positions(_LAST_LINE)]
     return run.cut(0, min([*ends, *run.positions("INPUT INSTRUCTIONS$")[1:]], default=None))
-
-
-def _failed(status: Status, reason: str) -> PrintedModel:
-    return PrintedModel(FitResult(status, reason))
 
 
 def _stopped(sections: Sections, finished: bool) -> FitResult | None:
@@ -191,7 +181,7 @@ def _factor_parts(analysis: Sections) -> Iterator[_Part]:
 def _solution_name(printed: str) -> str:
     """`2 factors`, or `2 within and unrestricted between`."""
     name = " ".join(re.sub(r"factor\(s\)|covariance|:", "", printed.lower()).split())
-    return f"{name} factor{'s' * (name != '1')}" if name.isdecimal() else name
+    return name if not name.isdecimal() else "1 factor" if name == "1" else f"{name} factors"
 
 
 def _solution(
@@ -220,21 +210,19 @@ def _solution(
         if replicated is None and starts:
             replicated = fit_statistics.best_is_repeated(starts, analysis)
     fit = fit.with_faults(_faults(fit, part, messages, replicated))
-    lmr_p, lmr_notes = fit_statistics.class_test(analysis, 11, "ADJUSTED LRT TEST")
-    blrt_p, blrt_notes = fit_statistics.class_test(
-        analysis, 14, "BOOTSTRAPPED LIKELIHOOD RATIO TEST"
-    )
+    lmr_p, lmr_notes = fit_statistics.class_test(analysis, 11)
+    blrt_p, blrt_notes = fit_statistics.class_test(analysis, 14)
     fit = replace(
         fit,
         replicated=replicated,
-        start_logliks=tuple(start.loglik for start in starts),
+        start_logliks=starts,
         lmr_p=lmr_p,
         blrt_p=blrt_p,
         estimates=sharpened(read_estimates(part.results, class_variables, names), analysis),
         notes=(*notes, *messages.remarks, *lmr_notes, *blrt_notes),
         **(classes if part.fit else {}),  # a failed run prints those of its last iteration
     )
-    return PrintedModel(fit, part.name, criteria, starts, messages.h1_failed)
+    return PrintedModel(fit, part.name, criteria, messages.h1_failed)
 
 
 def _faults(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from mplus_boot.engines.mplus.outputs.output import Output
 from mplus_boot.engines.mplus.outputs.sections import number
@@ -12,17 +11,11 @@ _REPLICATION = re.compile(r"(?m)^ *+(\d{1,9}) *+$")
 _OPENER = re.compile(r"REPLICATION ++(\d{1,9}):|Errors for replication with data file\s++(\S++)")
 _AFTER_TECH9 = r"TECHNICAL \d|RESULTS SAVING|SAVEDATA INFORMATION|THE FOLLOWING DATA SET|MUTHEN"
 
-
-class Saved(NamedTuple):
-    """One record of a RESULTS file."""
-
-    estimates: tuple[float, ...]  # in the order of TECH1, then the NEW parameters
-    errors: tuple[float, ...]
-    figures: dict[str, float]  # under the labels of `Order of data`
+Figures = dict[str, float]  # of one replication, under the labels of `Order of data`
 
 
-def read_results(text: str, output: Output) -> dict[int, Saved]:
-    """The whole records, by replication number. The record of a single run is number 1."""
+def read_results(text: str, output: Output) -> dict[int, Figures]:
+    """The figures of each complete record, by replication. A single run's is number 1."""
     items = _order_of_data(output)
     labels = [item for item in items if item != "Replication number" and not _BLOCK.match(item)]
     blocks = sum(bool(_BLOCK.match(item)) for item in items)
@@ -32,9 +25,7 @@ def read_results(text: str, output: Output) -> dict[int, Saved]:
         values = [value for value in map(number, record.split()) if value is not None]
         size, spare = divmod(len(values) - len(labels), blocks or 1)
         if labels and size > 0 and not spare and len(values) == len(record.split()):
-            figures = dict(zip(labels, values[-len(labels) :], strict=True))
-            errors = values[size : 2 * size] if "Standard errors" in items else []
-            records[int(replication)] = Saved(tuple(values[:size]), tuple(errors), figures)
+            records[int(replication)] = dict(zip(labels, values[-len(labels) :], strict=True))
     return records
 
 
