@@ -35,12 +35,6 @@ Tell = Callable[[str], None]  # takes a message for the user
 KEPT = "mplus-files"
 
 
-def default_folder(study: Study, analysis: str) -> Path:
-    """Beside the study file, or in the current folder."""
-    name = "results" if analysis == "run" else f"results-{analysis}"
-    return study.path.parent / name if study.path else Path(name)
-
-
 def begin(
     study: Study, analysis: str, out: Path | None, tell: Tell | None = None, listed: bool = True
 ) -> Run:
@@ -51,12 +45,13 @@ def begin(
         raise InputError(
             f"--rows gives the resamples of `run`; `{analysis}` makes its own samples."
         )
-    design_of(study)
+    design_of(study)  # raises if the data cannot be resampled
     require_comparable(study)
     for note in ANALYSES[analysis].check(study):
         if tell:
             tell(f"Note: {note}")
-    folder = ResultsFolder.create(out or default_folder(study, analysis))
+    name = "results" if analysis == "run" else f"results-{analysis}"
+    folder = ResultsFolder.create(out or (study.path.parent if study.path else Path()) / name)
     with folder.lock():  # or we might see another command's report half written
         folder.require_ours(OUTPUTS)
     run = folder.begin(study, analysis, listed)

@@ -10,10 +10,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from mplus_boot.cli.analyses import parametric, power, run, simulate, split
+from mplus_boot.cli.analyses import parametric, power, run, simulate, split, worker
 from mplus_boot.cli.prepare import check, doctor, example, init
 from mplus_boot.cli.results import fit, read, report, status
-from mplus_boot.cli.worker import worker
 from mplus_boot.errors import OUT_OF_MEMORY, InputError, MplusBootError
 from mplus_boot.version import __version__
 

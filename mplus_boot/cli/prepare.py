@@ -91,7 +91,6 @@ def check(
     from mplus_boot.report.fits import comparison_tables
     from mplus_boot.report.render.console import show_blocks
     from mplus_boot.run.progress import progress_bar
-    from mplus_boot.run.rehearsal import rehearse
     from mplus_boot.run.scheduler import Scheduler
     from mplus_boot.study.load import load_study
 
@@ -108,7 +107,7 @@ def check(
             originals = scheduler.fit_originals()
             series = pipeline.series_for(run, originals)
             if planner.engine.name == "mplus":
-                rehearse(planner, series, scheduler.workers, watch)
+                scheduler.try_one_sample(series)
             cost = scheduler.estimate(series)
     show_blocks(
         [

@@ -105,8 +105,8 @@ def report(
     """
     from mplus_boot import pipeline
     from mplus_boot.report.render.terminal import show
-    from mplus_boot.run.storage.changes import change_since
     from mplus_boot.run.storage.folder import ResultsFolder
+    from mplus_boot.run.storage.snapshot import change_since
     from mplus_boot.study.load import revised
 
     run = ResultsFolder.open(folder).latest(analysis)

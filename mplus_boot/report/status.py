@@ -3,7 +3,7 @@
 from mplus_boot.errors import MachineError
 from mplus_boot.report.blocks import Paragraph, Table, filled, numbers, words
 from mplus_boot.report.wording import counted, sentences, status_name, whole
-from mplus_boot.run.cost import duration
+from mplus_boot.run.progress import duration
 from mplus_boot.run.slurm.chain import JobChain
 from mplus_boot.run.slurm.driver import busy_workers
 from mplus_boot.run.status import ModelCounts, RunStatus

@@ -31,7 +31,7 @@ from mplus_boot.engines.nesting import (
     nested_models,
 )
 from mplus_boot.results import Fault, FitResult, penalty
-from mplus_boot.run.cost import UnitCosts
+from mplus_boot.run.progress import UnitCosts
 from mplus_boot.run.series import Series
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.storage.encoding import fit_of

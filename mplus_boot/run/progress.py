@@ -1,18 +1,89 @@
-"""How far a run has come, and a bar that shows it."""
+"""What the remaining fits will cost, judged from those already made, and a progress bar."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from rich import progress as bars
 from rich.console import Console
 
-from mplus_boot.run.cost import duration
+from mplus_boot.run.storage.manifest import FitSet, Manifest
+from mplus_boot.run.storage.store import Store, Usage
 
-WATCH_SECONDS = 0.25  # between two updates
+# Until one has been timed, a harder search is taken to cost as 4000 starts do against 100.
+ESCALATION_FACTOR = 40
+CSV_ROW_BYTES = 270  # what a fit adds to fits.csv
+WATCH_SECONDS = 0.25  # between two updates of the bar
 _FIRST_LINE_SECONDS = 10
 _LINE_SECONDS = 600
+
+
+class Cost(NamedTuple):
+    """The time and disk space of the fits that are known to be due."""
+
+    fits: int
+    seconds: float  # on the clock
+    bytes: int
+    workers: int
+
+    def __str__(self) -> str:
+        if not self.fits:
+            return "No fits are left to make."
+        workers = "one worker" if self.workers == 1 else f"{self.workers} workers"
+        return (
+            f"{self.fits:,} fits to go: roughly {duration(self.seconds)} with {workers} and "
+            f"{max(self.bytes / 1e6, 0.1):,.1f} MB of disk, before any harder searches."
+        )
+
+
+class UnitCosts:
+    """A fit's mean time and size, from its set's stored fits or else its model's at that stage.
+
+    The fit to the original data is the last resort, since it has no warm start.
+    """
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
+        self._store = store
+        self._keys: defaultdict[str, list[list[str]]] = defaultdict(list)
+        for table in reversed(manifest.tables):
+            for model, keys in zip(table.models, table.keys, strict=True):
+                self._keys[model].append(keys)
+
+    def is_timed(self, model: str) -> bool:
+        """Whether the model has been fitted to any sample."""
+        return any(self._store.usage(keys[0]).fits for keys in self._keys[model][:-1])
+
+    def seconds(self, fit_set: FitSet) -> float:
+        """The expected time of one fit; 0 if there is nothing to go by."""
+        if usage := self._usage(fit_set):
+            return usage.seconds / usage.fits
+        below = self._store.usage(fit_set.below) if fit_set.below else Usage()
+        return ESCALATION_FACTOR * below.seconds / max(below.fits, 1)
+
+    def total_seconds(self, due: Mapping[FitSet, int]) -> float:
+        return sum(count * self.seconds(fit_set) for fit_set, count in due.items())
+
+    def cost(self, due: Counter[FitSet], workers: int) -> Cost:
+        usages = ((self._usage(fit_set), count) for fit_set, count in due.items())
+        size = sum(count * usage.size // usage.fits for usage, count in usages if usage)
+        size += CSV_ROW_BYTES * due.total()
+        return Cost(due.total(), self.total_seconds(due) / workers, size, workers)
+
+    def _usage(self, fit_set: FitSet) -> Usage | None:
+        stage = fit_set.stage
+        others = (keys[stage] for keys in self._keys[fit_set.model] if stage < len(keys))
+        usages = map(self._store.usage, [fit_set.key, *others])
+        return next((usage for usage in usages if usage.fits), None)
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are two."""
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{round(seconds / length):,} {unit}"
+    return f"{round(seconds)} seconds" if seconds >= 1.5 else "a second"
 
 
 class Progress(NamedTuple):
@@ -52,6 +123,8 @@ def progress_bar() -> Iterator[Watch]:
 
 
 class _Lines:
+    """Prints progress as lines, with a pause that doubles each time."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
         self._pause = float(_FIRST_LINE_SECONDS)

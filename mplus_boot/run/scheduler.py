@@ -1,25 +1,28 @@
 """Makes the fits that a run still lacks, on this computer."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Self
 
 from threadpoolctl import threadpool_limits
 
+from mplus_boot.digest import digest
+from mplus_boot.engines.base import Engine, Request
 from mplus_boot.errors import MachineError
-from mplus_boot.results import FitResult
-from mplus_boot.run.cost import Cost
+from mplus_boot.results import FitResult, Status
 from mplus_boot.run.planner import Planner
 from mplus_boot.run.pool import WorkerPool, allowed_cores, exit_on_termination
-from mplus_boot.run.progress import WATCH_SECONDS, Progress, Watch
+from mplus_boot.run.progress import WATCH_SECONDS, Cost, Progress, Watch
 from mplus_boot.run.queue import ATTEMPTS, TaskQueue
 from mplus_boot.run.series import Series
-from mplus_boot.run.storage.manifest import FitSet, MachineFault, StageTable
+from mplus_boot.run.storage.manifest import MachineFault, StageTable
 from mplus_boot.run.worker import Event, TaskEnd, Worker
+from mplus_boot.study.model import Model
 
 SAVE_SECONDS = 2.0
+_SAMPLES_TRIED = 20  # at most, to find one that a model can be fitted to
 _SHORT_SECONDS = 3.0  # work this short is over before worker processes would have paid off
 
 
@@ -55,7 +58,7 @@ class Scheduler:
         cores = allowed_cores()
         self.workers = min(planner.run.study.settings.jobs or cores, cores)
         self._planner = planner
-        self._watch = watch
+        self._watch = watch or (lambda progress: None)
         self._on_estimate: Callable[[Cost], None] | None = None
         self._autosave = Autosave(lambda: self._save(self.workers), ATTEMPTS)
         self._shown = time.monotonic()
@@ -77,7 +80,32 @@ class Scheduler:
     def estimate(self, series: Sequence[Series]) -> Cost:
         """What `fit_series` would take. The Python engine is first timed on the pilot."""
         self._fit(self._planner.set_series(series), pilot_only=True)
-        return self._cost(self._queue.first_searches())
+        return self._planner.unit_costs.cost(self._queue.first_searches(), self.workers)
+
+    def try_one_sample(self, series: Sequence[Series]) -> None:
+        """Fit one sample of each model without storing it, to raise whatever would stop the run.
+
+        This is for Mplus, which gets another input for samples than for the original data.
+        """
+        planner, originals = self._planner, self._planner.originals()
+        engine, study = planner.engine, planner.run.study
+        with exit_on_termination(), ThreadPoolExecutor(self.workers) as threads:
+            due = waiting = {
+                threads.submit(_fit_first_usable, engine, study.model(name), each, originals[name])
+                for each in series
+                for name in each.models
+            }
+            try:
+                while waiting:
+                    ended, waiting = wait(waiting, WATCH_SECONDS, FIRST_EXCEPTION)
+                    for future in ended:
+                        future.result()
+                    self._watch(Progress("One resample", len(due) - len(waiting), len(due)))
+            except BaseException:
+                if hasattr(engine, "stop"):
+                    engine.stop()
+                threads.shutdown(cancel_futures=True)
+                raise
 
     def fit_series(
         self, series: Sequence[Series], on_estimate: Callable[[Cost], None] | None = None
@@ -169,9 +197,6 @@ class Scheduler:
         needs_pilot = self._planner.engine.in_process and self._queue.pilot
         return self._planner.manifest.series is not None and not needs_pilot
 
-    def _cost(self, due: Counter[FitSet]) -> Cost:
-        return self._planner.unit_costs.cost(due, self.workers)
-
     def _record(self, event: Event) -> None:
         if isinstance(event, TaskEnd):
             self._queue.finish(event)
@@ -189,16 +214,23 @@ class Scheduler:
 
     def _show(self) -> None:
         self._shown = time.monotonic()
-        if self._on_estimate and self._is_timed() and (first := self._queue.first_searches()):
-            self._on_estimate(self._cost(first))
+        planner, queue, is_timed = self._planner, self._queue, self._is_timed()
+        if self._on_estimate and is_timed and (first := queue.first_searches()):
+            self._on_estimate(planner.unit_costs.cost(first, self.workers))
             self._on_estimate = None
-        if self._watch:
-            phase = "Original data" if self._planner.manifest.series is None else "Samples"
-            cost, done = self._cost(+self._queue.due), self._queue.done
-            left = cost.seconds if self._is_timed() else None
-            self._watch(
-                Progress("Timing" if self._pilot_only else phase, done, done + cost.fits, left)
-            )
+        samples = "Timing" if self._pilot_only else "Samples"
+        phase = "Original data" if planner.manifest.series is None else samples
+        left = planner.unit_costs.total_seconds(+queue.due) / self.workers if is_timed else None
+        self._watch(Progress(phase, queue.done, queue.done + queue.due.total(), left))
+
+
+def _fit_first_usable(engine: Engine, model: Model, series: Series, original: FitResult) -> None:
+    """Fit the first sample that the model can use, even if the study asks for no samples yet."""
+    for number in range(1, min(series.count or 1, _SAMPLES_TRIED) + 1):
+        request = Request(series.source.sample(number), digest(model.key, series.source.key))
+        (fit,) = engine.fit(model, [request], 0, original)
+        if fit.status not in (Status.LOST_CATEGORY, Status.UNUSABLE_SAMPLE):
+            return
 
 
 def _describe(faults: Sequence[MachineFault]) -> str:

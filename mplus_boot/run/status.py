@@ -2,26 +2,26 @@
 
 import socket
 import time
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 
 import psutil
 
 from mplus_boot.results import Status
-from mplus_boot.run.cost import UnitCosts
+from mplus_boot.run.progress import UnitCosts
 from mplus_boot.run.storage.folder import Run
 from mplus_boot.run.storage.manifest import MachineFault, Manifest, merged
 
 _SILENT_SECONDS = 600  # after which a process on another computer counts as gone
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelCounts:
     """How many of one model's fits are done, and how many due."""
 
-    done: int
-    due: int
-    failures: Counter[Status]  # among those done
+    done: int = 0
+    due: int = 0
+    failures: Counter[Status] = field(default_factory=Counter)  # among those done
 
 
 class RunStatus:
@@ -68,22 +68,19 @@ class RunStatus:
         return sum(len(table.complete(self._store, self.run.key)) for table in self._series)
 
     def models(self) -> dict[str, ModelCounts]:
-        statuses: dict[str, Counter[str | None]] = {}  # None: due
+        models: defaultdict[str, ModelCounts] = defaultdict(ModelCounts)
         for table in self._tables:
             for column, (model, keys) in enumerate(zip(table.models, table.keys, strict=True)):
-                at = zip(table.numbers, table.stages[:, column].tolist(), strict=True)
-                found = (self._status(keys[stage], number) for number, stage in at)
-                statuses.setdefault(model, Counter()).update(found)
-        return {model: _model_counts(counts) for model, counts in statuses.items()}
-
-    def _status(self, key: str, number: int) -> str | None:
-        stored = number in self._store.samples(key)
-        return self._store.head(key, number)["status"] if stored else None
-
-
-def _model_counts(counts: Counter[str | None]) -> ModelCounts:
-    failed = {Status(s): n for s, n in counts.items() if s is not None and s != Status.PROPER}
-    return ModelCounts(counts.total() - counts[None], counts[None], Counter(failed))
+                counts, stages = models[model], table.stages[:, column].tolist()
+                for number, stage in zip(table.numbers, stages, strict=True):
+                    if number not in self._store.samples(keys[stage]):
+                        counts.due += 1
+                        continue
+                    counts.done += 1
+                    status = Status(self._store.head(keys[stage], number)["status"])
+                    if status is not Status.PROPER:
+                        counts.failures[status] += 1
+        return dict(models)
 
 
 def _owner_is_alive(manifest: Manifest) -> bool:

@@ -11,9 +11,9 @@ from pandas.testing import assert_frame_equal
 
 from mplus_boot.errors import InputError, MachineError
 from mplus_boot.results import FitResult, Status
-from mplus_boot.run.cost import CSV_ROW_BYTES
 from mplus_boot.run.planner import gaps
 from mplus_boot.run.pool import allowed_cores
+from mplus_boot.run.progress import CSV_ROW_BYTES
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.storage.folder import ResultsFolder

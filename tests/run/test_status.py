@@ -4,8 +4,7 @@ from typer.testing import CliRunner
 from mplus_boot.cli.app import app
 from mplus_boot.cli.options import tell
 from mplus_boot.errors import MachineError
-from mplus_boot.run.cost import duration
-from mplus_boot.run.progress import Progress, progress_bar
+from mplus_boot.run.progress import Progress, duration, progress_bar
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.storage.folder import ResultsFolder
 from tests.run.fake_engine import FakeEngine

@@ -16,7 +16,7 @@ _UNANSWERED = 20  # looks at the queue in a row, after which Slurm counts as dow
 
 
 def run_on_slurm(run: Run, wait: bool, watch: Watch | None = None) -> bool:
-    """Submit what the run lacks, unless that is in hand, and say whether it is finished."""
+    """Submit what the run lacks, unless a job will do so, and say whether it is finished."""
     chain = JobChain(run)
     if chain.has_ended(RunStatus(run)):
         return True
@@ -53,19 +53,14 @@ def _wait(chain: JobChain, watch: Watch | None) -> None:
             continue
         status = RunStatus(chain.run)
         if watch:
-            watch(_progress(status, queue))
+            running, workers = sum(job.state == "RUNNING" for job in queue), busy_workers(queue)
+            phase = f"{status.phase} ({running} of {len(queue)} jobs running)"
+            left = status.seconds / workers if workers else None
+            watch(Progress(phase, status.done, status.done + status.due, left))
         if chain.has_ended(status) and not chain.is_planned(queue):
             return
         if not queue:
             _resubmit(chain)
-
-
-def _progress(status: RunStatus, queue: Sequence[QueuedJob]) -> Progress:
-    running = sum(job.state == "RUNNING" for job in queue)
-    phase = f"{status.phase} ({running} of {len(queue)} jobs running)"
-    workers = busy_workers(queue)
-    left = status.seconds / workers if workers else None
-    return Progress(phase, status.done, status.done + status.due, left)
 
 
 def _resubmit(chain: JobChain) -> None:

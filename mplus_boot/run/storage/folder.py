@@ -169,18 +169,16 @@ class Run:
         return collect(self._manifest(), self.folder.store, self.key)
 
     def _manifest(self) -> Manifest:
-        manifests = self.manifests()
-        self.folder.store.refresh()  # after the manifests, so that it holds all that they name
+        manifests, store = self.manifests(), self.folder.store
+        store.refresh()  # after reading the manifests, so that it holds all that they name
         manifest = merged(manifests) if manifests else None
-        if manifest is None or manifest.series is None or not self._has_originals(manifest):
-            raise MachineError(
-                f"the run in {self.folder.path} has not got past the original data, "
-                "so there is nothing to report yet."
-            )
-        return manifest
-
-    def _has_originals(self, manifest: Manifest) -> bool:
-        return all(table.complete(self.folder.store, self.key) for table in manifest.originals)
+        has_originals = manifest and all(t.complete(store, self.key) for t in manifest.originals)
+        if manifest and has_originals and manifest.series is not None:
+            return manifest
+        raise MachineError(
+            f"the run in {self.folder.path} has not got past the original data, "
+            "so there is nothing to report yet."
+        )
 
     @cached_property
     def _snapshot(self) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A manifest lists the stored fits of a run, so that the run can be read without its engine."""
 
 import base64
-import itertools
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -128,8 +127,9 @@ class Manifest:
 
     def original_keys(self) -> dict[str, str]:
         """The key of each model's fit to the original data, at its present stage."""
-        pairs = (zip(table.models, table.keys_of(0), strict=True) for table in self.originals)
-        keys = dict(itertools.chain(*pairs))
+        keys: dict[str, str] = {}
+        for table in self.originals:
+            keys.update(zip(table.models, table.keys_of(0), strict=True))
         return {name: keys[name] for name in self.models or keys}
 
     def original_fits(self, store: Store) -> dict[str, FitResult]:
