@@ -5,7 +5,7 @@ from contextlib import suppress
 from mplus_boot.errors import InputError
 from mplus_boot.run.slurm.chain import JobChain
 from mplus_boot.run.status import RunStatus
-from mplus_boot.run.storage.folder import ResultsFolder
+from mplus_boot.run.storage.folder import ResultsFolder, Run
 from mplus_boot.run.storage.snapshot import Copies
 
 
@@ -21,9 +21,7 @@ def needed_copies(folder: ResultsFolder) -> Copies | None:
     others = {path.name for path in folder.data.glob("*.npz")} - _joined(current).files
     for run in folder.every_run() if others else ():
         with suppress(InputError):  # nobody can work on a run without its snapshot
-            if others & run.copies.files and (
-                RunStatus(run).workers or JobChain(run).may_have_jobs()
-            ):
+            if run.copies.files & others and _is_under_way(run):
                 current.append(run.copies)
     return _joined(current)
 
@@ -34,6 +32,10 @@ def remove_other_arrays(folder: ResultsFolder, needed: Copies) -> None:
         if path.name not in needed.files:
             with suppress(OSError):  # the next command tries again
                 path.unlink()
+
+
+def _is_under_way(run: Run) -> bool:
+    return RunStatus(run).workers > 0 or JobChain(run).may_have_jobs()
 
 
 def _joined(copies: list[Copies]) -> Copies:

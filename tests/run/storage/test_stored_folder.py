@@ -21,7 +21,7 @@ from mplus_boot.version import __version__
 from tests.run.fakes import small_study
 from tests.stand_in import use
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIXTURES = Path(__file__).parents[3] / "fixtures"
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))

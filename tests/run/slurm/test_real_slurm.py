@@ -19,7 +19,7 @@ from mplus_boot.run.slurm.driver import run_on_slurm
 from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage.folder import ResultsFolder
 from tests.run.fakes import small_study, write_inputs
-from tests.run.local_slurm import ARRAY_LIMIT, cancel_all, local_slurm, slurm
+from tests.run.slurm.local_slurm import ARRAY_LIMIT, cancel_all, local_slurm, slurm
 from tests.stand_in import use
 
 

@@ -10,14 +10,14 @@ import pytest
 from mplus_boot import pipeline
 from mplus_boot.api import analyse
 from mplus_boot.errors import MachineError
-from mplus_boot.run.storage import lock
+from mplus_boot.run.storage import disk
 from mplus_boot.run.storage.folder import STORE, ResultsFolder
 from tests.run.commands import THREE, outputs
 from tests.run.fakes import small_study, write_inputs
 
 FIRST = "run a.inp b.inp --samples 4"
 LOG = Path("results", STORE, "published.txt")
-FIXTURE = Path(__file__).parents[2] / "fixtures" / "results-format-1"
+FIXTURE = Path(__file__).parents[3] / "fixtures" / "results-format-1"
 
 
 def kept():
@@ -216,7 +216,7 @@ def test_the_lock_admits_one_at_a_time(tmp_path):
 
     def work():
         for _ in range(5):
-            with lock.locked(tmp_path / "lock"):
+            with disk.locked(tmp_path / "lock"):
                 inside.append(1)
                 threading.Event().wait(0.005)
                 seen.append(len(inside))
@@ -230,7 +230,7 @@ def test_the_lock_admits_one_at_a_time(tmp_path):
 
 
 def test_the_lock_of_a_killed_process_is_taken_over(cli, monkeypatch):
-    monkeypatch.setattr(lock, "_ABANDONED_SECONDS", 0.1)
+    monkeypatch.setattr(disk, "_ABANDONED_SECONDS", 0.1)
     abandoned = ResultsFolder.create(Path("results")).home / "lock"
     abandoned.write_text("killed")
     cli(FIRST)
