@@ -11,11 +11,9 @@ from mplus_boot.engines.choose import announce, choose_engine
 from mplus_boot.engines.mplus.saved_runs import make_all_private, remove_other_data
 from mplus_boot.errors import InputError, RefusedError, suggestion
 from mplus_boot.files import make_private
-from mplus_boot.report.extras import notes_on_extras
-from mplus_boot.report.files.earlier import mark_as_announced, where_kept
 from mplus_boot.report.files.inputs import withdraw_stale_inputs
-from mplus_boot.report.files.outputs import OUTPUTS
-from mplus_boot.report.new_criteria import notes_on_new_criteria
+from mplus_boot.report.files.write import OUTPUTS, mark_as_announced, where_kept, write_results
+from mplus_boot.report.notes import notes_on_extras, notes_on_new_criteria
 from mplus_boot.results import FitResult
 from mplus_boot.run.planner import Planner
 from mplus_boot.run.progress import Watch
@@ -136,8 +134,6 @@ def summarise(run: Run, study: Study | None = None) -> Findings:
 
 def write_report(run: Run, study: Study | None = None, tell: Tell | None = None) -> Findings:
     """Write the outputs. Without `tell`, the next command says where an earlier report went."""
-    from mplus_boot.report.files.write import write_results  # slow, and `fit` needs none of it
-
     findings = summarise(run, study)
     write_results(findings, run.folder)
     tidy_copies(run.folder)

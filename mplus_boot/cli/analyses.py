@@ -169,31 +169,32 @@ def simulate(
     """Show how selecting a regression model inflates Type I errors, and what splitting costs."""
     from pydantic import ValidationError
 
-    from mplus_boot.analyses import type_one_error
+    from mplus_boot.analyses import regression_study
     from mplus_boot.report.figures.style import render
-    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.regression_study import error_figure, error_tables
     from mplus_boot.report.render.spreadsheet import csv_bytes
-    from mplus_boot.report.type_one_error import error_figure, error_tables
+    from mplus_boot.report.render.terminal import show_blocks
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.storage.folder import ResultsFolder
     from mplus_boot.study.file.yaml_file import explain
+    from mplus_boot.summaries.tables import ErrorRates
 
     settings = given(r2=r2, sizes=sizes, models=models, criteria=criteria)
     settings |= given(replications=replications, alpha=alpha, seed=seed)
     try:
-        study = type_one_error.RegressionStudy.model_validate(settings)
+        study = regression_study.RegressionStudy.model_validate(settings)
     except ValidationError as error:
         raise InputError(explain(error)[0]) from None
 
     folder = ResultsFolder.create(out)
     folder.require_ours([TABLE, FIGURE])
     with progress_bar() as watch:
-        table = type_one_error.simulate(study, watch)
+        rows = regression_study.simulate(study, watch)
     with folder.publish(TABLE) as file:
-        file.writelines(csv_bytes([table]))
+        file.writelines(csv_bytes([ErrorRates.frame(rows)]))
     with folder.publish(FIGURE) as file:
-        file.write(render(lambda: error_figure(table, study.alpha)).png)
-    show_blocks(error_tables(table))
+        file.write(render(lambda: error_figure(rows, study.alpha)).png)
+    show_blocks(error_tables(rows))
     options.tell(f"Wrote {out / TABLE} and {out / FIGURE}.")
 
 

@@ -89,7 +89,7 @@ def check(
     from mplus_boot.report.blocks import Paragraph
     from mplus_boot.report.files.inputs import write_inputs
     from mplus_boot.report.fits import comparison_tables
-    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.render.terminal import show_blocks
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.scheduler import Scheduler
     from mplus_boot.study.load import load_study

@@ -20,7 +20,7 @@ def fit(
     """Fit one model to the original data."""
     from mplus_boot.pipeline import fit_originals
     from mplus_boot.report.fits import fit_blocks
-    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.render.terminal import show_blocks
     from mplus_boot.study.load import load_study
 
     settings = options.given(engine=engine, mplus=mplus, effort=effort)
@@ -49,7 +49,7 @@ def read(
 
     from mplus_boot.report.blocks import Paragraph
     from mplus_boot.report.fits import comparison_tables
-    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.render.terminal import show_blocks
 
     warnings = []
     if not comparable(entries):
@@ -71,8 +71,8 @@ def status(
     results: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
 ) -> None:
     """Show a run's progress, its failures so far and the time left."""
-    from mplus_boot.report.files.earlier import where_kept
-    from mplus_boot.report.render.console import show_blocks
+    from mplus_boot.report.files.write import where_kept
+    from mplus_boot.report.render.terminal import show_blocks
     from mplus_boot.report.status import status_blocks
     from mplus_boot.run.storage.folder import ResultsFolder
 

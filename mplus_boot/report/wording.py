@@ -63,9 +63,9 @@ def percent(value: float) -> str:
     return "over 99%" if 0.99 < value < 1 else f"{math.floor(100 * value + _HALF)}%"
 
 
-def level(alpha: float) -> str:
-    """A significance level with just the digits that it has: `.05`."""
-    return f"{alpha:g}".removeprefix("0")
+def as_given(value: float) -> str:
+    """A setting such as alpha, with just the digits that it has: `.05`."""
+    return f"{value:g}".removeprefix("0")
 
 
 def interval(low: float | None, high: float | None) -> str:
@@ -78,9 +78,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def listed(items: Sequence[str], most: int = 6, conjunction: str = "and") -> str:
+def listed(items: Sequence[str], most: int | None = 6, conjunction: str = "and") -> str:
     """`a`, `a and b`, `a, b and c`, and past `most` items `a, b and 7 others`."""
-    if len(items) > most:
+    if most and len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} others"]
     if len(items) < 2:
         return "".join(items)

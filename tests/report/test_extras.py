@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from mplus_boot.api import open_results
 from mplus_boot.cli.app import app
-from mplus_boot.report.extras import notes_on_extras
+from mplus_boot.report.notes import notes_on_extras
 from mplus_boot.study.examples import EXAMPLES
 from mplus_boot.study.load import load_study
 from tests.engines.mplus.studies import REGRESSION, SMALLER, write_model

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from mplus_boot.report.new_criteria import notes_on_new_criteria
+from mplus_boot.report.notes import notes_on_new_criteria
 from mplus_boot.run.series import Fits
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study

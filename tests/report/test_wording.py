@@ -18,7 +18,7 @@ from mplus_boot.report.files.privacy import without_folders
         (wording.p_value, 0.0009, "<.001"),
         (wording.p_value, 0.04, ".040"),
         (wording.percent, 0.004, "under 1%"),
-        (wording.level, 0.005, ".005"),
+        (wording.as_given, 0.005, ".005"),
     ],
 )
 def test_numbers(function, value, expected):

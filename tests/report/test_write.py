@@ -15,8 +15,7 @@ from docx.oxml.ns import qn
 
 from mplus_boot.errors import InputError
 from mplus_boot.report.blocks import Paragraph, Plot, Reference, Table
-from mplus_boot.report.files.outputs import OUTPUTS
-from mplus_boot.report.files.write import write_results
+from mplus_boot.report.files.write import OUTPUTS, write_results
 from mplus_boot.report.render import typeset
 from mplus_boot.report.render.spreadsheet import csv_bytes
 from mplus_boot.run.storage.folder import ResultsFolder

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, chi2
 
 from mplus_boot.study.settings import SelectionRule
 from mplus_boot.summaries import selection
-from mplus_boot.summaries.adjustment import SPREAD, adjusted_criterion
+from mplus_boot.summaries.adjustment import adjusted_criterion
 from mplus_boot.summaries.fitting import convergence, failures
 from mplus_boot.summaries.panel import Panel
 from mplus_boot.summaries.rules import equivalent_pairs
@@ -112,16 +112,31 @@ def test_intervals_are_wilsons(total, share):
     assert (low, high) == pytest.approx(binomtest(count, total).proportion_ci(method="wilson"))
 
 
-def test_adjusted_criteria_are_centred_on_the_original_differences():
-    logliks = np.random.default_rng(3).normal(-200, 3, (200, 3)) + np.array([0, 2, 6])
-    bics = -2 * logliks + np.array([3, 4, 6]) * math.log(100)
-    mean = bics.mean(axis=0)
-    a, b = 400 + 3 * math.log(100), 398 + 4 * math.log(100)
-    c = a + mean[2] - mean[0] + 6 - 3  # its original fit is improper
-    winners = (np.array([a, b, c]) + SPREAD * (bics - mean)).argmin(axis=1)
-    original = panel([[-200, -199, -190]], SIZES, {(0, "c")})
-    adjusted = rates(panel(logliks, SIZES), original=original)["rate_adjusted"]
-    assert adjusted.tolist() == pytest.approx(np.bincount(winners, minlength=4) / 200)
+def test_adjusting_brings_the_mean_rate_nearer_to_that_in_new_data():
+    """A mean of 0 against a free mean, in standard normal data whose mean is 0."""
+    rng, sizes = np.random.default_rng(3), {"true": 0, "larger": 1}
+
+    def fits(samples):
+        return panel([[-100, -100 + 50 * mean**2] for mean in samples.mean(axis=1)], sizes)
+
+    found = []
+    for data in rng.standard_normal((150, 1, 100)):
+        resamples = fits(rng.choice(data[0], (60, 100)))
+        table = rates(resamples, SelectionRule(lowest="aic"), fits(data))
+        found.append(table.loc["true", ["rate", "rate_adjusted"]].tolist())
+    plain, adjusted = np.mean(found, axis=0)
+    # AIC keeps the true model where chi-square(1) < 2. In resamples the statistic is doubled.
+    assert plain == pytest.approx(chi2.cdf(1, 1), abs=0.04)
+    assert adjusted == pytest.approx(chi2.cdf(2, 1), abs=0.06)
+
+
+def test_without_a_proper_original_fit_a_model_loses_one_point_for_each_extra_parameter():
+    logliks = np.random.default_rng(3).normal(-200, 3, (200, 3))
+    original, resamples = panel([[-200, -199, -190]], SIZES, {(0, "c")}), panel(logliks, SIZES)
+    before = resamples.criterion("bic").mean(axis=0)
+    after = adjusted_criterion(original, resamples, "bic").mean(axis=0)
+    assert after[1] - after[0] == pytest.approx(math.log(100) - 2)  # as in the original data
+    assert after[2] - after[0] == pytest.approx(before[2] - before[0] + 3)
 
 
 @pytest.mark.parametrize("hopeless", ["a", "c"])

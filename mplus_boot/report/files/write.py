@@ -1,26 +1,38 @@
-"""Put an analysis's tables, figures and reports in its results folder."""
+"""Put an analysis's tables, figures and reports in its results folder.
 
-from collections.abc import Iterable, Iterator
+A report that a new one is about to replace is kept, unless the new one extends it.
+"""
+
+import filecmp
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Plot
-from mplus_boot.report.figures.style import render
-from mplus_boot.report.files.contents import contents_of
-from mplus_boot.report.files.earlier import keep_present_report
-from mplus_boot.report.files.outputs import HTML, OUTPUTS, WORD, figure_files, table_file
-from mplus_boot.report.outline import build_report
+from mplus_boot.report.files.contents import contents_of, extends
 from mplus_boot.report.parameters import renamed
-from mplus_boot.report.render.html import html_bytes
 from mplus_boot.report.render.spreadsheet import csv_bytes
-from mplus_boot.report.render.word import word_bytes
 from mplus_boot.results import Parameter
+from mplus_boot.run.storage.disk import cannot_write, patiently, seal
 from mplus_boot.run.storage.folder import ResultsFolder
-from mplus_boot.run.storage.published import ReportNote
+from mplus_boot.run.storage.published import OutputFolder, ReportNote
 from mplus_boot.study.study import Study
+from mplus_boot.summaries.tables import TABLES, SampleEstimate
+
+FIGURES = ("rates", "gaps", "stability", "classes", "differences", "power")
+HTML, WORD = "report.html", "report.docx"
+EARLIER = "earlier-reports"  # the folder for reports that a later one would have overwritten
+OUTPUTS = (
+    *(HTML, WORD),
+    *(f"{row_type.stem}.csv" for row_types in TABLES.values() for row_type in row_types),
+    *(f"figures/{name}.{ending}" for name in FIGURES for ending in ("png", "pdf")),
+)
 
 
 def write_results(findings: Findings, folder: ResultsFolder) -> list[Path]:
@@ -31,7 +43,7 @@ def write_results(findings: Findings, folder: ResultsFolder) -> list[Path]:
         folder.require_ours(files)
         last = folder.report_note()
         unannounced = list(last.unannounced) if last else []
-        if (kept := keep_present_report(folder, contents)) and kept not in unannounced:
+        if (kept := _keep_present_report(folder, contents)) and kept not in unannounced:
             unannounced.append(kept)
         for name in OUTPUTS:  # first, since a full disk or an open file can stop us at any of them
             folder.withdraw(name)
@@ -54,9 +66,8 @@ def with_named_parameters(frames: Iterable[pd.DataFrame], study: Study) -> Itera
         return str(renamed(parameter, shown))
 
     for frame in frames:
-        yield (
-            frame.assign(parameter=frame["parameter"].map(text)) if "parameter" in frame else frame
-        )
+        has_parameters = "parameter" in frame
+        yield frame.assign(parameter=frame["parameter"].map(text)) if has_parameters else frame
 
 
 def _tables(findings: Findings) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -66,16 +77,86 @@ def _tables(findings: Findings) -> Iterator[tuple[str, Iterable[bytes]]]:
         for stem, table in findings.tables.items()
     }
     if findings.study.settings.estimates:
-        tables["estimates"] = findings.estimates()
+        tables[SampleEstimate.stem] = findings.estimates()
     for stem, frames in tables.items():
-        yield table_file(stem), csv_bytes(with_named_parameters(frames, findings.study))
+        yield f"{stem}.csv", csv_bytes(with_named_parameters(frames, findings.study))
 
 
 def _reports(findings: Findings) -> Iterator[tuple[str, Iterable[bytes]]]:
+    # Loading matplotlib and python-docx takes a second, which commands without a report are spared.
+    from mplus_boot.report.figures.style import render
+    from mplus_boot.report.outline import build_report
+    from mplus_boot.report.render.html import html_bytes
+    from mplus_boot.report.render.word import word_bytes
+
     report = build_report(findings)
     blocks = (block for section in report.sections for block in section.blocks)
     pictures = {block.name: render(block.draw) for block in blocks if isinstance(block, Plot)}
     for name, picture in pictures.items():
-        yield from zip(figure_files(name), ([picture.png], [picture.pdf]), strict=True)
+        yield f"figures/{name}.png", [picture.png]
+        yield f"figures/{name}.pdf", [picture.pdf]
     yield HTML, [html_bytes(report, pictures)]
     yield WORD, [word_bytes(report, pictures)]
+
+
+def _keep_present_report(folder: OutputFolder, new_contents: Mapping[str, int]) -> str | None:
+    """Copy the folder's report and tables if need be, and return the name of their folder."""
+    names = folder.ours(OUTPUTS)
+    note = _note_on(folder, names)
+    if not names or (note and extends(new_contents, note.contents)):
+        return None
+    try:
+        copies = (path for path in sorted((folder.path / EARLIER).glob("*")) if path.is_dir())
+        same = next((path for path in copies if _holds(path, folder, names)), None)
+        return (same or _copy(folder, names, note)).name
+    except OSError as error:
+        raise cannot_write(folder.path / EARLIER, error) from error
+
+
+def where_kept(folder: OutputFolder) -> list[str]:
+    """A line for each report that has been kept since the user was last told."""
+    note = folder.report_note()
+    return [
+        f"The earlier report and its tables are kept in {folder.path / EARLIER / name}."
+        for name in (note.unannounced if note else ())
+    ]
+
+
+def mark_as_announced(folder: OutputFolder) -> None:
+    with folder.lock():
+        if (note := folder.report_note()) and note.unannounced:
+            folder.note_report(note._replace(unannounced=()))
+
+
+def _note_on(folder: OutputFolder, names: Sequence[str]) -> ReportNote | None:
+    """The store's note, unless these are the files of another report than it describes."""
+    note = folder.report_note()
+    if note is None or note.fingerprints is None:
+        return note
+    return note if set(map(folder.fingerprint, names)) <= set(note.fingerprints) else None
+
+
+def _holds(copy: Path, folder: OutputFolder, names: Sequence[str]) -> bool:
+    """Whether this is a copy of the same report. Two Word files of it differ in their dates."""
+    compared = [name for name in names if name != WORD or HTML not in names]
+    same, _, _ = filecmp.cmpfiles(folder.path, copy, compared, shallow=False)
+    return same == compared and all((copy / name).is_file() for name in names)
+
+
+def _copy(folder: OutputFolder, names: Sequence[str], note: ReportNote | None) -> Path:
+    """The new folder appears whole or not at all."""
+    draft = folder.home / "earlier-report"
+    shutil.rmtree(draft, ignore_errors=True)
+    for name in names:
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        with (folder.path / name).open("rb") as source, (draft / name).open("wb") as file:
+            shutil.copyfileobj(source, file)
+            seal(file)
+        shutil.copystat(folder.path / name, draft / name)
+    written = time.localtime((folder.path / names[0]).stat().st_mtime)
+    stem = time.strftime("%Y-%m-%d-%H%M", written) + (f"-{note.analysis}" if note else "")
+    paths = (folder.path / EARLIER / (f"{stem}-{n}" if n > 1 else stem) for n in count(1))
+    target = next(path for path in paths if not path.exists())
+    target.parent.mkdir(exist_ok=True)
+    patiently(lambda: draft.rename(target))
+    return target

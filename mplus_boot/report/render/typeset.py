@@ -44,7 +44,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Panel:
+class TablePart:
     """As many of a table's columns as fit across a page, with their widths in points."""
 
     columns: Sequence[Column]
@@ -89,7 +89,7 @@ def numbered(report: Report) -> Iterator[tuple[str, list[tuple[str, Block]]]]:
         yield section.heading, [(label(block), block) for block in section.blocks]
 
 
-def panels(table: Table) -> list[Panel]:
+def panels(table: Table) -> list[TablePart]:
     """The table in parts that fit the page. Words wrap; numbers never do."""
     full = {id(column): _width(column) for column in table.columns}
     least = {
@@ -102,7 +102,7 @@ def panels(table: Table) -> list[Panel]:
         for column in run:
             least[id(column)] += shortfall / len(run)
     return [
-        Panel(columns, _spread([least[id(c)] for c in columns], [full[id(c)] for c in columns]))
+        TablePart(columns, _spread([least[id(c)] for c in columns], [full[id(c)] for c in columns]))
         for columns in table.panels(lambda column: least[id(column)], TEXT_WIDTH)
     ]
 

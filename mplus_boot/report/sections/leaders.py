@@ -12,7 +12,7 @@ from mplus_boot.report.figures.classes import draw_profiles
 from mplus_boot.report.parameters import NOTATION, block_name, renamed, row_name
 from mplus_boot.report.profiles import Profile, class_profiles
 from mplus_boot.report.sections.run import RIVAL
-from mplus_boot.report.wording import decimal, level, proportion, rate
+from mplus_boot.report.wording import as_given, decimal, proportion, rate
 from mplus_boot.results import FitResult, Op, Parameter
 from mplus_boot.summaries.rules import rules_of
 
@@ -117,7 +117,7 @@ def _tables(findings: Findings, fits: Mapping[str, FitResult]) -> list[Table]:
     if len(fits) > 1 and any(parameter.op is Op.BY for parameter in shown):
         note += " Factors with the same name may be scaled differently in different models."
     tested = "loadings, effects, covariances and factor means"
-    best = f"{tested} that differ from 0 at p < {level(alpha)}."
+    best = f"{tested} that differ from 0 at p < {as_given(alpha)}."
     several = len({parameter.block for parameter in shown}) > 1
     bands = [block_name(parameter.block) for parameter in shown] if several else []
     title = "Estimates of the leading models" if len(fits) > 1 else "Estimates"

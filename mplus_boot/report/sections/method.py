@@ -5,7 +5,7 @@ from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Paragraph, Section
 from mplus_boot.report.references import cited_in
 from mplus_boot.report.sections.original import rule_in_words
-from mplus_boot.report.wording import counted, known, level, listed, sentences, whole
+from mplus_boot.report.wording import as_given, counted, known, listed, sentences, whole
 from mplus_boot.results import CRITERIA
 from mplus_boot.samples.design import design_of
 from mplus_boot.summaries import tables
@@ -60,7 +60,7 @@ def _selection(findings: Findings) -> str:
         )
         if findings.engine == "mplus" and settings.batch:
             text += f" {_BATCHES}"
-    compared = f"Models were compared by {listed(ways, most=len(ways))}"
+    compared = f"Models were compared by {listed(ways, most=None)}"
     if len(findings.originals) > 1:
         text += f" {compared}, and only a proper fit could be selected."
     return text
@@ -107,7 +107,7 @@ def _parametric(findings: Findings) -> str:
             f"In a parametric bootstrap (see Wagenmakers et al., 2004), we simulated {samples} "
             "from each contender with a proper fit, and refitted the contenders to each. A model "
             "was retained unless its observed criterion differences from its rivals were extreme "
-            f"among those simulated from it, at the {level(settings.alpha)} level over all its "
+            f"among those simulated from it, at the {as_given(settings.alpha)} level over all its "
             "rivals together. The comparison was two-sided, except for nested pairs."
         )
     source = " (McLachlan, 1987)" if "classes" in kinds else ""
@@ -135,7 +135,7 @@ def _power(findings: Findings) -> str:
     return (
         f"Taking {population.model} with {values} as the population, we simulated "
         f"{_each([row.samples for row in found])} at {each}N = "
-        f"{listed(sizes, most=len(sizes))}, and repeated the comparison in each (Lubke & "
+        f"{listed(sizes, most=None)}, and repeated the comparison in each (Lubke & "
         "Campbell, 2016). The resulting rates are best-case figures, and their 95% Wilson "
         "intervals reflect Monte Carlo error only."
     )
@@ -156,7 +156,7 @@ def _tests(findings: Findings) -> str:
     tests = findings.rows(tables.RejectionRate) + findings.rows(tables.PairTest)
     robust = any(findings.originals[row.full].scaling_factor for row in tests)
     scaling = ", scaled under MLR (Satorra & Bentler, 2001)" if robust else ""
-    alpha = level(findings.study.settings.alpha)
+    alpha = as_given(findings.study.settings.alpha)
     text = f"Nested models were compared by likelihood-ratio tests at the {alpha} level{scaling}."
     return text if tests else ""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Cell, Column, Section, Table, filled, numbers, words
 from mplus_boot.report.sections.run import MONTE_CARLO
-from mplus_boot.report.wording import decimal, interval, level, p_value, rate, sentences, whole
+from mplus_boot.report.wording import as_given, decimal, interval, p_value, rate, sentences, whole
 from mplus_boot.summaries.tables import RejectionRate
 
 SCALED = "Scaled difference test, with each sample's own MLR scaling factors."
@@ -43,7 +43,7 @@ def negatives_left_out(found: Sequence[RejectionRate]) -> str:
 
 def _note(findings: Findings, found: Sequence[RejectionRate]) -> str:
     return sentences(
-        f"Rejected = share with p < {level(findings.study.settings.alpha)}. Resamples in which "
+        f"Rejected = share with p < {as_given(findings.study.settings.alpha)}. Resamples in which "
         "either fit is not proper are left out.",
         negatives_left_out(found),
         MONTE_CARLO,

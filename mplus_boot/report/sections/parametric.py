@@ -9,12 +9,12 @@ from mplus_boot.report.blocks import Block, Cell, Plot, Section, Table, filled, 
 from mplus_boot.report.figures.differences import draw_differences
 from mplus_boot.report.sections.original import original_finding
 from mplus_boot.report.wording import (
+    as_given,
     capitalised,
     counted,
     criterion_name,
     decimal,
     known,
-    level,
     model_name,
     model_names,
     p_equals,
@@ -82,7 +82,7 @@ def _judgement(found: Sequence[ModelVerdict], alpha: float) -> str:
         return ""
     return (
         "The observed differences between the models were compared with those in data "
-        f"simulated from each model. At the {level(alpha)} level, {_outcome(found)}."
+        f"simulated from each model. At the {as_given(alpha)} level, {_outcome(found)}."
     )
 
 
@@ -192,8 +192,8 @@ def _verdict_tables(findings: Findings, criterion: str) -> list[Table]:
         words("Remark", [capitalised(row.reason) for row in found]),
     ]
     note = (
-        f"A model is contradicted if p is at most {level(findings.study.settings.alpha)}, over all "
-        f"its differences in {criterion_name(criterion)} together; every information criterion "
+        f"A model is contradicted if p is at most {as_given(findings.study.settings.alpha)}, over "
+        f"all its differences in {criterion_name(criterion)} together; every information criterion "
         "gives the same verdicts. Retained = not contradicted. Failed fits, of any model to the "
         "samples simulated from this one, are left out."
     )

@@ -10,10 +10,10 @@ from mplus_boot.report.sections import run
 from mplus_boot.report.sections.nested import negatives_left_out
 from mplus_boot.report.sections.original import original_finding, rule_in_words
 from mplus_boot.report.wording import (
+    as_given,
     criterion_name,
     interval,
     known,
-    level,
     listed,
     model_name,
     model_names,
@@ -47,7 +47,7 @@ def power_finding(findings: Findings) -> list[str]:
         rule = rule_in_words(findings, criterion)
         agreeing.setdefault(describe(findings, criterion), []).append(rule)
     each = [f"Under {listed(rules)}, {outcome}." for outcome, rules in agreeing.items()]
-    opening = f"Data were simulated from {source}, at N = {listed(sizes, most=len(sizes))}."
+    opening = f"Data were simulated from {source}, at N = {listed(sizes, most=None)}."
     failures = _own_failures(findings, model) if population.candidate else ""
     return [sentences(opening, *each, failures), _BEST_CASE, original_finding(findings)]
 
@@ -128,7 +128,7 @@ def _samples_note(findings: Findings) -> str:
     if len(set(counts.values())) == 1:
         return f"Shares of {whole(max(counts.values()))} simulated samples of each size."
     each = [f"{count:,} at N = {n:,}" for n, count in counts.items()]
-    return f"Shares of the simulated samples: {listed(each, most=len(each))}."
+    return f"Shares of the simulated samples: {listed(each, most=None)}."
 
 
 def _rates_table(findings: Findings) -> Table:
@@ -185,7 +185,7 @@ def _test_tables(findings: Findings) -> list[Table]:
     rates = {(("", r.pair), r.n): (r.rejection_rate, r.rate_low, r.rate_high) for r in found}
     columns, _ = _by_size("Restricted vs full", rates)
     note = sentences(
-        f"Share with p < {level(findings.study.settings.alpha)}: the power where the population "
+        f"Share with p < {as_given(findings.study.settings.alpha)}: the power where the population "
         "violates the restriction, and the Type I error rate where it does not. Samples in which "
         "either fit is not proper are left out.",
         negatives_left_out(found),

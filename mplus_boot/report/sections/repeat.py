@@ -11,7 +11,7 @@ from mplus_boot.digest import digest
 from mplus_boot.report.blocks import Block, Listing, Paragraph, Section, Table, words
 from mplus_boot.report.files.privacy import file_name, without_folders
 from mplus_boot.report.sections.original import rule_in_words
-from mplus_boot.report.wording import counted, level
+from mplus_boot.report.wording import as_given, counted
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.document import Command, Option
 from mplus_boot.syntax.keywords import DATA, SAVEDATA, CommandName
@@ -58,7 +58,7 @@ def _facts(findings: Findings) -> Iterator[tuple[str, str]]:
     if study.given_rows is not None:
         yield "Supplied rows", f"checksum {digest(*study.given_rows)}"
     yield "Criteria", ", ".join(rule_in_words(findings, name) for name in findings.criteria)
-    yield "Alpha", level(settings.alpha)
+    yield "Alpha", as_given(settings.alpha)
     if settings.nested:
         yield "Nested pairs", ", ".join(f"{p.restricted}:{p.full}" for p in settings.nested)
     if findings.analysis != "run":

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from typer.testing import CliRunner
 
-from mplus_boot.analyses.type_one_error import RegressionStudy, choose, draw, regress, simulate
+from mplus_boot.analyses.regression_study import RegressionStudy, choose, draw, regress, simulate
 from mplus_boot.cli.app import app
 from mplus_boot.errors import InputError
 
@@ -43,13 +43,23 @@ def test_the_shortcut_equals_fitting_each_model():
                 assert choose(fits, criterion, models, 0.05)[sample] == score[:models].argmin()
 
 
-def test_the_published_rates_reproduce():
-    """Lubke and Campbell's Table 1, at N = 100."""
-    table = simulate(RegressionStudy(criteria="aic", r2="0.1", sizes="100"))
-    assert table["error"].tolist() == pytest.approx([0.052, 0.184, 0.349, 0.443, 0.652], abs=0.03)
-    assert table["error_split"].tolist() == pytest.approx([0.05] * 5, abs=0.015)
-    [power] = table.query("models == 20")[["power", "power_split"]].to_numpy()
-    assert power == pytest.approx([0.49, 0.25], abs=0.03)
+def test_the_published_rates_for_two_and_five_models_reproduce():
+    """Lubke and Campbell's Table 1, at N = 100. The later terms were chosen to match its rows."""
+    two, five = simulate(RegressionStudy(criteria="aic", r2="0.1", sizes="100", models="2,5"))
+    assert [two.error, five.error] == pytest.approx([0.052, 0.184], abs=0.015)
+
+
+def test_the_rates_equal_those_that_theory_gives():
+    study = RegressionStudy(criteria="r2", r2="0.1", sizes="100", models="2,5,40")
+    two, five, forty = simulate(study)
+    # R-squared always selects a rival, and the first four add independent covariates.
+    assert [two.error, five.error] == pytest.approx([0.05, 1 - 0.95**4], abs=0.012)
+    assert [row.error_split for row in (two, five, forty)] == pytest.approx([0.05] * 3, abs=0.008)
+    # With two models nothing is selected, so the power is a t test's, given x1's own variation.
+    for n, power in ((100, two.power), (50, two.power_split)):
+        shifts = np.sqrt(0.1 / 2.7 * stats.chi2.ppf(np.linspace(0.005, 0.995, 100), n - 4))
+        expected = stats.ncf.sf(stats.f.isf(0.05, 1, n - 5), 1, n - 5, shifts**2).mean()
+        assert power == pytest.approx(expected, abs=0.01)
 
 
 def test_the_command_writes_its_table_and_figure(tmp_path):

@@ -10,14 +10,14 @@ from itertools import product
 from typing import Annotated, Literal, NamedTuple, get_args
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, NonNegativeInt
 from scipy.special import chdtri, stdtrit
 
 from mplus_boot.run.progress import Progress, Watch
 from mplus_boot.study.settings import AnyCase, List, Share, StudySection
+from mplus_boot.summaries.tables import ErrorRates
 
-Criterion = Literal["aic", "bic", "lrt", "r2", "adjusted_r2"]
+_Method = Literal["aic", "bic", "lrt", "r2", "adjusted_r2"]
 _MODELS = 40
 _Size = Annotated[int, Field(ge=20, le=100_000)]
 _Count = Annotated[int, Field(ge=2, le=_MODELS)]
@@ -30,7 +30,7 @@ class RegressionStudy(StudySection):
     r2: Annotated[List[Share], _Some] = (0.1, 0.3, 0.5)
     sizes: Annotated[List[_Size], _Some] = (100, 200, 500, 1000)
     models: Annotated[List[_Count], _Some] = (2, 5, 10, 20, 40)
-    criteria: Annotated[List[Annotated[Criterion, AnyCase]], _Some] = get_args(Criterion)
+    criteria: Annotated[List[Annotated[_Method, AnyCase]], _Some] = get_args(_Method)
     replications: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
     alpha: Share = 0.05
     seed: NonNegativeInt = 1
@@ -99,10 +99,10 @@ def choose(fits: Regressions, criterion: str, models: int, alpha: float) -> np.n
     return np.where(gain > price, best, 0)
 
 
-def simulate(study: RegressionStudy, watch: Watch | None = None) -> pd.DataFrame:
+def simulate(study: RegressionStudy, watch: Watch | None = None) -> list[ErrorRates]:
     """A row for each cell of the design."""
-    cells = list(product(study.criteria, study.models))
-    rows, done, fits = {}, 0, 3 * _MODELS * study.replications * len(study.sizes)
+    cells, count = list(product(study.criteria, study.models)), study.replications
+    rows, done, fits = {}, 0, 3 * _MODELS * count * len(study.sizes)
     for n in study.sizes:
         totals = np.zeros((len(cells), len(study.r2), 5))
         for whole, selecting, testing in _batches(study, n):
@@ -117,10 +117,12 @@ def simulate(study: RegressionStudy, watch: Watch | None = None) -> pd.DataFrame
                 watch(Progress(f"N = {n:,}", done, fits))
         for total, (criterion, models) in zip(totals, cells, strict=True):
             for r2, counts in zip(study.r2, total, strict=True):
-                rows[criterion, r2, n, models] = _rates(counts, study.replications)
-    order = product(study.criteria, study.r2, study.sizes, study.models)
-    labels = ("criterion", "r2", "n", "models")
-    return pd.DataFrame(dict(zip(labels, cell, strict=True)) | rows[cell] for cell in order)
+                errors, found, split_errors, split_found, wrong = counts
+                error = errors / count, split_errors / (wrong or np.nan)
+                power = found / count, split_found / count
+                row = ErrorRates(criterion, r2, n, models, *error, *power, count, int(wrong))
+                rows[criterion, r2, n, models] = row
+    return [rows[cell] for cell in product(study.criteria, study.r2, study.sizes, study.models)]
 
 
 def _batches(study: RegressionStudy, n: int) -> Iterator[list[Regressions]]:
@@ -143,15 +145,3 @@ def _outcomes(fits: Regressions, chosen: np.ndarray, r2: tuple[float, ...]) -> n
     slope = np.sqrt(explained / (3 * (1 - explained)))
     found = (np.abs(slope + fits.noise[picked]) > fits.margins[picked]).mean(axis=2).sum(axis=1)
     return np.column_stack([np.full(len(r2), fits.significant[picked].sum()), found])
-
-
-def _rates(counts: np.ndarray, replications: int) -> dict[str, float]:
-    errors, found, split_errors, split_found, wrong = counts
-    return {
-        "error": errors / replications,
-        "error_split": split_errors / (wrong or np.nan),
-        "power": found / replications,
-        "power_split": split_found / replications,
-        "replications": replications,
-        "wrong_split": int(wrong),
-    }

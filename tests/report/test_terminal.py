@@ -9,8 +9,7 @@ from rich.console import Console
 
 from mplus_boot.report.blocks import Paragraph, Table, numbers, words
 from mplus_boot.report.fits import comparison_tables, fit_blocks
-from mplus_boot.report.render.console import show_blocks
-from mplus_boot.report.render.terminal import show
+from mplus_boot.report.render.terminal import show, show_blocks
 from tests.report.made_up import FAILED, column, findings, fit, improper, won_by
 
 
@@ -74,7 +73,8 @@ def test_a_run_shows_its_main_tables_and_ends_with_the_finding():
 
 def test_terminal_tables_load_no_library_for_figures_or_word():
     code = (
-        "import sys, mplus_boot.report.render.console, mplus_boot.report.fits;"
+        "import sys, mplus_boot.report.render.terminal, mplus_boot.report.files.write;"
+        "import mplus_boot.report.fits;"
         "sys.exit('matplotlib' in sys.modules or 'docx' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

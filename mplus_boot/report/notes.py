@@ -1,23 +1,49 @@
-"""Whether stored fits serve a criterion that their run did not use.
-
-A mixture gets a harder search where it is near its sample's winner, which depends on the criteria.
-"""
+"""Notes on what a study asks for and its fits do not give: extra output, and new criteria."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from mplus_boot.analyses.candidates import has_mixtures, n_classes
 from mplus_boot.engines.python.engine import PythonEngine
-from mplus_boot.report.wording import counted, criterion_name, listed
+from mplus_boot.report.wording import counted, criterion_name, listed, sentences
 from mplus_boot.results import Estimates, FitResult
 from mplus_boot.run.planner import gaps
 from mplus_boot.run.series import Fits
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.rules import information_criteria
 
+_CLASS_TESTS = ("TECH11", "TECH14")  # we read their p-values from Mplus's output
+
+
+def notes_on_extras(study: Study, engine: str, kept: str | None) -> list[str]:
+    """At most one note. `kept` is the folder of Mplus's outputs, or None if they are discarded."""
+    specs = [model.spec for model in study.models]
+    printed = (name for each in specs if engine == "mplus" for name in each.printed_extras)
+    given = [name for name in dict.fromkeys(printed) if kept or name in _CLASS_TESTS]
+    if study.population:  # it is only simulated from
+        specs.append(study.population.spec)
+    asked = (name for each in specs for name in (*each.printed_extras, *each.filed_extras))
+    left_out = [name for name in dict.fromkeys(asked) if name not in given]
+    parts = []
+    if given and kept:
+        parts.append(
+            f"Only the original data get {listed(given, most=None)}: see Mplus's outputs in "
+            f"{kept}, in each model's `original` folder."
+        )
+    if left_out:
+        who = "mplus-boot" if engine == "mplus" else "The Python engine"
+        parts.append(
+            f"{who} leaves out {listed(left_out, most=None)}, with no effect on the "
+            "loglikelihood. For what is left out, run the input in Mplus itself."
+        )
+    return [sentences(*parts)] if parts else []
+
 
 def notes_on_new_criteria(ran: Study, asked: Study, fits: Fits, engine: str) -> list[str]:
-    """A note if the criteria that are asked for now would have changed the run's work."""
+    """A note if the criteria that are asked for now would have changed the run's work.
+
+    A mixture gets a harder search where it is near its sample's winner, which depends on them.
+    """
     old = information_criteria(ran.settings)
     new = [criterion for criterion in information_criteria(asked.settings) if criterion not in old]
     if not (new and has_mixtures(ran) and (count := _searched_less(ran, fits, engine, new))):
