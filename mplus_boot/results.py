@@ -146,6 +146,11 @@ class FitResult:
     def proper(self) -> bool:
         return self.status is Status.PROPER
 
+    @property
+    def smallest_class(self) -> float | None:
+        """Its share of the cases."""
+        return min(self.class_sizes) / sum(self.class_sizes) if sum(self.class_sizes) else None
+
     def with_faults(self, reasons: Mapping[Fault, str]) -> Self:
         """The same fit with these faults too, each given with its reason."""
         if not reasons:

@@ -51,8 +51,7 @@ def revision_of(
 ) -> Study:
     """The study by which to summarise the fits of `ran`, when other rules and tests are asked for.
 
-    Raises:
-        InputError: A run would have refused them.
+    Raises InputError if a run would have refused them.
     """
     if asked.settings == ran.settings:
         return asked

@@ -64,9 +64,8 @@ class Power:
         population = tables.PowerPopulation(model, study.population is None, settings.power.target)
         made[tables.PowerPopulation] = tables.PowerPopulation.frame([population])
         if population.candidate and by_size:
-            made[tables.SizeNeeded] = size_needed(
-                made[tables.SelectionRate], model, population.target
-            )
+            rates = made[tables.SelectionRate]
+            made[tables.SizeNeeded] = size_needed(rates, model, population.target)
         return Summary(made)
 
 

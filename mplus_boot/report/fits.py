@@ -46,8 +46,7 @@ def comparison_tables(
 ) -> list[Table]:
     """A row for each fit, then the reasons of those that are not proper.
 
-    Args:
-        ranked: Mark each criterion's lowest value. Only for fits known to be comparable.
+    `ranked` marks each criterion's lowest value, and is only for fits known to be comparable.
     """
     classes = {name: len(fit.class_sizes) or 1 for name, fit in fits.items() if fit.proper}
     classes |= {name: len(fit.class_sizes) for name, fit in fits.items() if fit.class_sizes}

@@ -59,12 +59,8 @@ def result_sections(findings: Findings) -> list[Section]:
 
 def build_report(findings: Findings) -> Report:
     name, title = _OUTLINES[findings.analysis].name, findings.study.settings.title
-    sections = [
-        finding_section(findings),
-        *result_sections(findings),
-        *method_sections(findings),
-        repeat_section(findings),
-    ]
+    sections = [finding_section(findings), *result_sections(findings)]
+    sections += [*method_sections(findings), repeat_section(findings)]
     software = f"mplus-boot {findings.version}, {engine_in_words(findings)}"
     return Report(
         title=title or name,

@@ -28,15 +28,14 @@ def original_fits(originals: Mapping[str, FitResult]) -> pd.DataFrame:
             "status": fit.status.value,
             "reason": fit.reason,
             **{name: getattr(fit, name) for name in _FIGURES},
-            "smallest_class": _smallest_share(fit.class_sizes),
+            "smallest_class": fit.smallest_class,
             "replicated": fit.replicated,
             "level": fit.stage,
         }
         for model, fit in originals.items()
     ]
-    return pd.DataFrame(rows).astype(
-        dict.fromkeys((*_FIGURES, "smallest_class", "replicated"), float)
-    )
+    numeric = (*_FIGURES, "smallest_class", "replicated")
+    return pd.DataFrame(rows).astype(dict.fromkeys(numeric, float))
 
 
 def original_panel(originals: Mapping[str, FitResult]) -> Panel:
@@ -47,10 +46,6 @@ def comparison(fits: Mapping[str, FitResult], classes: Mapping[str, int]) -> pd.
     """The models side by side in one sample."""
     table = with_criteria(original_fits(fits)).drop(columns="sample")
     return table.assign(classes=table["model"].map(classes))
-
-
-def _smallest_share(sizes: tuple[float, ...]) -> float | None:
-    return min(sizes) / sum(sizes) if sum(sizes) else None
 
 
 def with_criteria(fits: pd.DataFrame) -> pd.DataFrame:

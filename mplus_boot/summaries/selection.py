@@ -69,9 +69,7 @@ def rate_tables(
     rules = rules_of(settings).items()
     by_rule = {name: apply_rule(panel, rule, settings.alpha, original) for name, rule in rules}
     return {
-        row_type: stacked(
-            {name: summary(applied) for name, applied in by_rule.items()}, "criterion"
-        )
+        row_type: stacked({name: summary(each) for name, each in by_rule.items()}, "criterion")
         for row_type, summary in summaries.items()
     }
 
@@ -123,14 +121,14 @@ def feature_rates(applied: AppliedRule, features: Features) -> pd.DataFrame:
 
 
 def _rates_of_sets(applied: AppliedRule, members: np.ndarray) -> pd.DataFrame:
+    """The rate of each set. `members` is 0 or 1, sets by models and then no winner."""
     total = len(applied.panel)
     count = members @ wins(applied.panel, applied.winners)
     adjusted = np.full(len(count), np.nan)
     if applied.adjusted_winners is not None and total:
         adjusted = members @ wins(applied.panel, applied.adjusted_winners) / total
-    return pd.DataFrame(
-        {"wins": count, "samples": total, **with_interval(count, total), "rate_adjusted": adjusted}
-    )
+    table = pd.DataFrame({"wins": count, "samples": total, **with_interval(count, total)})
+    return table.assign(rate_adjusted=adjusted)
 
 
 def _passed_over(applied: AppliedRule) -> np.ndarray:
@@ -148,10 +146,10 @@ def orders(applied: AppliedRule) -> pd.DataFrame:
     ranked = _ranking(panel, panel.if_proper(applied.values()), depth)
     distinct, count = np.unique(ranked, axis=0, return_counts=True)
     names = [" > ".join(panel.models[m] for m in row if m != NO_WINNER) or NONE for row in distinct]
-    table = pd.DataFrame(
-        {"order": names, "count": count, "samples": len(panel), "rate": count / len(panel)}
+    table = pd.DataFrame({"order": names, "count": count, "samples": len(panel)})
+    return table.assign(rate=count / len(panel)).sort_values(
+        "count", ascending=False, kind="stable"
     )
-    return table.sort_values("count", ascending=False, kind="stable")
 
 
 def _ranking(panel: Panel, values: np.ndarray, depth: int) -> np.ndarray:

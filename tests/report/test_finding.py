@@ -153,3 +153,11 @@ def test_also_refers_to_the_criterion_just_named():
     assert "AIC selects b" in text
     assert "CAIC selects a" in text
     assert "CAIC also selects a" in opening(findings(originals, samples, criteria=("bic", "caic")))
+
+
+def test_the_original_winners_rate_stands_out_under_a_criterion_and_under_a_rule():
+    found = findings(won_by("b")[0], won_by(*"aab"), rules={"most": {"majority": "aic, bic"}})
+    rates = [each for each in table(found, "Bootstrap selection").columns if each.heading == "Rate"]
+    assert [[cell.best for cell in each.cells] for each in rates] == [
+        [False, True, False, False]
+    ] * 2

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import shutil
 import subprocess
 import zipfile
@@ -16,8 +17,10 @@ from docx.oxml.ns import qn
 from mplus_boot.errors import InputError
 from mplus_boot.report.blocks import Paragraph, Plot, Reference, Table
 from mplus_boot.report.files.write import OUTPUTS, write_results
+from mplus_boot.report.references import cited_in
 from mplus_boot.report.render import typeset
 from mplus_boot.report.render.spreadsheet import csv_bytes
+from mplus_boot.results import CRITERIA
 from mplus_boot.run.storage.folder import ResultsFolder
 from tests.report.made_up import VALUES, blocks, findings, fit, improper, model, won_by
 
@@ -176,6 +179,12 @@ def test_the_method_names_the_engine_and_lists_what_it_cites(engine, ran):
     assert ("in Mplus 8.11 (" in text, "Mplus itself was not run" in text) == (ran, not ran)
     authors = [reference.opening.split(",")[0] for reference in blocks(found, Reference)]
     assert authors == ["Lubke", "Lubke", "Muthén", "Schwarz"]
+
+
+def test_every_criterions_source_is_in_the_reference_list():
+    for criterion in CRITERIA.values():
+        [reference] = cited_in(criterion.cited)
+        assert re.search(r"\((\w+)", criterion.cited)[1] == reference.opening.split(",")[0]
 
 
 def test_forty_models_with_long_names_fit_on_the_page():

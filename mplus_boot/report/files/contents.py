@@ -30,9 +30,8 @@ def extends(later: Mapping[str, int], earlier: Mapping[str, int]) -> bool:
 def _conditions(findings: Findings) -> Iterator[str]:
     study, settings = findings.study, findings.study.settings
     left_out = {*_NO_BEARING_ON_RESULTS, *_SHOWN_BY_THE_FINDINGS, *ANALYSES}
-    yield digest(
-        "software", __version__, findings.version, findings.engine, findings.engine_version
-    )
+    engine = findings.engine, findings.engine_version
+    yield digest("software", __version__, findings.version, *engine)
     yield digest("analysis", findings.analysis, settings.model_dump_json(exclude=left_out))
     yield digest("rows", *(study.given_rows or ()))
     yield from (digest("model", model.name, model.key) for model in study.models)

@@ -24,11 +24,10 @@ _ESCALATED = "Escalated = samples in which the best loglikelihood did not replic
 
 
 def convergence_section(findings: Findings) -> Section:
-    tables = []
-    if findings.finished:
-        first = _resampled(findings) if findings.analysis == "run" else _simulated(findings)
-        tables = [first, *_failure_tables(findings)]
-    return Section("Convergence", tables)
+    if not findings.finished:
+        return Section("Convergence", [])
+    first = _resampled(findings) if findings.analysis == "run" else _simulated(findings)
+    return Section("Convergence", [first, *_failure_tables(findings)])
 
 
 def _unless_all_zero(heading: str, counts: Sequence[int], group: str = "") -> Column:
@@ -49,17 +48,15 @@ def _resampled(findings: Findings) -> Table:
     reference = found[0].reference if len(found) > 1 else None
     passed = {row.model: row.passed_over for row in findings.by_wins(criterion)}
     paired = [(r.bic_difference_mean, r.bic_difference_sd, r.bic_difference_count) for r in found]
-    columns = filled(
-        [
-            words("Model", [row.model for row in found]),
-            numbers("Proper", [rate(row.convergence_rate) for row in found]),
-            _unless_all_zero("Escalated", [row.escalated for row in found]),
-            _unless_all_zero("Passed over", [passed[row.model] or 0 for row in found]),
-            *_moments("BIC", [(row.bic_mean, row.bic_sd, row.bic_count) for row in found]),
-            *(_moments("BIC difference", paired) if reference else []),
-        ]
-    )
-    headings = {text for column in columns for text in (column.heading, column.group)}
+    columns = [
+        words("Model", [row.model for row in found]),
+        numbers("Proper", [rate(row.convergence_rate) for row in found]),
+        _unless_all_zero("Escalated", [row.escalated for row in found]),
+        _unless_all_zero("Passed over", [passed[row.model] or 0 for row in found]),
+        *_moments("BIC", [(row.bic_mean, row.bic_sd, row.bic_count) for row in found]),
+        *(_moments("BIC difference", paired) if reference else []),
+    ]
+    headings = {text for column in filled(columns) for text in (column.heading, column.group)}
     explanations = {
         "Proper": "Proper = convergence rate: the share of "
         f"{counted(findings.finished, 'resample')} with a converged, admissible fit.",
@@ -71,26 +68,23 @@ def _resampled(findings: Findings) -> Table:
         "original BIC winner, in the same resample, where both fits are proper.",
     }
     note = sentences(*(text for heading, text in explanations.items() if heading in headings))
-    return Table("Convergence and BIC in the resamples", columns, note)
+    return Table("Convergence and BIC in the resamples", filled(columns), note)
 
 
 def _simulated(findings: Findings) -> Table:
     found = [row for row in findings.rows(Convergence) if row.samples]
-    columns = filled(
-        [
-            words("Model", [row.model for row in found]),
-            numbers("Samples", [whole(row.samples) for row in found]),
-            numbers("Proper", [whole(row.proper) for row in found]),
-            numbers("Rate", [rate(row.convergence_rate) for row in found]),
-            _unless_all_zero("Escalated", [row.escalated for row in found]),
-        ]
-    )
-    note = sentences(
-        "Proper = converged and admissible.",
-        _ESCALATED if any(row.escalated for row in found) else "",
-    )
+    columns = [
+        words("Model", [row.model for row in found]),
+        numbers("Samples", [whole(row.samples) for row in found]),
+        numbers("Proper", [whole(row.proper) for row in found]),
+        numbers("Rate", [rate(row.convergence_rate) for row in found]),
+        _unless_all_zero("Escalated", [row.escalated for row in found]),
+    ]
+    escalated = any(row.escalated for row in found)
+    note = sentences("Proper = converged and admissible.", _ESCALATED if escalated else "")
     bands = [capitalised(row.series) for row in found]
-    return Table("Convergence in the simulated samples", columns, note, bands=bands, main=False)
+    title = "Convergence in the simulated samples"
+    return Table(title, filled(columns), note, bands=bands, main=False)
 
 
 def _failure_tables(findings: Findings) -> list[Table]:

@@ -17,10 +17,8 @@ _MPLUS = "Muthén & Muthén, 1998\N{EN DASH}2017"
 
 def method_sections(findings: Findings) -> list[Section]:
     procedure = _PROCEDURES[findings.analysis](findings) if findings.finished else ""
-    texts = [
-        sentences(_estimation(findings), _selection(findings)),
-        sentences(procedure, _tests(findings)),
-    ]
+    fitting = sentences(_estimation(findings), _selection(findings))
+    texts = [fitting, sentences(procedure, _tests(findings))]
     paragraphs = [Paragraph(text, main=False) for text in texts if text]
     return [Section("Method", paragraphs), Section("References", cited_in(sentences(*texts)))]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Block, Section, Table, words
+from mplus_boot.report.blocks import Section, Table, words
 from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.fits import fit_index_tables, side_by_side
 from mplus_boot.report.wording import (
@@ -25,12 +25,8 @@ _TIE = 0.005  # a difference that the tables print as 0.00
 
 def original_section(findings: Findings) -> Section:
     fits = findings.rows(OriginalFit)
-    blocks: list[Block] = [
-        *_titles(findings),
-        *compared(findings, fits, "Model comparison in the original data"),
-        *_remarks(findings),
-        *fit_index_tables(fits),
-    ]
+    comparison = compared(findings, fits, "Model comparison in the original data")
+    blocks = [*_titles(findings), *comparison, *_remarks(findings), *fit_index_tables(fits)]
     return Section("The original data", blocks)
 
 
@@ -65,9 +61,8 @@ def original_finding(findings: Findings) -> str:
         rule = rule_in_words(findings, criterion)
         return f"In the original data, {rule} selects {outcome} the {len(fits)} models."
     assert winner is not None
-    return sentences(
-        _victory(findings, criterion, winner, proper), _passed_over(findings, criterion, winner)
-    )
+    margin = _margin(findings, criterion, winner, proper)
+    return sentences(margin, _passed_over(findings, criterion, winner))
 
 
 def rule_in_words(findings: Findings, criterion: str) -> str:
@@ -89,7 +84,7 @@ def _behind(findings: Findings, criterion: str, winner: str) -> dict[str, float]
     return {name: value - best for name, value in values.items() if value is not None}
 
 
-def _victory(findings: Findings, criterion: str, winner: str, proper: list[str]) -> str:
+def _margin(findings: Findings, criterion: str, winner: str, proper: list[str]) -> str:
     name, total = criterion_name(criterion), len(findings.originals)
     if len(proper) == 1:
         return (

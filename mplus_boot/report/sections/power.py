@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Block, Cell, Column, Plot, Section, Table, numbers, words
+from mplus_boot.report.blocks import Cell, Column, Plot, Section, Table, numbers, words
 from mplus_boot.report.figures.rates import draw_power
 from mplus_boot.report.sections import run
 from mplus_boot.report.sections.nested import negatives_left_out
@@ -97,16 +97,10 @@ def _own_failures(findings: Findings, model: str) -> str:
 
 
 def power_section(findings: Findings) -> Section:
-    blocks: list[Block] = []
-    if findings.rows(tables.SelectionRate):
-        blocks = [
-            _rates_table(findings),
-            _plot(findings),
-            *_feature_tables(findings),
-            *_order_tables(findings),
-            *_test_tables(findings),
-        ]
-    return Section("Selection by sample size", blocks)
+    if not findings.rows(tables.SelectionRate):
+        return Section("Selection by sample size", [])
+    details = *_feature_tables(findings), *_order_tables(findings), *_test_tables(findings)
+    return Section("Selection by sample size", [_rates_table(findings), _plot(findings), *details])
 
 
 def _by_size(
@@ -138,9 +132,8 @@ def _rates_table(findings: Findings) -> Table:
         for row in findings.rows(tables.SelectionRate)
     }
     columns, bands = _by_size("Model", rates, population.model if population.candidate else None)
-    note = sentences(
-        _samples_note(findings), run.MONTE_CARLO, run.NO_WINNER, run.rules_note(findings)
-    )
+    rules = run.rules_note(findings)
+    note = sentences(_samples_note(findings), run.MONTE_CARLO, run.NONE_NOTE, rules)
     best = "the model that the data were simulated from."
     return Table("Best-case selection rates by sample size", columns, note, best, bands=bands)
 
@@ -197,10 +190,8 @@ def _test_tables(findings: Findings) -> list[Table]:
 
 def _plot(findings: Findings) -> Plot:
     [population] = findings.rows(tables.PowerPopulation)
-    selection, criteria = (
-        findings.rows(tables.SelectionRate),
-        findings.criteria[: run.CRITERIA_DRAWN],
-    )
+    selection = findings.rows(tables.SelectionRate)
+    criteria = findings.criteria[: run.CRITERIA_DRAWN]
     peaks = _by_peak((row.model, row.rate) for row in selection if row.model != NONE)
     first = [population.model] if population.candidate else []
     models = list(dict.fromkeys([*first, *peaks]))[: run.LINES_DRAWN]

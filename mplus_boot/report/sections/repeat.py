@@ -49,10 +49,8 @@ def _facts(findings: Findings) -> Iterator[tuple[str, str]]:
     if findings.engine != "mplus":
         yield "Engine version", findings.engine_version
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
-    yield (
-        "Report made with",
-        f"mplus-boot {__version__}, Python {platform.python_version()}, {libraries}",
-    )
+    python = f"Python {platform.python_version()}"
+    yield "Report made with", f"mplus-boot {__version__}, {python}, {libraries}"
     yield "Seed", str(settings.seed)
     yield "Samples", f"{findings.finished:,} finished of {findings.planned:,}"
     if study.given_rows is not None:
@@ -110,10 +108,7 @@ def _command(command: Command) -> str:
 
 def _option(option: Option) -> str:
     # A slash in FORMAT starts a new record, and is not part of a path.
-    value = (
-        option.value
-        if option.key in (DATA.FORMAT, SAVEDATA.FORMAT)
-        else file_name(option.value.strip("\"'"))
-    )
+    is_format = option.key in (DATA.FORMAT, SAVEDATA.FORMAT)
+    value = option.value if is_format else file_name(option.value.strip("\"'"))
     qualifier = f" ({option.qualifier})" if option.qualifier else ""
     return f"{option.name}{qualifier} = {value}"

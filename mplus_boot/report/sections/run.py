@@ -6,17 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import (
-    Block,
-    Cell,
-    Column,
-    Plot,
-    Section,
-    Table,
-    filled,
-    numbers,
-    words,
-)
+from mplus_boot.report.blocks import Cell, Column, Plot, Section, Table, filled, numbers, words
 from mplus_boot.report.figures.rates import draw_gaps, draw_rates, draw_stability
 from mplus_boot.report.sections.original import original_finding, rule_in_words
 from mplus_boot.report.wording import (
@@ -33,20 +23,12 @@ from mplus_boot.report.wording import (
     sentences,
     whole,
 )
+from mplus_boot.summaries import tables
 from mplus_boot.summaries.rules import NONE
-from mplus_boot.summaries.tables import (
-    Choice,
-    Convergence,
-    FeatureRate,
-    Gap,
-    Ranking,
-    RateRow,
-    RunningRate,
-    SelectionRate,
-)
+from mplus_boot.summaries.tables import RateRow, SelectionRate
 
 MONTE_CARLO = "MC = Monte Carlo: an interval covers only the error of a limited number of samples."
-NO_WINNER = f"{NONE} = samples in which no model could be selected."
+NONE_NOTE = f"{NONE} = samples in which no model could be selected."
 SUMMED = "Each rate is the sum over the models that have the feature."
 _ADJUSTED = "Adj. = adjusted for the bias of resampling towards complex models."
 CRITERIA_DRAWN = 3
@@ -67,7 +49,7 @@ def run_finding(findings: Findings) -> list[str]:
     if not findings.finished:
         return [sentences(original, _NO_RESAMPLES)]
     if len(findings.originals) == 1:
-        [row] = findings.rows(Convergence)
+        [row] = findings.rows(tables.Convergence)
         return [f"{original} It has a proper fit in {_share(row.proper, row.samples)}."]
     criteria = findings.criteria
     lead = criteria[0]
@@ -164,7 +146,7 @@ def _other_criterion(findings: Findings, previous: str, criterion: str) -> str:
 
 
 def _unstable(findings: Findings) -> str:
-    rates = {row.model: row.convergence_rate for row in findings.rows(Convergence)}
+    rates = {row.model: row.convergence_rate for row in findings.rows(tables.Convergence)}
     if min(rates.values()) == 1:
         return "Every fit to a resample was proper."
     unstable = sorted((model for model in rates if rates[model] < _RELIABLE), key=rates.__getitem__)
@@ -179,19 +161,14 @@ def _unstable(findings: Findings) -> str:
             f"The selected model is unstable: {model_name(winner)} had a proper fit in "
             f"{how_often} of the resamples, and could not win without one."
         )
-    others = listed(
-        [f"{model_name(model)} ({percent(rates[model])})" for model in unstable], most=5
-    )
+    others = listed([f"{model_name(name)} ({percent(rates[name])})" for name in unstable], most=5)
     also = "also " if caveat else ""
-    rest = (
-        f"Fits were {also}proper in fewer than {percent(_RELIABLE)} of the resamples for {others}."
-    )
-    return sentences(caveat, rest if unstable else "")
+    rest = f"Fits were {also}proper in fewer than {percent(_RELIABLE)} of the resamples"
+    return sentences(caveat, f"{rest} for {others}." if others else "")
 
 
 def _passed_over(findings: Findings, criterion: str) -> str:
-    found = findings.by_wins(criterion)
-    count = sum(row.passed_over or 0 for row in found)
+    count = sum(row.passed_over or 0 for row in findings.by_wins(criterion))
     is_rule = criterion in findings.study.settings.rules
     best = "would have won" if is_rule else f"had the lowest {criterion_name(criterion)}"
     share = _share(count, findings.finished)
@@ -221,17 +198,11 @@ def _roughness(findings: Findings, criterion: str) -> str:
 
 
 def rates_section(findings: Findings) -> Section:
-    blocks: list[Block] = []
-    if findings.rows(SelectionRate) and len(findings.originals) > 1:
-        blocks = [
-            _rates_table(findings),
-            _rates_plot(findings),
-            *_feature_tables(findings),
-            *_gap_plots(findings),
-            *_order_tables(findings),
-            *_stability_plots(findings),
-        ]
-    return Section("Selection rates", blocks)
+    if not findings.finished or len(findings.originals) == 1:
+        return Section("Selection rates", [])
+    details = _feature_tables(findings) + _gap_plots(findings) + _order_tables(findings)
+    details += _stability_plots(findings)
+    return Section("Selection rates", [_rates_table(findings), _rates_plot(findings), *details])
 
 
 def _rate_columns(criterion: str, found: Sequence[RateRow], best: RateRow | None) -> list[Column]:
@@ -247,7 +218,7 @@ def _rate_columns(criterion: str, found: Sequence[RateRow], best: RateRow | None
 def rules_note(findings: Findings) -> str:
     """What the criteria's and the rules' names stand for."""
     rules = findings.study.settings.rules
-    own = (row for row in findings.rows(Choice) if row.criterion in rules)
+    own = (row for row in findings.rows(tables.Choice) if row.criterion in rules)
     described = (f"{row.criterion} = {row.description}." for row in own)
     return sentences(abbreviations(findings.criteria), *described)
 
@@ -266,16 +237,16 @@ def _rates_table(findings: Findings) -> Table:
         f"Shares of all {counted(findings.finished, 'resample')}; only a proper fit can win.",
         MONTE_CARLO,
         _adjusted_note(findings.rows(SelectionRate)),
-        NO_WINNER,
+        NONE_NOTE,
         rules_note(findings),
     )
     best = "the model selected in the original data."
     return Table("Bootstrap selection rates", filled(columns), note, best)
 
 
-def feature_rates(findings: Findings) -> list[FeatureRate]:
+def feature_rates(findings: Findings) -> list[tables.FeatureRate]:
     """The rates by feature, without features whose rates only repeat those of the models."""
-    found = [row for row in findings.rows(FeatureRate) if row.value != NONE]
+    found = [row for row in findings.rows(tables.FeatureRate) if row.value != NONE]
     values = Counter(feature for feature, _ in {(row.feature, row.value) for row in found})
     return [row for row in found if values[row.feature] < len(findings.originals)]
 
@@ -293,11 +264,8 @@ def _feature_tables(findings: Findings) -> list[Table]:
 
 
 def _order_tables(findings: Findings) -> list[Table]:
-    shown = [
-        row
-        for criterion in findings.criteria
-        for row in findings.under(criterion, Ranking)[:ORDERS_SHOWN]
-    ]
+    rankings = (findings.under(criterion, tables.Ranking) for criterion in findings.criteria)
+    shown = [row for own in rankings for row in own[:ORDERS_SHOWN]]
     if not shown or len(findings.originals) < 3:
         return []
     columns = [
@@ -322,7 +290,7 @@ def _rates_plot(findings: Findings) -> Plot:
 
 
 def _gap_plots(findings: Findings) -> list[Plot]:
-    if not (found := findings.rows(Gap)):
+    if not (found := findings.rows(tables.Gap)):
         return []
     criterion = found[0].criterion
     rule = findings.study.settings.rules.get(criterion)
@@ -333,7 +301,8 @@ def _gap_plots(findings: Findings) -> list[Plot]:
         "linear up to 10 and logarithmic beyond. In brackets, the number of fits."
     )
     title = "How far each model lies behind the winner"
-    return [Plot("gaps", title, note, partial(draw_gaps, findings.under(criterion, Gap), name))]
+    own = findings.under(criterion, tables.Gap)
+    return [Plot("gaps", title, note, partial(draw_gaps, own, name))]
 
 
 def _stability_plots(findings: Findings) -> list[Plot]:
@@ -347,5 +316,6 @@ def _stability_plots(findings: Findings) -> list[Plot]:
         only if len(winners) > LINES_DRAWN else "",
         "Lines that still move at the right call for more resamples.",
     )
-    draw = partial(draw_stability, findings.under(criterion, RunningRate), winners[:LINES_DRAWN])
+    paths = findings.under(criterion, tables.RunningRate)
+    draw = partial(draw_stability, paths, winners[:LINES_DRAWN])
     return [Plot("stability", "Selection rates as the resamples accumulate", note, draw)]
