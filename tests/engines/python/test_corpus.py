@@ -2,8 +2,6 @@
 
 import csv
 import shutil
-from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,7 @@ from mplus_boot.data.sample import Sample
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.review import review
 from mplus_boot.errors import InputError, UnsupportedError
-from mplus_boot.results import Op, Status
+from mplus_boot.results import Op, Parameter, Status
 from mplus_boot.study.load import load_study
 from tests.engines.python.fitting import fit_original
 
@@ -30,8 +28,8 @@ REFUSED = {
 # Mplus reached this same maximum from only one of its starts. We reach it from several.
 BETTER_REPLICATED = {"iris_lpa_3_full_covariance"}
 WRONG_DATA = "lsay_three_step_covariate"
-# The growth intercept is 0 in the last class, and we put the other class last.
-OTHER_REFERENCE_CLASS = {"ug8_9_binary_lcga"}
+# The mean of the growth intercept is 0 in the last class, which need not be ours.
+INTERCEPT_FROM_LAST_CLASS = {"ug8_9_binary_lcga"}
 BOOTSTRAPPED_ERRORS = {"ug3_16_path_bootstrap"}
 
 
@@ -68,10 +66,10 @@ def test_a_fit_has_the_figures_that_mplus_prints(corpus, case):
     assert ours.entropy == pytest.approx(theirs.entropy, abs=0.001)
     assert sorted(ours.class_sizes) == pytest.approx(sorted(theirs.class_sizes), abs=0.1)
     assert_same_fit_indices(ours, theirs)
-    if name in OTHER_REFERENCE_CLASS:
-        ours, theirs = from_lowest_intercept(ours), from_lowest_intercept(theirs)
-    errors = name not in BOOTSTRAPPED_ERRORS | OTHER_REFERENCE_CLASS
-    assert_same_estimates(ours, theirs, slack, errors)
+    found = in_their_classes(ours, theirs) if theirs.class_sizes else by_name(ours)
+    if name in INTERCEPT_FROM_LAST_CLASS:
+        found = with_intercept_from(found, classes_of(theirs)[-1])
+    assert_same_estimates(found, by_name(theirs), slack, name not in BOOTSTRAPPED_ERRORS)
 
 
 def test_a_data_file_with_two_columns_too_many_is_refused_and_matches_without_them(
@@ -105,36 +103,58 @@ def assert_same_fit_indices(ours, theirs):
     )
 
 
-def assert_same_estimates(ours, theirs, slack, errors):
-    found, printed = by_name(ours), by_name(theirs)
+def assert_same_estimates(found, printed, slack, errors):
+    """An error of None is one that we cannot derive without the estimates' covariances."""
     assert printed
-    for name, pairs in printed.items():
-        our_pairs = found.get(name, [(0, 0)] * len(pairs))
-        for (our_value, our_error), (value, error) in zip(our_pairs, pairs, strict=True):
-            assert our_value == pytest.approx(value, abs=slack * (0.001 + 0.005 * error)), name
-            if errors:
-                assert our_error == pytest.approx(error, abs=slack * (0.001 + 0.005 * error)), name
-
-
-def from_lowest_intercept(fit):
-    """The same fit with `[i]` and the thresholds measured from the lowest class's `[i]`."""
-    parameters, values = fit.estimates.parameters, fit.estimates.values
-    intercepts = np.array([(p.lhs, p.op) == ("i", Op.MEAN) for p in parameters])
-    moving = intercepts | [p.op is Op.THRESHOLD for p in parameters]
-    moved = values - moving * values[intercepts].min()
-    return replace(fit, estimates=replace(fit.estimates, values=moved))
-
-
-def as_printed(pair):
-    return np.round(pair, 3).tolist()
+    for name, (value, error) in printed.items():
+        our_value, our_error = found.get(name, (0, 0))
+        tolerance = slack * (0.001 + 0.005 * error)
+        assert our_value == pytest.approx(value, abs=tolerance), str(name)
+        if errors and our_error is not None:
+            assert our_error == pytest.approx(error, abs=tolerance), str(name)
 
 
 def by_name(fit):
-    """Estimates and errors under names that do not depend on the order of the classes."""
-    named = defaultdict(list)
-    for (block, lhs, op, rhs), value, error in fit.estimates:
-        if fit.class_sizes and not block:
-            continue  # class logits are measured from the last class; the sizes are compared
-        ends = sorted([lhs, rhs]) if op is Op.WITH else [lhs, rhs]
-        named["" if fit.class_sizes else block, op, *ends].append((value, error))
-    return {name: sorted(pairs, key=as_printed) for name, pairs in named.items()}
+    """Estimates and errors, with the two ends of a covariance in alphabetical order."""
+    named = {}
+    for name, value, error in fit.estimates:
+        lhs, rhs = sorted([name.lhs, name.rhs]) if name.op is Op.WITH else (name.lhs, name.rhs)
+        named[Parameter(name.block, lhs, name.op, rhs)] = value, error
+    return named
+
+
+def classes_of(fit):
+    return list(dict.fromkeys(name.block for name in fit.estimates.parameters if name.block))
+
+
+def in_their_classes(ours, theirs):
+    """Our estimates, with the classes matched by size and the logits from their last class."""
+    our_classes, their_classes = (
+        [classes_of(fit)[k] for k in np.argsort(fit.class_sizes)] for fit in (ours, theirs)
+    )
+    theirs_for = dict(zip(our_classes, their_classes, strict=True))
+    our_last, their_last = theirs_for[classes_of(ours)[-1]], classes_of(theirs)[-1]
+    found = {
+        Parameter(theirs_for.get(block, block), theirs_for.get(lhs, lhs), op, rhs): pair
+        for (block, lhs, op, rhs), pair in by_name(ours).items()
+    }
+    for name in [name for name in found if name.lhs == their_last]:
+        reference, error = found.pop(name)
+        for logit in (name._replace(lhs=label) for label in classes_of(theirs)[:-1]):
+            if logit.lhs == our_last:  # the same contrast, the other way round
+                found[logit] = -reference, error
+            else:
+                found[logit] = found[logit][0] - reference, None
+    return found
+
+
+def with_intercept_from(found, last):
+    """The same estimates of two classes, with `[i]` and the thresholds measured from `last`."""
+    shift, error = found[Parameter(last, "i", Op.MEAN)]
+    moved = {}
+    for name, (value, _) in found.items():
+        if (name.lhs, name.op) == ("i", Op.MEAN):
+            moved[name] = value - shift, 0 if name.block == last else error
+        elif name.op is Op.THRESHOLD:
+            moved[name] = value - shift, None
+    return found | moved if shift else found

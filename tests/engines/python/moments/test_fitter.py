@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mplus_boot.engines.python.engine import read_problem
-from mplus_boot.engines.python.moments import saturated, statistics
+from mplus_boot.engines.python.moments import statistics
 from mplus_boot.results import Op, Status
 from tests.engines.python.fitting import (
     estimate,
@@ -16,6 +16,7 @@ from tests.engines.python.fitting import (
     fit_resamples,
     make_model,
 )
+from tests.engines.python.plain_loglik import plain_loglik
 
 CFA = "f1 BY y1-y3;\nf2 BY y4-y6;\n"
 SEM = CFA + "f2 ON f1 x2; f1 ON x1; y3 ON y6;"
@@ -122,13 +123,27 @@ def test_frequency_weights_equal_repeated_rows(missing):
     assert_same(weighted, fit(repeated, SEM, GROUPS, MLR))
 
 
-def test_patterns_give_the_same_fit_in_many_slabs_as_in_one(monkeypatch):
-    data = factor_data(missing=0.2)
-    whole = fit(data, SEM, GROUPS, MLR)
-    monkeypatch.setattr(statistics, "PATTERNS_AT_ONCE", 5)
-    monkeypatch.setattr(statistics, "CASES_AT_ONCE", 7)
-    monkeypatch.setattr(saturated, "ROWS_AT_ONCE", 11)
-    assert_same(fit(data, SEM, GROUPS, MLR), whole)
+@pytest.mark.parametrize(
+    ("n", "p", "incomplete", "missing"),
+    [(400, 8, 7, 0.3), (1300, 25, 1, 0.1)],
+    ids=["90 patterns", "many outcomes, and over 1,000 cases in a pattern"],
+)
+def test_the_robust_chi_square_of_large_data_follows_from_a_fit_of_the_saturated_model(
+    n, p, incomplete, missing
+):
+    """These data are computed in several chunks."""
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=n) + rng.standard_t(8, size=(p, n))
+    y[-incomplete:][rng.random((incomplete, n)) < missing] = np.nan
+    data = {f"y{k}": values for k, values in enumerate(y, 1)}
+    factor, full = (
+        fit(data, text, "", MLR) for text in (f"f BY y1-y{p};", f"y1-y{p} WITH y1-y{p};")
+    )
+    assert full.loglik == pytest.approx(plain_loglik(full.estimates, data), abs=1e-6)
+    assert estimate(full, "[y1]") == pytest.approx((y[0].mean(), y[0].std() / n**0.5), rel=1e-6)
+    traces = [each.n_parameters * each.scaling_factor for each in (factor, full)]
+    chi2 = 2 * (full.loglik - factor.loglik) * factor.df / (traces[1] - traces[0])
+    assert (factor.loglik_h1, factor.chi2) == pytest.approx((full.loglik, chi2), abs=1e-3)
 
 
 def test_clusters_of_copies_leave_the_errors_and_the_test_as_for_one_copy():
@@ -155,7 +170,7 @@ def test_a_just_identified_feedback_loop_gives_the_instrumental_variable_estimat
     assert estimate(result, "y1 ON y4")[0] == pytest.approx(slopes[0], abs=1e-4)
 
 
-def test_a_bound_that_binds_acts_as_a_fixed_value_but_still_counts():
+def test_an_active_bound_acts_as_a_fixed_value_but_counts_as_a_parameter():
     data = factor_data()
     bounded = fit(data, CFA + "y1 (v);\nMODEL CONSTRAINT: v > 1;", ONLY_Y)
     fixed = fit(data, CFA + "y1@1;", ONLY_Y)
@@ -165,7 +180,7 @@ def test_a_bound_that_binds_acts_as_a_fixed_value_but_still_counts():
     assert estimate(bounded, "f1") == pytest.approx(estimate(fixed, "f1"), abs=1e-4)
 
 
-def test_a_variance_held_above_zero_mends_a_heywood_case():
+def test_a_variance_held_above_zero_makes_a_heywood_case_proper():
     data = factor_data()
     data["y1"] = data["y2"] + data["y3"] + 0.3 * data["x2"]
     parts = "USEVARIABLES = y1-y3;"
@@ -233,7 +248,7 @@ def test_the_statistics_of_many_patterns_take_little_more_memory_than_the_data()
 
 
 @pytest.mark.parametrize("apart", ["", "MODEL b: f1 BY y1-y3;"])
-def test_a_reflected_factor_is_reported_the_way_round_that_it_starts(apart):
+def test_a_reflected_factor_is_reported_with_the_signs_of_its_start(apart):
     text = "f1 BY y1* y2 y3; f2 BY y4-y6; f1@1; f2 ON f1; [f1@0];\n" + apart
     model = make_model(factor_data(), text, ONLY_Y + GROUPS)
     original, rows = fit_original(model), read_problem(model).table.rows
@@ -245,7 +260,7 @@ def test_a_reflected_factor_is_reported_the_way_round_that_it_starts(apart):
     assert estimate(original, "b: f1 BY y1")[0] > 0
 
 
-def test_negative_starting_values_choose_the_other_way_round():
+def test_negative_starting_values_give_negative_loadings():
     result = fit(factor_data(), "f BY y1-y6*-1; f@1;", ONLY_Y)
     assert estimate(result, "f BY y1")[0] < 0
 

@@ -43,10 +43,10 @@ class Case:
         cases, logliks = self.problem.cases, []
         y, x = cases.matrix(cases.outcomes), cases.matrix(cases.covariates)
         for group, values, covariates in zip(cases.group, y, x, strict=True):
-            structure = self.objective.likelihood.models[group]
-            paths, residual = (matrix[0] for matrix in structure.matrices(slots[None]))
+            model = self.objective.likelihood.models[group]
+            paths, residual = (matrix[0] for matrix in model.matrices(slots[None]))
             total = np.linalg.inv(np.eye(len(paths)) - paths)[np.flatnonzero(~np.isnan(values))]
-            mean = total[:, structure.constant :] @ [1, *covariates]
+            mean = total[:, model.constant :] @ [1, *covariates]
             covariance = total @ residual @ total.T
             logliks.append(multivariate_normal.logpdf(values[~np.isnan(values)], mean, covariance))
         return np.array(logliks)
@@ -64,9 +64,9 @@ def test_the_gradient_and_the_information_match_differences(name, seed, missing)
         for theta in (case.theta[None], case.theta + steps, case.theta - steps)
     )
     assert np.isfinite(at.loglik).all()
-    slopes, bends = (up.loglik - down.loglik) / 2e-6, (down.gradient - up.gradient) / 2e-6
+    slopes, curvatures = (up.loglik - down.loglik) / 2e-6, (down.gradient - up.gradient) / 2e-6
     np.testing.assert_allclose(at.gradient[0], slopes, atol=1e-4, rtol=1e-6)
-    np.testing.assert_allclose(at.information[0], bends, atol=1e-4, rtol=1e-5)
+    np.testing.assert_allclose(at.information[0], curvatures, atol=1e-4, rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["non-recursive", "labels"])

@@ -25,17 +25,17 @@ def survey_error(units, strata):
 
 
 @pytest.mark.parametrize("estimator", ["ML", "MLR"])
-def test_independent_cases(estimator):
+def test_independent_cases_give_the_usual_error_of_a_mean(estimator):
     error = error_of_the_mean("", f"ESTIMATOR = {estimator};")
     assert error == pytest.approx(Y.std() / np.sqrt(len(Y)), rel=1e-4)
 
 
-def test_clusters():
+def test_clusters_give_the_error_from_their_totals():
     error = error_of_the_mean("CLUSTER = s;", "TYPE = COMPLEX;", s=SCHOOL)
     assert error == pytest.approx(survey_error(SCHOOL, 0 * REGION), rel=1e-4)
 
 
-def test_strata():
+def test_strata_give_the_error_from_the_spread_within_them():
     error = error_of_the_mean("STRATIFICATION = r;", "TYPE = COMPLEX;", r=REGION)
     assert error == pytest.approx(survey_error(np.arange(len(Y)), REGION), rel=1e-4)
 
