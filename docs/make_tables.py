@@ -10,8 +10,9 @@ from pathlib import Path
 from mplus_boot.results import CRITERIA
 from mplus_boot.summaries.tables import TABLES, ErrorRates, FitRow, OriginalFit, TableRow
 
+_NAMES = ", ".join(f"`{name}`" for name in CRITERIA)
 PAGE = Path(__file__).with_name("tables.md")
-OPENING = """\
+OPENING = f"""\
 # The CSV files and their columns
 
 <!-- Written by `python tasks.py tables` from mplus_boot/summaries/tables.py. Edit that file. -->
@@ -23,6 +24,8 @@ The files are UTF-8, with commas and decimal points. What is unknown is empty, t
 `true` and `false`, and rates and shares run from 0 to 1. Text that starts with `=`, `+`, `-` or `@`
 gets a leading apostrophe, so that a spreadsheet does not run it. A file may have its columns in
 another order than this page, so pick them by name.
+
+The information criteria are named {_NAMES}.
 """
 
 

@@ -7,7 +7,7 @@ With c[b, m] the criterion of model m in resample b, and o[m] its value in the o
 where e[m] is the model's mean over the resamples, up to a constant for all models. Subtracting e
 removes the gain from repeated cases, which grows with the number of parameters. Resampling also
 adds its noise to the data's own, which pulls the rates towards an even split; a SPREAD below 1
-takes part of that away. The adjustment is this program's own, and has no published source.
+takes part of that away. docs/rates.md says how to read the result.
 """
 
 import numpy as np

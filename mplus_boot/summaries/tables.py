@@ -182,7 +182,7 @@ class FeatureRate(RateRow, stem="features"):
 
 
 class Ranking(CriterionRow, stem="orders"):
-    """A row for each criterion and each ranking that occurs, the commonest first."""
+    """A row for each criterion (or `lowest` rule) and ranking that occurs, the commonest first."""
 
     order: str  # The proper fits, best first: `a > b > c`. Of over five models, the best three
     count: int  # Samples with this ranking
@@ -228,11 +228,11 @@ class RunningRate(CriterionRow, stem="stability"):
 
 
 class Gap(CriterionRow, stem="gaps"):
-    """A row for each criterion and model: how far its value lies above its resample's winner's."""
+    """A row for each criterion (or `lowest` rule) and model: its distance above the winner."""
 
     model: str  # The model's name
     count: int  # Its proper fits, which are the only ones used
-    q05: float  # The 5th percentile of the distance. A win counts as 0
+    q05: float  # The 5th percentile over the resamples. A win counts as 0
     q25: float  # The 25th percentile
     median: float  # The median
     q75: float  # The 75th percentile
@@ -256,7 +256,9 @@ class SizeNeeded(CriterionRow, stem="needed"):
 
 
 class ModelVerdict(CriterionRow, stem="verdicts"):
-    """A row for each criterion and contender. All information criteria give the same verdicts."""
+    """A row for each criterion and contender. All information criteria give the same verdicts.
+    A p-value needs proper fits in half of the samples (`min_usable`), and in 2 / `alpha` - 1.
+    """
 
     model: str  # The model that the samples are simulated from
     retained: bool | None  # Whether `p` is above `alpha`: not contradicted. Empty for no verdict
