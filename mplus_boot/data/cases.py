@@ -52,9 +52,10 @@ class Cases:
         return values
 
     def codes(self, name: str) -> np.ndarray:
-        """A variable's categories, counted from 0 as in the original data. Missing is -1."""
-        values = self.columns[name]
-        return np.where(np.isnan(values), -1, np.searchsorted(self.categories[name], values))
+        """A count, or a category numbered from 0 as in the original data. Missing is -1."""
+        values, categories = self.columns[name], self.categories.get(name)
+        codes = values if categories is None else np.searchsorted(categories, values)
+        return np.where(np.isnan(values), -1, codes).astype(int)
 
 
 def select_cases(spec: ModelSpec, dataset: Dataset, sample: Sample | None = None) -> Cases:

@@ -1,4 +1,4 @@
-"""Logit slopes without a finite maximum, recognised from their estimates alone.
+"""Logit and log-linear slopes without a finite maximum, recognised from their estimates alone.
 
 Where a predictor separates the categories or the classes, the likelihood rises for as long as the
 slope grows. Mplus stops somewhere on the way, with or without a warning.
@@ -16,7 +16,7 @@ from mplus_boot.study.model import Model
 from mplus_boot.syntax.model import split_name
 from mplus_boot.syntax.variables import VariableType
 
-LOGIT_TYPES = {VariableType.CATEGORICAL, VariableType.NOMINAL}
+LOGIT_TYPES = {VariableType.CATEGORICAL, VariableType.NOMINAL, VariableType.COUNT}
 
 _RUNAWAY = 10.0  # logits for one step of the predictor: an odds ratio of 22,000
 _VARIES_BY_CASE = 999.0  # Mplus prints this for a parameter that a CONSTRAINT variable sets

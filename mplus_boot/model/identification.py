@@ -6,19 +6,22 @@ A latent class model gives each response pattern u the probability
 
 It is locally identified if the Jacobian of these probabilities has a rank equal to the number of
 free parameters. The rank is the same at almost all values of the parameters, so random ones show
-it. At the estimates it can be hidden, by thresholds that were fixed at 15 or -15.
+it. At the estimates it can be hidden, by thresholds that were fixed at a bound.
+
+Reference: OpenMx, help page mxCheckIdentification, for the same check of normal moments.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from mplus_boot.errors import InputError
+from mplus_boot.model.classes import log_priors
+from mplus_boot.model.families.base import Categorical
 from mplus_boot.model.mapping import ParameterMap
 from mplus_boot.model.matrices import Layout
-from mplus_boot.model.table import ParameterTable, Scale
+from mplus_boot.model.table import ParameterTable
 from mplus_boot.model.translate.build import build_table
 from mplus_boot.syntax.spec import ModelSpec
 
@@ -76,15 +79,11 @@ def _jacobian_rank(table: ParameterTable) -> int:
 def _probabilities(layout: Layout, row_values: np.ndarray) -> np.ndarray:
     """Of each known class and response pattern. Thresholds out of order leave the rank alone."""
     table, matrices = layout.table, layout.fill(row_values)
-    joint = np.exp(
-        layout.log_priors(matrices, np.zeros((1, len(table.covariates))))
-    ).T  # classes by patterns so far
-    for j, outcome in enumerate(table.outcomes):
-        if outcome.scale is Scale.NOMINAL:
-            item = softmax(matrices.nominal_logits[:, j, : outcome.n_categories], axis=1)
-        else:
-            below = expit(matrices.thresholds[:, j, : outcome.n_categories - 1])
-            item = np.diff(below, prepend=0, append=1)
+    x = np.zeros((1, len(table.covariates)))
+    joint = np.exp(log_priors(table, matrices, x)).T  # classes by the patterns so far
+    for _, family, linear in table.discrete:
+        assert isinstance(family, Categorical)
+        item = family.probabilities(matrices.linear_constants[:, linear])
         joint = (joint[:, :, None] * item[:, None, :]).reshape(len(joint), -1)
     known = np.array([block.group or 0 for block in table.blocks])
     return np.concatenate([joint[known == group].sum(axis=0) for group in np.unique(known)])

@@ -1,46 +1,43 @@
 """Where each row of a parameter table sits in its block's matrices.
 
-In a block, with v the outcomes and then the factors, and x the covariates:
+In a block, with x the covariates and v the outcomes and then the factors:
 
-    v = intercepts + paths v + slopes x + e,    Cov(e) = covariances.
+    v = intercepts + paths v + slopes x + e,    Cov(e) = covariances
+    t = linear_constants + linear_paths v + linear_slopes x
 
-An ordinal outcome's v is its linear predictor: P(u <= j) = logistic(threshold j - v).
+t holds the linear predictors of the discrete outcomes (see `families/base.py`), whose own places
+in v stay 0. `classes.py` gives the use of the last three matrices.
+
+Reference: lavaan, R/lav_representation_ram.R.
 """
 
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mplus_boot.model.table import COMMON, ParameterTable, Row, Scale
+from mplus_boot.model.table import COMMON, Key, ParameterTable, Row
 from mplus_boot.results import Op
 from mplus_boot.syntax.model import split_name
 
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
-    """After any batch axes: B blocks, m variables, p covariates, o outcomes, C categories at most,
-    V class variables, K classes at most and G known classes. A last category's logit is 0."""
+    """After any leading axes: B blocks, m variables, p covariates, L linear predictors, V class
+    variables, K classes at most and G known classes. A last class's logit is 0."""
 
     paths: np.ndarray  # B, m (to), m (from)
     covariances: np.ndarray  # B, m, m
     intercepts: np.ndarray  # B, m
     slopes: np.ndarray  # B, m, p
-    thresholds: np.ndarray  # B, o, C - 1; padded with +inf
-    nominal_logits: np.ndarray  # B, o, C; padded with -inf
-    nominal_paths: np.ndarray  # B, o, C, m
-    nominal_slopes: np.ndarray  # B, o, C, p
+    linear_constants: np.ndarray  # B, L
+    linear_paths: np.ndarray  # B, L, m
+    linear_slopes: np.ndarray  # B, L, p
     class_logits: np.ndarray  # V, K; padded with -inf
     class_slopes: np.ndarray  # V, K, p
     class_shifts: np.ndarray  # V, K, G: `c ON cg`
-
-
-@dataclass(frozen=True, eq=False)
-class Places:
-    """`matrix[index] = row_values[rows]`. A covariance's row is here twice, once for each side."""
-
-    rows: np.ndarray
-    index: tuple[np.ndarray, ...]
 
 
 class Layout:
@@ -51,88 +48,82 @@ class Layout:
         self.variables = (*(outcome.name for outcome in table.outcomes), *table.factors)
         self._variable = {name: i for i, name in enumerate(self.variables)}
         self._covariate = {name: i for i, name in enumerate(table.covariates)}
+        self._constant = {each.constant: i for i, each in enumerate(table.linear_predictors)}
+        self._regressed: dict[str, list[int]] = defaultdict(list)
+        for i, each in enumerate(table.linear_predictors):
+            self._regressed[each.regressed].append(i)
         self._empty = _empty_matrices(table)
-        found: dict[str, list[tuple[int, ...]]] = {each.name: [] for each in fields(Matrices)}
+        found: dict[str, list[tuple[int, ...]]] = {name: [] for name in self._empty}
         for position, row in enumerate(table.rows):
-            name, index = self._place(row)
-            found[name].append((position, *index))
-            if row.op is Op.WITH:
-                found[name].append((position, index[0], index[2], index[1]))
-        self.places: dict[str, Places] = {}
-        for name, entries in found.items():
-            columns = np.array(entries, dtype=np.intp).reshape(-1, self._empty[name].ndim + 1).T
-            self.places[name] = Places(columns[0], tuple(columns[1:]))
+            for name, index in self._places(row):
+                found[name].append((position, *index))
+        # For each matrix: the rows that go into it, and then their indices along each axis.
+        self._entries = {
+            name: np.array(entries, dtype=np.intp).reshape(-1, self._empty[name].ndim + 1).T
+            for name, entries in found.items()
+        }
+        self._signs = np.array([each.sign for each in table.linear_predictors])[:, None]
 
     def fill(self, row_values: np.ndarray) -> Matrices:
         """The matrices for `row_values[..., row]`."""
         filled = {}
-        for name, places in self.places.items():
+        for name, (rows, *axes) in self._entries.items():
             empty = self._empty[name]
             matrix = np.empty(row_values.shape[:-1] + empty.shape, dtype=row_values.dtype)
             matrix[...] = empty
-            index: tuple[Any, ...] = (..., *places.index)
-            matrix[index] = row_values[..., places.rows]
+            index: tuple[Any, ...] = (..., *axes)
+            matrix[index] = row_values[..., rows]
             filled[name] = matrix
+        filled["linear_paths"] *= self._signs
+        filled["linear_slopes"] *= self._signs
         return Matrices(**filled)
 
-    def log_priors(self, matrices: Matrices, x: np.ndarray) -> np.ndarray:
-        """Each block's log probability given `x[case, covariate]`, as [..., case, block].
+    def _places(self, row: Row) -> Iterator[tuple[str, tuple[int, ...]]]:
+        """Each matrix that a row goes into, with the index."""
+        block, key = row.block, Key(row.lhs, row.op, row.rhs)
+        if block == COMMON:
+            yield self._class_place(row)
+        elif key in self._constant:
+            yield "linear_constants", (block, self._constant[key])
+        elif row.op is Op.MEAN:
+            yield "intercepts", (block, self._variable[row.lhs])
+        elif row.op in (Op.VARIANCE, Op.WITH):
+            first, second = self._variable[row.lhs], self._variable[row.rhs or row.lhs]
+            yield "covariances", (block, first, second)
+            yield "covariances", (block, second, first)
+        else:
+            effect, cause = (row.rhs, row.lhs) if row.op is Op.BY else (row.lhs, row.rhs)
+            name, columns = ("paths", self._variable)
+            if cause in self._covariate:
+                name, columns = "slopes", self._covariate
+            if effect in self._regressed:
+                for i in self._regressed[effect]:
+                    yield f"linear_{name}", (block, i, columns[cause])
+            else:
+                yield name, (block, self._variable[effect], columns[cause])
 
-        Known classes have their probabilities too. Groups, being given, all have 0.
-        """
-        blocks = self.table.blocks
-        total = np.zeros((*matrices.class_logits.shape[:-2], len(x), len(blocks)))
-        for v in range(len(self.table.class_variables)):
-            logits = x @ matrices.class_slopes[..., v, :, :].mT
-            logits += matrices.class_logits[..., v, None, :]
-            shifted = logits[..., None] + matrices.class_shifts[..., v, None, :, :]
-            shifted -= np.logaddexp.reduce(shifted, axis=-2, keepdims=True)
-            classes = [block.classes[v] - 1 for block in blocks]
-            total += shifted[..., classes, [block.group or 0 for block in blocks]]
-        return total
-
-    def _place(self, row: Row) -> tuple[str, tuple[int, ...]]:
-        name, sign, k = split_name(row.lhs)
-        if row.block == COMMON:
-            at: tuple[int, ...] = (self.table.class_variables.index(name), k - 1)
-            if row.op is Op.MEAN:
-                return "class_logits", at
-            if row.rhs in self._covariate:
-                return "class_slopes", (*at, self._covariate[row.rhs])
-            return "class_shifts", (*at, split_name(row.rhs)[2] - 1)
-        own = self._variable[name]
-        at = (row.block, own, k - 1) if sign else (row.block, own)
-        match row.op:
-            case Op.THRESHOLD:
-                return "thresholds", at
-            case Op.MEAN:
-                return "nominal_logits" if sign else "intercepts", at
-            case Op.VARIANCE | Op.WITH:
-                return "covariances", (*at, self._variable[row.rhs or name])
-            case Op.BY:
-                return "paths", (row.block, self._variable[row.rhs], own)
+    def _class_place(self, row: Row) -> tuple[str, tuple[int, ...]]:
+        name, _, k = split_name(row.lhs)
+        at = self.table.class_variables.index(name), k - 1
+        if row.op is Op.MEAN:
+            return "class_logits", at
         if row.rhs in self._covariate:
-            return "nominal_slopes" if sign else "slopes", (*at, self._covariate[row.rhs])
-        return "nominal_paths" if sign else "paths", (*at, self._variable[row.rhs])
+            return "class_slopes", (*at, self._covariate[row.rhs])
+        return "class_shifts", (*at, split_name(row.rhs)[2] - 1)
 
 
 def _empty_matrices(table: ParameterTable) -> dict[str, np.ndarray]:
-    b, o, p = len(table.blocks), len(table.outcomes), len(table.covariates)
-    m, c = o + len(table.factors), max(1, *(outcome.n_categories for outcome in table.outcomes))
-    nominal = np.array(
-        [each.n_categories * (each.scale is Scale.NOMINAL) for each in table.outcomes]
-    )
-    classes = np.array(table.blocks[-1].classes, dtype=int)
+    b, n_linear, p = len(table.blocks), len(table.linear_predictors), len(table.covariates)
+    m, classes = len(table.outcomes) + len(table.factors), np.array(table.blocks[-1].classes, int)
     v, k, g = len(classes), classes.max(initial=1), (table.blocks[-1].group or 0) + 1
     return {
         "paths": np.zeros((b, m, m)),
         "covariances": np.zeros((b, m, m)),
         "intercepts": np.zeros((b, m)),
         "slopes": np.zeros((b, m, p)),
-        "thresholds": np.full((b, o, c - 1), np.inf),
-        "nominal_logits": np.tile(np.where(np.arange(c) < nominal[:, None], 0, -np.inf), (b, 1, 1)),
-        "nominal_paths": np.zeros((b, o, c, m)),
-        "nominal_slopes": np.zeros((b, o, c, p)),
+        "linear_constants": np.zeros((b, n_linear)),
+        "linear_paths": np.zeros((b, n_linear, m)),
+        "linear_slopes": np.zeros((b, n_linear, p)),
         "class_logits": np.where(np.arange(k) < classes[:, None], 0, -np.inf),
         "class_slopes": np.zeros((v, k, p)),
         "class_shifts": np.zeros((v, k, g)),

@@ -1,10 +1,16 @@
-"""A model with a value for every parameter, from which cases can be drawn."""
+"""A model with a value for every parameter, from which cases can be drawn.
+
+A case gets a block by `classes.py`, then v = (I - paths)^-1 (intercepts + slopes x + e) with normal
+e, and then each discrete outcome from its family. `matrices.py` has the notation.
+"""
 
 import numpy as np
 
 from mplus_boot.errors import InputError, Where
+from mplus_boot.model.classes import log_priors
+from mplus_boot.model.families.nominal import draw_category
 from mplus_boot.model.matrices import Layout
-from mplus_boot.model.table import ParameterTable, Scale
+from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Estimates, Op
 
 _PRINTED = 0.0005  # the rounding error of Mplus's three decimals
@@ -64,8 +70,9 @@ class Population:
         self._effects = np.linalg.inv(steps)
         slack = _PRINTED if _rounded(values) else 0.0
         self._roots = [_root(covariance, slack, where) for covariance in matrices.covariances]
-        if (matrices.thresholds[..., 1:] < matrices.thresholds[..., :-1]).any():
-            raise InputError("its thresholds are not in rising order.", where)
+        for name, family, linear in table.discrete:
+            if problem := family.impossible(matrices.linear_constants[:, linear]):
+                raise InputError(f"{problem} for {name}.", where)
 
     def means(self, x: np.ndarray, block: int) -> np.ndarray:
         """The expected outcomes and factors of each case in one block."""
@@ -75,8 +82,8 @@ class Population:
     def draw(self, x: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Cases by outcomes. Categories are counted from 0."""
         possible = group[:, None] == [block.group or 0 for block in self.table.blocks]
-        priors = np.where(possible, self._layout.log_priors(self._matrices, x), -np.inf)
-        blocks = _choose(priors, rng)
+        priors = np.where(possible, log_priors(self.table, self._matrices, x), -np.inf)
+        blocks = draw_category(priors, rng)
         outcomes = np.empty((len(x), len(self.table.outcomes)))
         for block in range(len(self.table.blocks)):
             outcomes[blocks == block] = self._draw_block(x[blocks == block], block, rng)
@@ -87,20 +94,11 @@ class Population:
         residuals = rng.standard_normal((len(x), len(self._layout.variables))) @ self._roots[block]
         values = self.means(x, block) + residuals @ self._effects[block].T
         outcomes = values[:, : len(self.table.outcomes)].copy()
-        for at, outcome in enumerate(self.table.outcomes):
-            if outcome.scale is Scale.ORDINAL:
-                response = values[:, at] + rng.logistic(size=len(x))
-                outcomes[:, at] = np.searchsorted(matrices.thresholds[block, at], response)
-            elif outcome.scale is Scale.NOMINAL:
-                logits = values @ matrices.nominal_paths[block, at].T
-                logits += x @ matrices.nominal_slopes[block, at].T
-                outcomes[:, at] = _choose(logits + matrices.nominal_logits[block, at], rng)
+        t = values @ matrices.linear_paths[block].T + x @ matrices.linear_slopes[block].T
+        t += matrices.linear_constants[block]
+        for name, family, linear in self.table.discrete:
+            outcomes[:, self._layout.variables.index(name)] = family.draw(t[:, linear], rng)
         return outcomes
-
-
-def _choose(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A column for each row, with probabilities in proportion to exp(logits)."""
-    return np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
 
 
 def _rounded(values: np.ndarray) -> bool:

@@ -1,19 +1,34 @@
-"""The one representation of a model that we compute with."""
+"""The parameter table: a model with a row for each parameter in each group or class.
+
+A parameter's value passes through these forms, each made from the one before:
+
+    theta   the free parameters, as many as Mplus counts
+    slots   one value for each set of rows that are held equal; `mapping.py` applies MODEL
+            CONSTRAINT to get them, and without it they are theta
+    rows    one value for each row, fixed ones included
+    Matrices, in `matrices.py`
+"""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from mplus_boot.errors import Where
 from mplus_boot.results import Op, Parameter
 from mplus_boot.syntax.expressions import Expression
 
+if TYPE_CHECKING:
+    from mplus_boot.model.families.base import Family, LinearPredictor
+
 COMMON = -1  # the block of class logits, of regressions of class, and of NEW parameters
 
 
-class Scale(StrEnum):
-    CONTINUOUS = "continuous"
-    ORDINAL = "ordinal"  # binary too
-    NOMINAL = "nominal"
+class Key(NamedTuple):
+    """A parameter, whatever its block."""
+
+    lhs: str
+    op: Op
+    rhs: str = ""
 
 
 @dataclass(frozen=True)
@@ -21,8 +36,15 @@ class Outcome:
     """An observed variable that the likelihood covers."""
 
     name: str
-    scale: Scale
-    n_categories: int = 0
+    family: "Family | None" = None  # None if it is continuous, and so normal
+
+
+class DiscreteOutcome(NamedTuple):
+    """An outcome that has a family."""
+
+    name: str
+    family: "Family"
+    linear: slice  # its linear predictors, among those of all the table's discrete outcomes
 
 
 @dataclass(frozen=True)
@@ -88,6 +110,25 @@ class ParameterTable:
         """Mplus's number of free parameters."""
         given = self.constraints
         return self.n_slots + len(given.unknowns) - len(given.defined_slots) - len(given.equalities)
+
+    @cached_property
+    def continuous(self) -> list[str]:
+        return [outcome.name for outcome in self.outcomes if outcome.family is None]
+
+    @cached_property
+    def discrete(self) -> tuple[DiscreteOutcome, ...]:
+        found, first = [], 0
+        for outcome in self.outcomes:
+            if outcome.family:
+                end = first + len(outcome.family.predictors(outcome.name))
+                found.append(DiscreteOutcome(outcome.name, outcome.family, slice(first, end)))
+                first = end
+        return tuple(found)
+
+    @cached_property
+    def linear_predictors(self) -> "tuple[LinearPredictor, ...]":
+        """Those of all discrete outcomes, in order."""
+        return tuple(each for name, family, _ in self.discrete for each in family.predictors(name))
 
     def parameter(self, row: Row) -> Parameter:
         block = "" if row.block == COMMON else self.blocks[row.block].label

@@ -69,7 +69,8 @@ class Simulation:
         self._seed, self._stream = seed, int(model.key[:16], 16)
         # With a first draw in it, the key changes if numpy ever draws differently.
         first = self._generator(1)
-        draws = np.array([first.standard_normal(), first.logistic(), first.gumbel()]).round(8)
+        draws = np.array([first.standard_normal(), first.logistic(), first.gumbel()])
+        draws = np.r_[draws, first.gamma(2), first.poisson([3, 300])].round(8)
         self.key = digest("simulation", model.key, design.key, seed, self._n, values, draws)
 
     def sample(self, number: int) -> Sample:
@@ -142,9 +143,9 @@ def _require_supplied(model: Model, candidate: Model) -> None:
             continue
         if source := next((follows[name] for name in step.sources if name in follows), None):
             follows |= dict.fromkeys(step.targets, source)
-            for name in set(step.targets) & set(roles.covariates) - set(simulated):
-                message = f"the predictor {name} is computed from {source}, which is simulated."
-                raise InputError(message, step.where)
+            if names := set(step.targets) & set(roles.covariates) - set(simulated):
+                cause = f"the predictor {min(names)} is computed from {source}"
+                raise InputError(f"{cause}, which is simulated.", step.where)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Mplus's commands and options as enumerations, such as `ANALYSIS.LINK`; their abbreviations."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import Enum, StrEnum
 from typing import TypeAlias
 
@@ -66,6 +66,8 @@ SAVEDATA = Enum(
     MSELECT""",
 )
 OptionName: TypeAlias = DATA | VARIABLE | ANALYSIS | SAVEDATA
+# The options that a part of the package accepts, each with its settings. None listed: any.
+Accepted: TypeAlias = Mapping[OptionName, tuple[str, ...]]
 
 # These steer Mplus's numerical methods or its further output, and leave the likelihood alone.
 TUNING_OPTIONS = frozenset(

@@ -27,7 +27,7 @@ MODELS = {
     "robust": "USEV = y x1 x2;\nANALYSIS: ESTIMATOR = MLR;\nMODEL: y ON x1 x2;",
     "mlm": "USEV = y x1 x2;\nANALYSIS: ESTIMATOR = MLM;\nMODEL: y ON x1 x2;",
     "fixed": "USEV = y x1 x2;\nMODEL: y ON x1@0.3 x2@0.3; y@1; [y@0];",
-    "counts": "USEV = y x1; COUNT = y;\nMODEL: y ON x1;",
+    "counts": "USEV = y x1; COUNT = y (nbh);\nMODEL: y ON x1;",
     **{f"c{k}": MIXTURE.format(k) for k in (1, 2, 3)},
 }
 DATA = np.random.default_rng(4).standard_normal((N, 4)).round(4)

@@ -113,8 +113,13 @@ def test_groups_have_their_own_values_and_keep_their_proportions():
             "CATEGORICAL = u; CLASSES = c(2);",
             "TYPE = MIXTURE; STARTS = 0;",
         ),
+        (
+            "y1 y2 u x",
+            "y1 y2 u ON x*0.4; y1#1 ON x*1; [y1*1 y1#1*-1 y2*0.5]; y1*0.5; [u$1*-0.5 u$2*1];",
+            "COUNT = y1 (nbi) y2 (p); CATEGORICAL = u;",
+        ),
     ],
-    ids=["groups", "growth mixture"],
+    ids=["groups", "growth mixture", "counts"],
 )
 def test_fitting_a_simulated_sample_recovers_the_population(parts):
     population = model_of(*parts)
@@ -184,7 +189,8 @@ def test_estimates_that_mplus_rounded_away_are_refused():
         (("u", "[u$1@1 u$2@0];", "CATEGORICAL = u;", "ESTIMATOR = ML;"), "rising order"),
         (("y x", REGRESSION, "CLUSTER = g;", "TYPE = COMPLEX;"), "clustered"),
         (("y x", REGRESSION, "WEIGHT = w;"), "WEIGHT is beyond our simulator"),
-        (("u x", "u ON x;", "COUNT = u;"), "COUNT is beyond our simulator"),
+        (("u x", "u ON x;", "COUNT = u (nbh);"), r"\(nbh\) of u is beyond our simulator"),
+        (("u", "[u@1]; u@-1;", "COUNT = u (nb);"), "negative dispersion"),
     ],
 )
 def test_what_cannot_be_simulated_is_refused_with_its_reason(model, reason):

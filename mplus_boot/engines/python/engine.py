@@ -1,4 +1,7 @@
-"""The Engine that computes fits itself: it reads each model once and picks its fitter."""
+"""The `Engine` that needs no Mplus. It reads each model once and chooses its likelihood.
+
+`fit.py` has the steps of a fit.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -18,7 +21,7 @@ from mplus_boot.engines.base import Request
 from mplus_boot.engines.python.moments.fitter import MomentFitter
 from mplus_boot.engines.python.problem import Fitter, Job, Problem
 from mplus_boot.engines.revision import revision
-from mplus_boot.model.table import Scale
+from mplus_boot.errors import InputError
 from mplus_boot.model.time_origin import well_conditioned
 from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import FitResult, Status
@@ -110,6 +113,11 @@ def read_problem(model: Model) -> Problem:
     cases = select_cases(spec, model.data)
     counts = {name: len(codes) for name, codes in cases.categories.items()}
     mapping = well_conditioned(build_table(spec, counts, cases.group_labels))
+    for name, family, _ in mapping.table.discrete:
+        values = cases.columns[name]
+        if wrong := family.invalid(values[~np.isnan(values)]):
+            message = f"the values of {cases.shown.get(name, name)} {wrong}."
+            raise InputError(message, spec.where(family.variable_type.option))
     return Problem(model, spec.analysis, mapping.table, mapping, cases)
 
 
@@ -119,7 +127,7 @@ def _read(model: Model, effort: int) -> tuple[Problem, Fitter]:
     table = problem.table
     one_class = not table.class_variables or len(table.blocks) == 1
     with _numerics():
-        if one_class and all(outcome.scale is Scale.CONTINUOUS for outcome in table.outcomes):
+        if one_class and not table.discrete:
             return problem, MomentFitter(problem, effort)
         # Imported late: a worker that fits no mixture starts sooner.
         from mplus_boot.engines.python.casewise.fitter import CasewiseFitter

@@ -1,4 +1,4 @@
-"""What the Python engine asks of the fitter for one family of models."""
+"""What the engine gives a fitter, and what it asks of one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ CONSTRAINED = "a parameter under MODEL CONSTRAINT"
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A model, read once."""
+    """A model as the engine computes with it, read once."""
 
     model: Model
     analysis: AnalysisOptions
@@ -51,9 +51,9 @@ class Job:
 
 
 class Fitter(Protocol):
-    """Fits one Problem. Its constructor raises UnsupportedError for what it cannot compute.
+    """Fits one problem by one likelihood. Its constructor refuses what that cannot compute.
 
-    The methods are those of `Engine`. The engine adds the sample sizes, estimator, stage and time.
+    The methods are those of `Engine`, whose `fit` adds the sample sizes, estimator, stage and time.
     """
 
     @property

@@ -17,31 +17,8 @@ data.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from mplus_boot.data.cases import Cases
-
-
-class Precision(NamedTuple):
-    """What is unknown, because a matrix has no inverse or the estimator has none, is None."""
-
-    covariance: np.ndarray | None
-    scaling_factor: float | None
-
-
-def precision(estimator: str, information: np.ndarray, product: np.ndarray) -> Precision:
-    """The estimates' covariance matrix and the scaling factor, from A and B."""
-    if not len(information):
-        return Precision(information, None)
-    root, failed = lapack.dpotrf(information, lower=True)
-    if failed or not np.isfinite(root).all():
-        return Precision(None, None)
-    inverse_root = lapack.dtrtri(root, lower=True)[0]
-    inverse = inverse_root.T @ inverse_root
-    if estimator != "MLR":
-        return Precision(inverse, None)
-    ratio = inverse @ product
-    return Precision(ratio @ inverse, float(ratio.trace()) / len(ratio))
 
 
 class ScoreProduct:

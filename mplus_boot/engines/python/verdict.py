@@ -1,6 +1,16 @@
-"""When a fit is proper. No check depends on the units of a variable or of a parameter."""
+"""When a solution is proper.
+
+It must be a stationary point with a positive definite information matrix, admissible covariance
+matrices and a positive definite first-derivative product matrix, and in a mixture two starts must
+have reached it. A matrix M counts as positive definite if D^-1/2 M D^-1/2, with D its diagonal, has
+no eigenvalue below a tolerance, so no check depends on the units of a variable or a parameter.
+
+Axes: q free parameters, and r <= q directions in which they can move at the solution.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -18,6 +28,85 @@ DEPENDENT = 1e-8
 Verdict = dict[Fault, str]  # each fault with its reason; empty for a proper fit
 
 NOT_CONVERGED = {Fault.NO_CONVERGENCE: "the estimation did not converge"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution:
+    """Where a sample's search ended."""
+
+    theta: np.ndarray
+    loglik: float
+    failure: Verdict = field(default_factory=dict)  # why this is no maximum
+    why_inadmissible: str | None = None
+    replicated: bool | None = None  # None where the question does not arise
+    fixed: list[int] = field(default_factory=list)  # the parameters that were fixed at a bound
+    n_dropped: int = 0  # those and the merged ones. Mplus counts 1 for each in the scaling factor.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Curvature:
+    """The loglikelihood's second derivatives at a solution. The square matrices are r by r."""
+
+    directions: np.ndarray | None  # q by r; None if they are the parameters themselves
+    names: Sequence[str]  # the parameter that each direction mainly moves
+    information: np.ndarray  # minus the Hessian, or its expectation if the input asks for that
+    product: np.ndarray  # of the first derivatives, summed over the cases
+    # An information matrix that is exactly singular if some direction leaves the model as it was.
+    # The observed one is so only as nearly as the search has converged.
+    expected: np.ndarray
+    stationary: bool = True  # whether a Newton step would gain nothing
+    # For derivatives by differencing: the information that cannot be told from 0, and what the
+    # product matrix must exceed.
+    flat: float = 0.0
+    least_product: np.ndarray | float = 0.0
+
+    def dependent(self, margin: float) -> int | None:
+        """The first direction at which the information is not above `margin`, if any."""
+        return first_dependent(self.information - margin * np.eye(len(self.information)))
+
+    @cached_property
+    def unidentified(self) -> int | None:
+        """The first direction that the model cannot tell from those before it, if any."""
+        return first_dependent(self.expected)
+
+    @cached_property
+    def invertible(self) -> bool:
+        return self.unidentified is None and self.dependent(self.flat) is None
+
+
+def verdict(solution: Solution, curvature: Curvature | None) -> Verdict:
+    """The faults of a solution."""
+    if solution.failure:
+        return solution.failure
+    faults = {}
+    if solution.replicated is False:
+        faults[Fault.NOT_REPLICATED] = "the best loglikelihood was not replicated"
+    if solution.why_inadmissible:
+        faults[Fault.INADMISSIBLE] = solution.why_inadmissible
+    if curvature is None:
+        return faults
+    if curvature.unidentified is not None:
+        return _singular(curvature.names[curvature.unidentified])
+    if not curvature.stationary:
+        faults = dict(NOT_CONVERGED)
+    # Along a flat direction the information has either sign, by rounding.
+    elif (
+        not curvature.invertible and (at := curvature.dependent(-100 * curvature.flat)) is not None
+    ):
+        faults = _singular(curvature.names[at])
+    elif first_dependent(curvature.product - curvature.least_product) is not None:
+        reason = "the first-order derivative product matrix is not positive definite"
+        faults[Fault.SINGULAR_SCORE_PRODUCT] = reason
+    if curvature.flat and (at := curvature.dependent(curvature.flat)) is not None:
+        reason = f"the likelihood is flat at {curvature.names[at]}"
+        faults[Fault.FLAT_LIKELIHOOD] = f"{reason}: it runs away or is not identified"
+    return faults
+
+
+def _singular(name: str) -> Verdict:
+    reason = f"the information matrix is singular, at {name}: the model may not be identified"
+    return {Fault.SINGULAR_INFORMATION: reason}
 
 
 def first_dependent(matrix: np.ndarray, tolerance: float = SINGULAR) -> int | None:
@@ -49,38 +138,3 @@ def inadmissible(matrix: np.ndarray, names: Sequence[str], kind: str, place: str
     fault = "a negative variance" if matrix[index, index] < 0 else "a correlation of 1 or more"
     subject = f"the {kind} {place}".rstrip()
     return f"{subject} is not positive definite: {names[index]} has {fault}"
-
-
-def judge(
-    *,
-    converged: bool,
-    information: np.ndarray,
-    product: np.ndarray,
-    names: Sequence[str],
-    flaw: str | None = None,
-    replicated: bool | None = None,
-) -> Verdict:
-    """The faults of a solution.
-
-    Args:
-        converged: Whether the optimiser stopped at a stationary point.
-        information: Minus the Hessian of the loglikelihood.
-        product: The first-derivative product matrix.
-        names: The parameters along those two matrices.
-        flaw: What `inadmissible` found.
-        replicated: Whether the best loglikelihood was reached twice; None if that is not asked.
-    """
-    if not converged:
-        return NOT_CONVERGED
-    if (culprit := first_dependent(information)) is not None:
-        reason = f"the information matrix is singular, at {names[culprit]}"
-        return {Fault.SINGULAR_INFORMATION: f"{reason}: the model may not be identified"}
-    faults = {}
-    if replicated is False:
-        faults[Fault.NOT_REPLICATED] = "the best loglikelihood was not replicated"
-    if flaw:
-        faults[Fault.INADMISSIBLE] = flaw
-    if first_dependent(product) is not None:
-        reason = "the first-order derivative product matrix is not positive definite"
-        faults[Fault.SINGULAR_SCORE_PRODUCT] = reason
-    return faults

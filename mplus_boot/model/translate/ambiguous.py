@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from mplus_boot.errors import InputError, UnsupportedError, Where
-from mplus_boot.model.translate.defaults import Defaults, Structure
-from mplus_boot.model.translate.sections import Section
-from mplus_boot.model.translate.statements import Key, Mention
+from mplus_boot.model.table import Key
+from mplus_boot.model.translate.defaults import Defaults, PathRoles
+from mplus_boot.model.translate.sections import ModelSection
+from mplus_boot.model.translate.statements import Mention
 from mplus_boot.results import Op
 from mplus_boot.syntax.model import split_name
 
@@ -13,7 +14,7 @@ _INVARIANCE = ("CONFIGURAL", "METRIC", "SCALAR")
 
 
 def require_known_defaults(
-    overall: Sequence[Mention], sections: Sequence[Section], defaults: Defaults, n_blocks: int
+    overall: Sequence[Mention], sections: Sequence[ModelSection], defaults: Defaults, n_blocks: int
 ) -> None:
     """Raise UnsupportedError unless Mplus is known to read these mentions as we do."""
     everything = [*overall, *(mention for section in sections for mention in section.mentions)]
@@ -21,26 +22,27 @@ def require_known_defaults(
     _check_settings(everything, sections, defaults, n_blocks)
     if defaults.analysis.mixture:
         _check_classes(overall, sections, defaults)
+        _check_constants_by_class(overall, sections, defaults, n_blocks)
     elif n_blocks > 1:
         _check_groups(overall, sections, defaults, n_blocks)
 
 
 def _check_paths(mentions: Sequence[Mention], defaults: Defaults) -> None:
-    structure, keys = defaults.structure, {mention.key for mention in mentions}
+    paths, keys = defaults.paths, {mention.key for mention in mentions}
     for mention in mentions:
         lhs, op, rhs = mention.key
         if op is Op.ON and Key(rhs, Op.BY, lhs) in keys:
             raise UnsupportedError(f"`{lhs} ON {rhs}` beside `{rhs} BY {lhs}`", mention.where)
-        if op is Op.BY and mention.power is None and lhs in structure.growth:
+        if op is Op.BY and mention.power is None and lhs in paths.growth:
             raise UnsupportedError(f"BY for the growth factor {lhs}", mention.where)
-        if mention.power is not None and (mention.power == 0) != (structure.growth[lhs] == 0):
+        if mention.power is not None and (mention.power == 0) != (paths.growth[lhs] == 0):
             raise UnsupportedError(f"{lhs} as both an intercept and a slope", mention.where)
 
 
 def _check_settings(
-    mentions: Sequence[Mention], sections: Sequence[Section], defaults: Defaults, n_blocks: int
+    mentions: Sequence[Mention], sections: Sequence[ModelSection], defaults: Defaults, n_blocks: int
 ) -> None:
-    analysis, cast = defaults.analysis, defaults.cast
+    analysis, modelled = defaults.analysis, defaults.modelled
     if not defaults.mean_structure:
         for mention in mentions:
             if mention.key.op is Op.MEAN or mention.power is not None:
@@ -54,15 +56,15 @@ def _check_settings(
         raise UnsupportedError(f"{feature} beside other settings or sections", defaults.where)
     for mention in mentions:
         lhs, op, rhs = mention.key
-        loading = op is Op.BY and mention.power is None and rhs in cast.outcomes
-        if mention.label or not (loading or (op is Op.VARIANCE and lhs in cast.factors)):
+        loading = op is Op.BY and mention.power is None and rhs in modelled.outcomes
+        if mention.label or not (loading or (op is Op.VARIANCE and lhs in modelled.factors)):
             raise UnsupportedError(f"this statement under {feature}", mention.where)
 
 
 def _check_groups(
-    overall: Sequence[Mention], sections: Sequence[Section], defaults: Defaults, n_blocks: int
+    overall: Sequence[Mention], sections: Sequence[ModelSection], defaults: Defaults, n_blocks: int
 ) -> None:
-    common = Structure(overall)
+    common = PathRoles(overall)
     dependent = common.regressed | common.indicators
     for mention in (mention for section in sections for mention in section.mentions):
         lhs, op, rhs = mention.key
@@ -87,21 +89,21 @@ def _check_groups(
 
 def _perhaps_equal(mention: Mention, defaults: Defaults) -> str | None:
     """A parameter on whose equality across groups the accounts of Mplus disagree."""
-    (lhs, op, rhs), structure = mention.key, defaults.structure
-    if mention.power is not None and rhs in defaults.cast.factors:
+    (lhs, op, rhs), paths = mention.key, defaults.paths
+    if mention.power is not None and rhs in defaults.modelled.factors:
         return f"{lhs} BY {rhs}"  # a free time score, in growth of factors
-    parts = (structure.regressed, structure.predictors, structure.indicators, defaults.cast.factors)
+    parts = (paths.regressed, paths.predictors, paths.indicators, defaults.modelled.factors)
     return f"[{lhs}]" if op is Op.MEAN and not any(lhs in part for part in parts) else None
 
 
 def _check_classes(
-    overall: Sequence[Mention], sections: Sequence[Section], defaults: Defaults
+    overall: Sequence[Mention], sections: Sequence[ModelSection], defaults: Defaults
 ) -> None:
-    cast, written = defaults.cast, {mention.key for mention in overall}
-    spans: dict[Key, tuple[Where, list[Section]]] = {}
+    modelled, written = defaults.modelled, {mention.key for mention in overall}
+    spans: dict[Key, tuple[Where, list[ModelSection]]] = {}
     for section in sections:
         for key, mention in {mention.key: mention for mention in section.mentions}.items():
-            if split_name(key.lhs)[0] in cast.classes:
+            if split_name(key.lhs)[0] in modelled.classes:
                 raise UnsupportedError(f"{key.lhs} outside %OVERALL%", mention.where)
             if key.op in (Op.BY, Op.ON) and key not in written:
                 feature = f"a path that %OVERALL% lacks (write `{' '.join(key)}@0;` there)"
@@ -110,8 +112,26 @@ def _check_classes(
                 spans.setdefault(key, (mention.where, []))[1].append(section)
     for key, (where, found) in spans.items():
         variables = {section.class_variable for section in found}
-        in_all = len(found) == cast.classes[found[0].class_variable]
+        in_all = len(found) == modelled.classes[found[0].class_variable]
         if len(variables) > 1:
             raise UnsupportedError("one parameter under both class variables' MODEL", where)
         if not in_all and not defaults.shared(key):
             raise UnsupportedError(f"[{key.lhs}] in only some classes of one MODEL", where)
+
+
+def _check_constants_by_class(
+    overall: Sequence[Mention], sections: Sequence[ModelSection], defaults: Defaults, n_blocks: int
+) -> None:
+    """A constant that may or may not be equal across classes must be fixed, labelled or freed."""
+    predictors = (
+        p for name in defaults.modelled.outcomes for p in defaults.modelled.predictors(name)
+    )
+    settled = {mention.key for mention in overall if mention.mark == "@" or mention.label}
+    for key in (each.constant for each in predictors if not each.known_by_class):
+        stated = [each.blocks for each in sections if key in {m.key for m in each.mentions}]
+        if key not in settled and n_blocks - len(frozenset().union(*stated)) > 1:
+            feature = (
+                f"a default for `[{key.lhs}]` across classes (write `[{key.lhs}] (a);` under "
+                "%OVERALL% to hold it equal, or repeat it in each class to free it)"
+            )
+            raise UnsupportedError(feature, defaults.where)

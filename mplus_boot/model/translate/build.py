@@ -5,37 +5,33 @@ from dataclasses import dataclass, replace
 
 from mplus_boot import limits
 from mplus_boot.errors import InputError, UnsupportedError, Where
-from mplus_boot.model.table import COMMON, Outcome, ParameterTable, Row, Scale
+from mplus_boot.model.families.base import Categorical
+from mplus_boot.model.table import COMMON, Key, Outcome, ParameterTable, Row
 from mplus_boot.model.translate.ambiguous import require_known_defaults
 from mplus_boot.model.translate.constraints import read_constraints
-from mplus_boot.model.translate.coverage import require_covered
-from mplus_boot.model.translate.defaults import Default, Defaults, Structure
-from mplus_boot.model.translate.sections import Section, blocks_of, read_sections
-from mplus_boot.model.translate.statements import Cast, Key, Mention
+from mplus_boot.model.translate.coverage import family_of, require_covered
+from mplus_boot.model.translate.defaults import Default, Defaults, PathRoles
+from mplus_boot.model.translate.sections import ModelSection, blocks_of, read_sections
+from mplus_boot.model.translate.statements import Mention, ModelVariables
 from mplus_boot.results import Op
 from mplus_boot.syntax.keywords import ANALYSIS, VARIABLE, CommandName
 from mplus_boot.syntax.model import split_name
 from mplus_boot.syntax.spec import ModelSpec
-from mplus_boot.syntax.variables import VariableType
 
-_SCALES = {
-    VariableType.CONTINUOUS: Scale.CONTINUOUS,
-    VariableType.CATEGORICAL: Scale.ORDINAL,
-    VariableType.NOMINAL: Scale.NOMINAL,
-}
 _MOST_CATEGORIES = 10  # Mplus's limit
-_ORDER = (Op.BY, Op.ON, Op.WITH, Op.MEAN, Op.THRESHOLD, Op.VARIANCE)  # as Mplus prints them
+# As Mplus prints them.
+_ORDER = (Op.BY, Op.ON, Op.WITH, Op.MEAN, Op.THRESHOLD, Op.VARIANCE, Op.OTHER)
 
 
 @dataclass(frozen=True)
-class _Cell:
-    """A parameter in one block. Free cells with the same tie are equal; a fixed cell has none."""
+class _Entry:
+    """A parameter in one block. Free entries with the same tie are equal; a fixed one has none."""
 
     tie: Hashable
     value: float | None
     label: str = ""
     line: int | None = None
-    doubt: str = ""
+    unknown_default: str = ""
 
 
 def build_table(
@@ -52,23 +48,23 @@ def build_table(
         InputError: Mplus would reject it.
     """
     require_covered(spec)
-    analysis, cast = spec.analysis, _cast(spec, categories)
+    analysis, modelled = spec.analysis, _model_variables(spec, categories)
     where = next((command.where for command in spec.find(CommandName.MODEL)), Where(spec.file))
-    blocks = blocks_of(cast, group_labels, where)
-    overall, sections = read_sections(spec, cast, blocks)
-    structure = Structure([*overall, *(m for section in sections for m in section.mentions)])
-    defaults = Defaults(cast, structure, analysis, where)
+    blocks = blocks_of(modelled, group_labels, where)
+    overall, sections = read_sections(spec, modelled, blocks)
+    paths = PathRoles([*overall, *(m for section in sections for m in section.mentions)])
+    defaults = Defaults(modelled, paths, analysis, where)
     _check_mean_structure(spec, defaults)
     require_known_defaults(overall, sections, defaults, len(blocks))
-    rows = _rows(_Overlay(defaults, overall, sections, len(blocks)).cells())
+    rows = _rows(_Overlay(defaults, overall, sections, len(blocks)).entries())
     labels: dict[str, int | None] = dict.fromkeys(row.label for row in rows if row.label)
     labels |= {row.label: row.free for row in rows if row.label and row.free is not None}
     normal = not analysis.mixture and not spec.variables.types
     return ParameterTable(
-        outcomes=tuple(cast.outcomes.values()),
-        covariates=tuple(cast.covariates),
-        factors=tuple(cast.factors),
-        class_variables=tuple(cast.classes),
+        outcomes=tuple(modelled.outcomes.values()),
+        covariates=tuple(modelled.covariates),
+        factors=tuple(modelled.factors),
+        class_variables=tuple(modelled.classes),
         blocks=blocks,
         rows=rows,
         n_slots=len({row.free for row in rows} - {None}),
@@ -77,23 +73,29 @@ def build_table(
     )
 
 
-def _cast(spec: ModelSpec, categories: Mapping[str, int]) -> Cast:
+def _model_variables(spec: ModelSpec, categories: Mapping[str, int]) -> ModelVariables:
     variables, roles = spec.variables, spec.roles
-    outcomes = []
-    for name, kind in roles.dependent.items():
-        count = 0 if kind is VariableType.CONTINUOUS else categories[name]
-        if kind is not VariableType.CONTINUOUS and not 2 <= count <= _MOST_CATEGORIES:
-            message = f"{name} needs 2 to {_MOST_CATEGORIES} categories, but has {count}."
-            raise InputError(message, spec.where(kind.option))
-        outcomes.append(Outcome(name, _SCALES[kind], count))
+    outcomes = [_outcome(name, spec, categories) for name in roles.dependent]
     if not outcomes:
         where = spec.where(VARIABLE.USEVARIABLES, VARIABLE.NAMES)
         raise InputError("this model has no observed dependent variable.", where)
-    for name in variables.classes.keys() & set(variables.usevariables):
-        message = f"{name} is the name of both a class variable and an observed one."
+    if both := variables.classes.keys() & set(variables.usevariables):
+        message = f"{min(both)} is the name of both a class variable and an observed one."
         raise InputError(message, spec.where(VARIABLE.CLASSES))
     known = variables.known_class.name if variables.known_class else None
-    return Cast(outcomes, roles.covariates, spec.model.latent, variables.classes, known)
+    return ModelVariables(outcomes, roles.covariates, spec.model.latent, variables.classes, known)
+
+
+def _outcome(name: str, spec: ModelSpec, categories: Mapping[str, int]) -> Outcome:
+    if name not in spec.variables.types:
+        return Outcome(name)
+    family = family_of(name, spec)
+    if not issubclass(family, Categorical):
+        return Outcome(name, family())
+    if not 2 <= categories[name] <= _MOST_CATEGORIES:
+        message = f"{name} needs 2 to {_MOST_CATEGORIES} categories, but has {categories[name]}."
+        raise InputError(message, spec.where(family.variable_type.option))
+    return Outcome(name, family(categories[name]))
 
 
 def _check_mean_structure(spec: ModelSpec, defaults: Defaults) -> None:
@@ -110,95 +112,111 @@ class _Overlay:
     """Lays the user's mentions over the defaults, block by block. A later mention wins."""
 
     def __init__(
-        self, defaults: Defaults, overall: list[Mention], sections: list[Section], n_blocks: int
+        self,
+        defaults: Defaults,
+        overall: list[Mention],
+        sections: list[ModelSection],
+        n_blocks: int,
     ) -> None:
-        self.defaults, self.cast, self.where = defaults, defaults.cast, defaults.where
+        self.defaults, self.modelled, self.where = defaults, defaults.modelled, defaults.where
         self.sections, self.n_blocks = sections, n_blocks
         self.reference = n_blocks - 1 if defaults.analysis.mixture else 0
         self.unmentioned = defaults.within_block()
         marked = _with_markers(overall)
-        self.common = [m for m in marked if split_name(m.key.lhs)[0] in self.cast.classes]
-        self.overall = [m for m in marked if split_name(m.key.lhs)[0] not in self.cast.classes]
+        self.common = [m for m in marked if split_name(m.key.lhs)[0] in self.modelled.classes]
+        self.overall = [m for m in marked if split_name(m.key.lhs)[0] not in self.modelled.classes]
         size = n_blocks * (len(self.unmentioned) + len(overall))
         size += sum(len(section.blocks) * len(section.mentions) for section in sections)
         limits.require_at_most(size, limits.MODEL_PARAMETERS, "parameters", self.where)
 
-    def cells(self) -> dict[int, dict[Key, _Cell]]:
-        cells = {block: self._block(block) for block in range(self.n_blocks)}
-        logits = (Key(k, Op.MEAN) for name in self.cast.classes for k in self.cast.logits(name))
-        cells[COMMON] = {key: _Cell(key, None) for key in logits}
+    def entries(self) -> dict[int, dict[Key, _Entry]]:
+        entries = {block: self._block(block) for block in range(self.n_blocks)}
+        logits = (
+            k.constant for name in self.modelled.classes for k in self.modelled.predictors(name)
+        )
+        entries[COMMON] = {key: _Entry(key, None) for key in logits}
         for mention in self.common:
-            _apply(cells[COMMON], mention, mention.key)
-        return cells
+            _apply(entries[COMMON], mention, mention.key)
+        return entries
 
     def _tie(self, key: Key, block: int) -> Hashable:
         return key if self.defaults.shared(key) else (key, block)
 
-    def _default(self, key: Key, default: Default, block: int) -> _Cell:
-        if default.fixed is not None or (default.anchored and block == self.reference):
-            return _Cell(None, default.fixed or 0.0, doubt=default.doubt)
-        return _Cell(default.tie or self._tie(key, block), None, doubt=default.doubt)
+    def _default(self, key: Key, default: Default, block: int) -> _Entry:
+        if default.fixed is not None or (default.zero_in_reference and block == self.reference):
+            return _Entry(None, default.fixed or 0.0, unknown_default=default.unknown_default)
+        return _Entry(
+            default.tie or self._tie(key, block), None, unknown_default=default.unknown_default
+        )
 
-    def _block(self, block: int) -> dict[Key, _Cell]:
-        cells = {key: self._default(key, each, block) for key, each in self.unmentioned.items()}
+    def _block(self, block: int) -> dict[Key, _Entry]:
+        entries = {key: self._default(key, each, block) for key, each in self.unmentioned.items()}
         for mention in self.overall:
-            self._apply_overall(cells, mention, block)
-        fixed = self._fix_covariances_of_constants(cells)
+            self._apply_overall(entries, mention, block)
+        fixed = self._fix_covariances_of_constants(entries)
         for section in self.sections:
             for mention in section.mentions if block in section.blocks else ():
-                _apply(cells, mention, (mention.key, section.blocks))
+                _apply(entries, mention, (mention.key, section.blocks))
                 fixed.discard(mention.key)
-        self._fix_covariances_of_constants(cells)
+        self._fix_covariances_of_constants(entries)
         for key in fixed:
-            if not any(_is_zero(cells[Key(name, Op.VARIANCE)]) for name in (key.lhs, key.rhs)):
-                doubt = f"freeing a variance of 0 without a word on `{' '.join(key)}`"
-                cells[key] = replace(cells[key], doubt=doubt)
-        self._check(cells)
-        return cells
+            if not any(_is_zero(entries[Key(name, Op.VARIANCE)]) for name in (key.lhs, key.rhs)):
+                unknown_default = f"freeing a variance of 0 without a word on `{' '.join(key)}`"
+                entries[key] = replace(entries[key], unknown_default=unknown_default)
+        self._check(entries)
+        return entries
 
-    def _apply_overall(self, cells: dict[Key, _Cell], mention: Mention, block: int) -> None:
+    def _apply_overall(self, entries: dict[Key, _Entry], mention: Mention, block: int) -> None:
         key = mention.key
         equal_loadings = {"METRIC", "SCALAR"} & set(self.defaults.analysis.model)
         if equal_loadings and key.op is Op.VARIANCE and block != self.reference:
             return  # equal loadings carry the first group's scale over to the others
-        _apply(cells, mention, self._tie(key, block))
-        anchored = self.unmentioned.get(key, Default()).anchored and block == self.reference
-        if anchored and mention.mark != "@" and self.n_blocks > 1:
-            reference = "last class" if self.cast.classes else "first group"
-            doubt = f"freeing [{key.lhs}] overall without saying what it is in the {reference}"
-            cells[key] = replace(cells[key], doubt=doubt)
+        _apply(entries, mention, self._tie(key, block))
+        zero_in_reference = (
+            self.unmentioned.get(key, Default()).zero_in_reference and block == self.reference
+        )
+        if zero_in_reference and mention.mark != "@" and self.n_blocks > 1:
+            reference = "last class" if self.modelled.classes else "first group"
+            unknown_default = (
+                f"freeing [{key.lhs}] overall without saying what it is in the {reference}"
+            )
+            entries[key] = replace(entries[key], unknown_default=unknown_default)
 
-    def _fix_covariances_of_constants(self, cells: dict[Key, _Cell]) -> set[Key]:
+    def _fix_covariances_of_constants(self, entries: dict[Key, _Entry]) -> set[Key]:
         """`i@0` fixes i's covariances with other factors at 0, even those that are mentioned."""
-        constant = {f for f in self.cast.factors if _is_zero(cells[Key(f, Op.VARIANCE)])}
-        free = (key for key, cell in cells.items() if key.op is Op.WITH and cell.tie is not None)
+        constant = {f for f in self.modelled.factors if _is_zero(entries[Key(f, Op.VARIANCE)])}
+        free = (
+            key for key, entry in entries.items() if key.op is Op.WITH and entry.tie is not None
+        )
         fixed = {key for key in free if key.lhs in constant or key.rhs in constant}
         for key in fixed:
-            latent = key.rhs in self.cast.factors
-            doubt = "" if latent else f"a free `{' '.join(key)}` beside `{key.lhs}@0`"
-            cells[key] = replace(cells[key], tie=None, value=0.0, doubt=doubt)
+            latent = key.rhs in self.modelled.factors
+            unknown_default = "" if latent else f"a free `{' '.join(key)}` beside `{key.lhs}@0`"
+            entries[key] = replace(
+                entries[key], tie=None, value=0.0, unknown_default=unknown_default
+            )
         return fixed
 
-    def _check(self, cells: Mapping[Key, _Cell]) -> None:
-        for cell in cells.values():
-            if cell.doubt:
-                where = Where(self.where.file, cell.line or self.where.line)
-                raise UnsupportedError(cell.doubt, where)
-        analysis, structure = self.defaults.analysis, self.defaults.structure
+    def _check(self, entries: Mapping[Key, _Entry]) -> None:
+        for entry in entries.values():
+            if entry.unknown_default:
+                where = Where(self.where.file, entry.line or self.where.line)
+                raise UnsupportedError(entry.unknown_default, where)
+        analysis, paths = self.defaults.analysis, self.defaults.paths
         if not analysis.mixture or analysis.integration:
             return
-        for factor, indicators in (structure.measured | structure.waves).items():
-            cell = cells[Key(factor, Op.VARIANCE)]
-            if self.defaults.any_ordinal(indicators) and not _is_zero(cell):
+        for factor, indicators in (paths.measured | paths.waves).items():
+            entry = entries[Key(factor, Op.VARIANCE)]
+            if self.defaults.any_discrete(indicators) and not _is_zero(entry):
                 message = (
-                    f"{factor} has categorical indicators, so in a mixture its variance needs "
-                    f"ALGORITHM = INTEGRATION. Add that, or write `{factor}@0;`."
+                    f"{factor} has categorical or count indicators, so in a mixture its variance "
+                    f"needs ALGORITHM = INTEGRATION. Add that, or write `{factor}@0;`."
                 )
-                raise InputError(message, Where(self.where.file, cell.line or self.where.line))
+                raise InputError(message, Where(self.where.file, entry.line or self.where.line))
 
 
-def _is_zero(cell: _Cell) -> bool:
-    return cell.tie is None and cell.value == 0
+def _is_zero(entry: _Entry) -> bool:
+    return entry.tie is None and entry.value == 0
 
 
 def _with_markers(mentions: Sequence[Mention]) -> list[Mention]:
@@ -212,21 +230,21 @@ def _with_markers(mentions: Sequence[Mention]) -> list[Mention]:
     return marked
 
 
-def _apply(cells: dict[Key, _Cell], mention: Mention, tie: Hashable) -> None:
+def _apply(entries: dict[Key, _Entry], mention: Mention, tie: Hashable) -> None:
     """A mention frees its parameter, and releases it from every equality but its own label's."""
-    value, earlier = mention.value, cells.get(mention.key)
+    value, earlier = mention.value, entries.get(mention.key)
     if value is None and earlier is not None and earlier.tie is not None:
         value = earlier.value
     tie = None if mention.mark == "@" else mention.label or tie
-    cells[mention.key] = _Cell(tie, value, mention.label, mention.where.line)
+    entries[mention.key] = _Entry(tie, value, mention.label, mention.where.line)
 
 
-def _rows(cells: Mapping[int, Mapping[Key, _Cell]]) -> tuple[Row, ...]:
+def _rows(entries: Mapping[int, Mapping[Key, _Entry]]) -> tuple[Row, ...]:
     slots: dict[Hashable, int] = {}
     rows = []
-    for block, own in cells.items():
+    for block, own in entries.items():
         for key in sorted(own, key=lambda key: _ORDER.index(key.op)):
-            cell = own[key]
-            slot = None if cell.tie is None else slots.setdefault(cell.tie, len(slots))
-            rows.append(Row(block, *key, slot, cell.value, cell.label, cell.line))
+            entry = own[key]
+            slot = None if entry.tie is None else slots.setdefault(entry.tie, len(slots))
+            rows.append(Row(block, *key, slot, entry.value, entry.label, entry.line))
     return tuple(rows)

@@ -3,23 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
 
 from mplus_boot import limits
 from mplus_boot.errors import InputError, UnsupportedError, Where
-from mplus_boot.model.table import Outcome, Scale
+from mplus_boot.model.families.base import LinearPredictor
+from mplus_boot.model.families.nominal import Nominal
+from mplus_boot.model.table import Key, Outcome
 from mplus_boot.results import Op
 from mplus_boot.syntax.model import split_name
 from mplus_boot.syntax.names import declare
 from mplus_boot.syntax.statements import Statement, Term
-
-
-class Key(NamedTuple):
-    """A parameter, whatever its block."""
-
-    lhs: str
-    op: Op
-    rhs: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,7 +27,7 @@ class Mention:
     power: int | None = None  # of time, for a loading that `|` sets
 
 
-class Cast:
+class ModelVariables:
     """The variables of a model, by kind."""
 
     def __init__(
@@ -52,16 +45,16 @@ class Cast:
         self.known_class = known_class
         self._rank = {name: rank for rank, name in enumerate([*factors, *self.outcomes])}
 
-    def scale(self, name: str) -> Scale | None:
-        """Factors are continuous. Covariates, class variables and names with a suffix have none."""
-        if name in self.factors:
-            return Scale.CONTINUOUS
-        return self.outcomes[name].scale if name in self.outcomes else None
+    def is_normal(self, name: str) -> bool:
+        """Whether this is a factor or a continuous outcome."""
+        return name in self.factors or (name in self.outcomes and not self.outcomes[name].family)
 
-    def logits(self, name: str) -> list[str]:
-        """The `c#1`, `c#2`, ... of a class or nominal variable: all but its last category."""
-        count = self.classes[name] if name in self.classes else self.outcomes[name].n_categories
-        return [f"{name}#{k}" for k in range(1, count)]
+    def predictors(self, name: str) -> tuple[LinearPredictor, ...]:
+        """A discrete outcome's linear predictors, or a class variable's logits. Else none."""
+        if name in self.classes:
+            return Nominal(self.classes[name]).predictors(name)
+        family = self.outcomes[name].family if name in self.outcomes else None
+        return family.predictors(name) if family else ()
 
     def covariance(self, a: str, b: str) -> Key:
         """One key for both orders."""
@@ -69,17 +62,17 @@ class Cast:
         return Key(first, Op.WITH, second)
 
 
-def mentions_of(statement: Statement, cast: Cast) -> list[Mention]:
+def mentions_of(statement: Statement, modelled: ModelVariables) -> list[Mention]:
     """The statement's parameters, in the order in which a list of labels is dealt to them."""
     if statement.problem:
         raise statement.problem
     _require_plain(statement)
     if statement.latent:
-        mentions = list(_growth(statement, cast))
+        mentions = list(_growth(statement, modelled))
     elif statement.verb:
-        mentions = list(_relations(statement, cast))
+        mentions = list(_relations(statement, modelled))
     else:
-        mentions = [_mention(_own(t, statement, cast), t, statement) for t in statement.left]
+        mentions = [_mention(_own(t, statement, modelled), t, statement) for t in statement.left]
     return _labelled(mentions, statement)
 
 
@@ -116,49 +109,50 @@ def _mention(key: Key, term: Term, statement: Statement) -> Mention:
     return Mention(key, _at(term, statement), term.mark, term.value)
 
 
-def _own(term: Term, statement: Statement, cast: Cast) -> Key:
-    """The variance, mean, threshold or logit that a name stands for by itself."""
+def _own(term: Term, statement: Statement, modelled: ModelVariables) -> Key:
+    """The variance, mean, threshold, logit or dispersion that a name stands for by itself."""
     variable, sign, index = split_name(term.name)
-    where = _at(term, statement)
-    if not sign and cast.scale(variable) is Scale.CONTINUOUS:
+    if not sign and modelled.is_normal(variable):
         return Key(variable, Op.MEAN if term.bracket else Op.VARIANCE)
-    if term.bracket and sign == "#":
-        return Key(_categories(term, statement, cast)[0], Op.MEAN)
-    if term.bracket and sign == "$" and cast.scale(variable) is Scale.ORDINAL:
-        count = cast.outcomes[variable].n_categories
-        if not 0 < index < count:
-            message = f"{variable} has {count} categories, and so no threshold {term.name}."
-            raise InputError(message, where)
-        return Key(f"{variable}${index}", Op.THRESHOLD)
-    written = f"[{term.name}]" if term.bracket else term.name
-    message = (
-        f"`{written}` is not a parameter of this model. Continuous variables have y and [y], "
-        "categorical ones [u$1], and nominal and class variables [c#1]."
-    )
-    raise InputError(message, where)
+    name = f"{variable}{sign}{index}" if sign else variable
+    written = f"[{name}]" if term.bracket else name
+    own = {_as_written(each.constant): each.constant for each in modelled.predictors(variable)}
+    if written in own:
+        return own[written]
+    known = f"Those of {variable} are {', '.join(own)}."
+    if not own:
+        known = (
+            "Continuous variables have y and [y], categorical ones [u$1], and nominal and class "
+            "variables [c#1]."
+        )
+    elif sign and all(sign in each for each in own):
+        known = f"{variable} has {len(own) + 1} categories, and so only {', '.join(own)}."
+    raise InputError(f"`{written}` is not a parameter of this model. {known}", _at(term, statement))
 
 
-def _categories(term: Term, statement: Statement, cast: Cast) -> list[str]:
-    """What `c` or `c#1` stands for beside ON: a continuous or ordinal variable is itself."""
+def _as_written(key: Key) -> str:
+    return f"[{key.lhs}]" if key.op in (Op.MEAN, Op.THRESHOLD) else key.lhs
+
+
+def _regressed(term: Term, statement: Statement, modelled: ModelVariables) -> list[str]:
+    """What a name stands for beside ON. A bare class or nominal variable is all its logits."""
     variable, sign, index = split_name(term.name)
-    if variable in cast.classes or cast.scale(variable) is Scale.NOMINAL:
-        logits = cast.logits(variable)
-        if not sign:
-            return logits
-        if sign == "#" and 0 < index <= len(logits):
-            return [logits[index - 1]]
+    own = [each.regressed for each in modelled.predictors(variable)]
+    if not sign:
+        return own if own and variable not in own else [variable]
+    if f"{variable}{sign}{index}" in own:
+        return [f"{variable}{sign}{index}"]
+    if own and variable not in own:
         message = f"there is no {term.name}: the last category of {variable} is the reference."
         raise InputError(message, _at(term, statement))
-    if sign:
-        raise InputError(f"{term.name} has no meaning in this place.", _at(term, statement))
-    return [variable]
+    raise InputError(f"{term.name} has no meaning in this place.", _at(term, statement))
 
 
-def _growth(statement: Statement, cast: Cast) -> Iterator[Mention]:
+def _growth(statement: Statement, modelled: ModelVariables) -> Iterator[Mention]:
     if statement.labels:
         raise UnsupportedError("a label in a `|` statement", statement.where)
     for (power, factor), term in product(enumerate(statement.latent), statement.left):
-        mention = _mention(_loading(factor, term, statement, cast), term, statement)
+        mention = _mention(_loading(factor, term, statement, modelled), term, statement)
         if power == 0:
             mention = replace(mention, mark="@", value=1.0)
         elif term.mark == "@" and term.value is not None and power < 6:
@@ -168,19 +162,20 @@ def _growth(statement: Statement, cast: Cast) -> Iterator[Mention]:
         yield replace(mention, power=power)
 
 
-def _loading(factor: Term, indicator: Term, statement: Statement, cast: Cast) -> Key:
-    if factor.name not in cast.factors:
+def _loading(factor: Term, indicator: Term, statement: Statement, modelled: ModelVariables) -> Key:
+    if factor.name not in modelled.factors:
         message = f"{factor.name} cannot name a factor: it is another variable's name."
         raise InputError(message, _at(factor, statement))
     if factor.name == indicator.name:
         raise InputError(f"{factor.name} cannot measure itself.", _at(indicator, statement))
-    if cast.scale(indicator.name) not in (Scale.CONTINUOUS, Scale.ORDINAL):
+    regressed = {each.regressed for each in modelled.predictors(indicator.name)}
+    if not (modelled.is_normal(indicator.name) or indicator.name in regressed):
         feature = f"{indicator.name} as a factor's indicator"
         raise UnsupportedError(feature, _at(indicator, statement))
     return Key(factor.name, Op.BY, indicator.name)
 
 
-def _relations(statement: Statement, cast: Cast) -> Iterator[Mention]:
+def _relations(statement: Statement, modelled: ModelVariables) -> Iterator[Mention]:
     left, right = statement.left, statement.right
     paired = statement.verb in ("pon", "pwith")
     if paired and len(left) != len(right):
@@ -188,48 +183,48 @@ def _relations(statement: Statement, cast: Cast) -> Iterator[Mention]:
         raise InputError(message, statement.where)
     pairs = list(zip(left, right, strict=True) if paired else product(left, right))
     if statement.verb == "by":
-        yield from (_mention(_loading(a, b, statement, cast), b, statement) for a, b in pairs)
+        yield from (_mention(_loading(a, b, statement, modelled), b, statement) for a, b in pairs)
     elif statement.verb.endswith("with"):
-        yield from _covariances(pairs, statement, cast)
+        yield from _covariances(pairs, statement, modelled)
     elif paired:
         for a, b in pairs:
-            yield from _regressions(a, [b], statement, cast)
+            yield from _regressions(a, [b], statement, modelled)
     else:
         for a in left:
-            yield from _regressions(a, right, statement, cast)
+            yield from _regressions(a, right, statement, modelled)
 
 
 def _regressions(
-    outcome: Term, predictors: Sequence[Term], statement: Statement, cast: Cast
+    outcome: Term, predictors: Sequence[Term], statement: Statement, modelled: ModelVariables
 ) -> Iterator[Mention]:
     variable = split_name(outcome.name)[0]
-    for lhs, term in product(_categories(outcome, statement, cast), predictors):
+    for lhs, term in product(_regressed(outcome, statement, modelled), predictors):
         predictor = split_name(term.name)[0]
         if predictor == variable:
             raise InputError(f"{variable} cannot be regressed on itself.", _at(term, statement))
-        if variable in cast.classes:
-            covered = predictor == cast.known_class
+        if variable in modelled.classes:
+            covered = predictor == modelled.known_class
         else:
-            covered = cast.scale(predictor) is Scale.CONTINUOUS
-        if not covered and predictor not in cast.covariates:
+            covered = modelled.is_normal(predictor)
+        if not covered and predictor not in modelled.covariates:
             feature = f"`{variable} ON {predictor}`, where {predictor} is itself modelled,"
             raise UnsupportedError(feature, _at(term, statement))
-        for rhs in _categories(term, statement, cast):
+        for rhs in _regressed(term, statement, modelled):
             yield _mention(Key(lhs, Op.ON, rhs), term, statement)
 
 
 def _covariances(
-    pairs: Sequence[tuple[Term, Term]], statement: Statement, cast: Cast
+    pairs: Sequence[tuple[Term, Term]], statement: Statement, modelled: ModelVariables
 ) -> Iterator[Mention]:
     """`y1-y3 WITH y1-y3` is three covariances and no variance."""
     found: dict[Key, Mention] = {}
     for a, b in pairs:
         for term in (a, b):
-            if cast.scale(term.name) is not Scale.CONTINUOUS:
+            if not modelled.is_normal(term.name):
                 feature = f"WITH for {term.name}, which is not continuous,"
                 raise UnsupportedError(feature, _at(term, statement))
         if a.name != b.name:
-            key = cast.covariance(a.name, b.name)
+            key = modelled.covariance(a.name, b.name)
             found[key] = _mention(key, b, statement)
         elif len(statement.left) == 1 and (b.mark or statement.labels or statement.section):
             raise UnsupportedError(f"`{a.name} WITH {a.name}`", _at(b, statement))

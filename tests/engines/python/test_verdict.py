@@ -3,7 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mplus_boot.engines.python.verdict import PSI, first_dependent, inadmissible, judge
+from mplus_boot.engines.python.verdict import (
+    NOT_CONVERGED,
+    PSI,
+    Curvature,
+    Solution,
+    first_dependent,
+    inadmissible,
+    verdict,
+)
 from mplus_boot.results import FitResult, Status
 
 GOOD, SINGULAR = np.eye(2), np.ones((2, 2))
@@ -19,7 +27,7 @@ def test_definiteness_is_judged_whatever_the_units(seed, size):
     assert first_dependent((scores * units).T @ (scores * units)) == size - 1
 
 
-def test_a_flaw_names_the_matrix_the_place_and_the_variable():
+def test_an_inadmissible_solution_names_the_matrix_the_place_and_the_variable():
     assert inadmissible(np.array([[1, 0.3], [0.3, 0.04]]), "is", PSI, "in class 3") == (
         "the latent variable covariance matrix (PSI) in class 3 is not positive definite: "
         "s has a correlation of 1 or more"
@@ -48,14 +56,12 @@ def test_a_variance_fixed_at_zero_is_admissible_only_without_covariances():
 def test_the_first_status_that_applies_is_given(
     converged, information, replicated, flaw, product, status
 ):
-    faults = judge(
-        converged=converged,
-        information=information,
-        product=product,
-        names="ab",
-        flaw=flaw,
-        replicated=replicated,
+    failure = {} if converged else NOT_CONVERGED
+    solution = Solution(
+        theta=np.zeros(2), loglik=0, failure=failure, why_inadmissible=flaw, replicated=replicated
     )
-    verdict = FitResult().with_faults(faults)
-    assert verdict.status is status
-    assert bool(verdict.reason) == (status is not Status.PROPER)
+    fit = FitResult().with_faults(
+        verdict(solution, Curvature(None, "ab", information, product, GOOD))
+    )
+    assert fit.status is status
+    assert bool(fit.reason) == (status is not Status.PROPER)

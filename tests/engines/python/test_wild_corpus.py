@@ -21,9 +21,13 @@ from tests.engines.python.plain_loglik import plain_loglik
 WILD = Path(__file__).resolve().parents[4] / "shared/mplus-corpus/wild"
 COVERED = {
     "cfa", "complex", "factor_mixture", "gmm", "growth", "lca", "logistic", "lpa", "multigroup",
-    "ordinal_cfa", "path", "sem", "three_step",
+    "ordinal_cfa", "path", "sem", "three_step", "count", "probit",
 }  # fmt: skip
-REFUSED = {"jrosen48_i_16c5"}  # RESCOVARIANCES is another likelihood
+REFUSED = {
+    "jrosen48_i_16c5",  # RESCOVARIANCES is another likelihood
+    "craigenders_ex19",  # DATA MISSING, as has the next
+    "craigenders_ex20",
+}
 # Proper for us, at the maximum for which Mplus prints its first-order derivative warning.
 WARNED_BY_MPLUS = {
     "gengrui_zhan_allupi_103",  # more parameters than cases, which is harmless
@@ -90,7 +94,8 @@ def test_a_fit_matches_mplus_or_is_a_higher_maximum(case):
     assert (ours.n, ours.n_parameters) == (theirs.n, theirs.n_parameters)
     columns = select_cases(model.spec, model.data).columns
     # Mplus's own rule of integration is only so exact.
-    slack = 0.05 if case["family"] in ("ordinal_cfa", "factor_mixture", "logistic") else 0.01
+    integrated = ("ordinal_cfa", "factor_mixture", "logistic", "count", "probit")
+    slack = 0.05 if case["family"] in integrated else 0.01
     if printed.h1_failed:  # its loglikelihood is wrong, and its estimates have three decimals
         assert ours.loglik == pytest.approx(plain_loglik(theirs.estimates, columns), abs=0.5)
     elif ours.loglik > theirs.loglik + slack:
@@ -99,6 +104,11 @@ def test_a_fit_matches_mplus_or_is_a_higher_maximum(case):
         return
     else:
         assert ours.loglik == pytest.approx(theirs.loglik, abs=slack)
+    if case["family"] in ("count", "probit"):
+        found = {name: (value, error) for name, value, error in ours.estimates}
+        for name, value, error in theirs.estimates:
+            assert found[name] == pytest.approx((value, error), abs=0.002, rel=0.01)
+        assert ours.scaling_factor == pytest.approx(theirs.scaling_factor, abs=0.001)
     if case["case"] in WARNED_BY_MPLUS:
         assert (ours.proper, theirs.faults) == (True, (Fault.SINGULAR_SCORE_PRODUCT,))
     elif theirs.faults != (Fault.NOT_REPLICATED,):

@@ -1,4 +1,7 @@
-"""Cholesky factors of many tiny matrices, faster than LAPACK called once for each."""
+"""Cholesky factors S = L L' of many tiny matrices, faster than LAPACK called once for each.
+
+The last two axes are the matrix's. Complex numbers pass through, for differentiation.
+"""
 
 import numpy as np
 

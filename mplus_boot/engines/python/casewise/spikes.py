@@ -1,15 +1,25 @@
-"""When a class has collapsed.
+"""When a class has collapsed onto a few cases.
 
-Where a class has its own (co)variances, the likelihood has spikes, and many spurious maxima, at
-which that class closes in on a few cases. They are no solutions, and are left out of the search.
-A resample's repeats make them higher than any new study would, so there a small class must be
-wider to count, unless the original data have it too.
+Where a class has its own (co)variances the likelihood is unbounded: it has a spike wherever a
+variance goes to 0 around a few cases, and spurious maxima near them. These are no solutions, and
+the search discards them. With
 
-A class's width is the least variance that it leaves to any outcome, as a share of that outcome's
-variance. Its ratio is its width over that of the widest class.
+    width_k = the least, over outcomes, of the residual variance in class k / the sample's variance
+
+a class has collapsed if it has few distinct cases and width_k / max(width) is below a limit. A
+resample's repeats make such maxima higher than a new study would, so there the limit is higher,
+unless the original data have that class too. Arrays are points by classes.
+
+Reference: Hathaway (1985), A constrained formulation of maximum-likelihood estimation for normal
+mixture distributions, Annals of Statistics 13, 795-800.
 """
 
+from collections import Counter
+
 import numpy as np
+
+from mplus_boot.model.table import COMMON, ParameterTable
+from mplus_boot.results import Op
 
 _VANISHING = 1e-6  # a width at which any class has collapsed
 _VERY_NARROW = 1e-3  # the same for a small class
@@ -22,8 +32,18 @@ _NEW_RATIOS = np.array([0.5, 0.1])  # in a resample
 _KNOWN_RATIOS = np.array([0.02, 0.0])  # there, for a class that the original fit has too
 
 
+def own_parameters(table: ParameterTable) -> np.ndarray:
+    """How many parameters each class has to itself; 0 if no variance or covariance is one."""
+    rows = [row for row in table.rows if row.free is not None and row.block != COMMON]
+    owners = Counter(slot for slot, _ in {(row.free, row.block) for row in rows})
+    counts, spread = np.zeros(len(table.blocks)), (Op.VARIANCE, Op.WITH)
+    for block in {row.block for row in rows if row.op in spread and owners[row.free] == 1}:
+        counts[block] = len({r.free for r in rows if r.block == block and owners[r.free] == 1})
+    return counts
+
+
 def has_collapsed(counts: np.ndarray, widths: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """At each point, from `Evaluation`'s counts and widths and each class's own parameters."""
+    """At each point, from the counts and widths of `LoglikValues`, and `own_parameters`."""
     cases, distinct, if_tiny, if_small = np.moveaxis(counts, -1, 0)
     tiny, small = (own > 0) & (distinct < own + 0.5), distinct < _SMALL * own
     least_ratio = np.where(tiny, if_tiny, if_small * small) / np.maximum(cases, 1e-30)

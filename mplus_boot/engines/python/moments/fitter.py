@@ -1,26 +1,26 @@
-"""The Fitter for one class with continuous outcomes, in one group or several."""
+"""Fits one class of continuous outcomes, in one group or several, to many samples side by side."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from mplus_boot.data.cases import Cases
+from mplus_boot.engines.python.fit import fit
 from mplus_boot.engines.python.moments.fit_indices import (
     BaselineModels,
     ModelLoglik,
     required_coverage,
 )
 from mplus_boot.engines.python.moments.objective import MomentObjective
-from mplus_boot.engines.python.moments.search import Endpoint, MomentSearch
+from mplus_boot.engines.python.moments.search import MomentSearch
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample, split_groups
 from mplus_boot.engines.python.problem import CONSTRAINED, Job, Problem
-from mplus_boot.engines.python.sandwich import precision
-from mplus_boot.engines.python.verdict import NOT_CONVERGED, first_dependent, judge
+from mplus_boot.engines.python.verdict import NOT_CONVERGED, Curvature, Solution
 from mplus_boot.errors import UnsupportedError, Where
-from mplus_boot.results import Fault, FitResult, Status
+from mplus_boot.results import FitResult, Status
 
 BLOCK = 250  # samples: enough to share the cost of the few runs that take long
 FLOATS_AT_ONCE = 2_000_000
@@ -42,24 +42,24 @@ def _require_room(problem: Problem) -> None:
 
 
 class MomentFitter:
-    """Its search has a single stage: a sample gets its further starts at once."""
+    """A `Fitter` with a single stage: a sample gets its further starts at once."""
 
     top_stage = 0
 
     def __init__(self, problem: Problem, effort: int) -> None:
         _require_room(problem)
-        self._problem, self._effort = problem, effort
-        self._coverage = required_coverage(problem)
-        self._observed = problem.analysis.information != "EXPECTED"
+        self.problem, self.effort = problem, effort
+        self.coverage = required_coverage(problem)
+        self.observed = problem.analysis.information != "EXPECTED"
         groups = self._split(problem.cases)
-        self._objective = MomentObjective(problem, groups)
+        self.objective = MomentObjective(problem, groups)
         self._n_patterns = sum(len(group.patterns) for group in groups)
 
     def search(self, stage: int) -> str:
-        return f"one class, effort {self._effort}"
+        return f"one class, effort {self.effort}"
 
     def block_size(self, stage: int) -> int:
-        table = self._problem.table
+        table = self.problem.table
         floats = max(table.n_slots**2, self._n_patterns * len(table.outcomes) ** 2 * 8)
         return max(1, min(BLOCK, FLOATS_AT_ONCE // floats))
 
@@ -76,95 +76,108 @@ class MomentFitter:
         results: dict[int, FitResult] = {}
         for numbers in batches.values():
             data = [GroupBatch.of(each) for each in zip(*(groups[k] for k in numbers), strict=True)]
-            fits = self._fit_batch([jobs[k] for k in numbers], data, original)
-            results.update(zip(numbers, fits, strict=True))
+            estimation = _MomentEstimation(self, [jobs[k] for k in numbers], data, original)
+            results.update(zip(numbers, fit(self.problem, estimation), strict=True))
         return (results[number] for number in range(len(jobs)))
 
     def _split(self, cases: Cases) -> list[GroupSample]:
-        table = self._problem.table
+        table = self.problem.table
         return split_groups(cases, [outcome.name for outcome in table.outcomes], table.covariates)
 
-    def _fit_batch(
-        self, jobs: Sequence[Job], data: Sequence[GroupBatch], original: FitResult | None
-    ) -> list[FitResult]:
-        search = MomentSearch(self._objective, data, jobs, self._effort)
-        if original is None:
-            search.from_scratch()
-        else:
-            search.from_original(original.state)
-        ends = [search.best(sample) for sample in range(len(jobs))]
-        ends = [end._replace(theta=self._objective.oriented(end.theta)) for end in ends]
-        fits = self._results(ends, data, [job.cases for job in jobs])
-        if original is None:
-            return [replace(fit, state=search.state(k)) for k, fit in enumerate(fits)]
-        return list(fits)
 
-    def _results(
-        self, ends: Sequence[Endpoint], data: Sequence[GroupBatch], cases: Sequence[Cases]
-    ) -> Iterator[FitResult]:
-        likelihood, count = self._objective.likelihood, self._problem.table.n_parameters
-        theta = np.array([end.theta for end in ends])
-        slots = self._objective.mapping.slots(theta)
-        every = np.arange(len(ends))
-        at = self._objective.expand(theta, data, every, np.full(len(ends), self._observed))
-        expected = self._objective.expand(theta, data, every, np.zeros(len(ends), bool)).information
-        products = likelihood.score_products(slots, data, cases)
-        # Mplus tests no mixture against the unrestricted model, not even one of a single class.
-        baselines = None
-        if not self._problem.table.class_variables:
-            pairs = zip(likelihood.models, data, strict=True)
-            implied = [model.implied(slots, group.centres) for model, group in pairs]
-            baselines = BaselineModels(self._problem, data, cases, implied, self._coverage)
-        for k, end in enumerate(ends):
-            if not end.converged:
-                yield FitResult(n_parameters=count).with_faults(NOT_CONVERGED)
-                continue
-            fit = self._judged(end, at.gradient[k], at.information[k], expected[k], products[k])
-            fit = replace(fit, n_parameters=count, loglik=float(at.loglik[k]))
-            if baselines is None:
-                yield replace(fit, class_sizes=(float(cases[k].n),))
-            elif fit.status is Status.NOT_IDENTIFIED:
-                yield fit
-            else:
-                fitted = ModelLoglik(float(at.loglik[k]), count, count * (fit.scaling_factor or 1))
-                yield replace(fit, **baselines.indices(k, fitted)._asdict())
+class _MomentEstimation:
+    """An `Estimation` of samples whose moments have the same shape."""
 
-    def _judged(
+    def __init__(
         self,
-        end: Endpoint,
+        fitter: MomentFitter,
+        jobs: Sequence[Job],
+        data: Sequence[GroupBatch],
+        original: FitResult | None,
+    ) -> None:
+        self.results: list[FitResult] = []
+        self._fitter, self._problem, self._objective = fitter, fitter.problem, fitter.objective
+        self._cases, self._data, self._original = [job.cases for job in jobs], data, original
+        self._search = MomentSearch(self._objective, data, jobs, fitter.effort)
+        self._logliks = np.empty(0)
+        self._baselines: BaselineModels | None = None
+
+    def starts(self) -> Mapping[str, np.ndarray] | None:
+        return None if self._original is None else self._original.state
+
+    def search(self, starts: Mapping[str, np.ndarray] | None) -> None:
+        if starts is None:
+            self._search.from_scratch()
+        else:
+            self._search.from_original(starts)
+
+    def refine(self) -> list[Solution]:
+        """Newton's method has already converged to full precision."""
+        ends = map(self._search.best, range(len(self.results), len(self._cases)))
+        return [
+            Solution(
+                theta=end.theta,
+                loglik=end.loglik,
+                failure={} if end.converged else NOT_CONVERGED,
+                why_inadmissible=end.why_inadmissible,
+            )
+            for end in ends
+        ]
+
+    def align(self, solution: Solution) -> Solution:
+        return replace(solution, theta=self._objective.oriented(solution.theta))
+
+    def curvatures(self, solutions: Sequence[Solution]) -> Iterator[Curvature | None]:
+        objective, data, observed = self._objective, self._data, self._fitter.observed
+        theta, every = np.array([each.theta for each in solutions]), np.arange(len(solutions))
+        slots = objective.mapping.slots(theta)
+        at = objective.expand(theta, data, every, np.full(len(every), observed))
+        expected = objective.expand(theta, data, every, np.zeros(len(every), bool)).information
+        products = objective.likelihood.score_products(slots, data, self._cases)
+        self._logliks = at.loglik
+        # Mplus tests no mixture against the unrestricted model, not even one of a single class.
+        if not self._problem.table.class_variables:
+            pairs = zip(objective.likelihood.models, data, strict=True)
+            implied = [model.implied(slots, group.centres) for model, group in pairs]
+            coverage = self._fitter.coverage
+            self._baselines = BaselineModels(self._problem, data, self._cases, implied, coverage)
+        for k, solution in enumerate(solutions):
+            parts = theta[k], at.gradient[k], at.information[k], expected[k], products[k]
+            yield None if solution.failure else self._curvature(*parts)
+
+    def _curvature(
+        self,
+        theta: np.ndarray,
         gradient: np.ndarray,
         information: np.ndarray,
         expected: np.ndarray,
         product: np.ndarray,
-    ) -> FitResult:
-        """The verdict and the estimates at a maximum. `product` is that of the slots."""
-        mapping, names = self._objective.mapping, self._problem.names
-        if not mapping.linear:
-            jacobian = mapping.jacobian(end.theta)
+    ) -> Curvature:
+        """In the directions that the active constraints leave free. `product` is by slots."""
+        objective, names = self._objective, self._problem.names
+        if not objective.mapping.linear:
+            jacobian = objective.mapping.jacobian(theta)
             product = jacobian.T @ product @ jacobian
-        basis, information = self._objective.free_directions(
-            end.theta, gradient, information, self._observed
+        basis, information = objective.free_directions(
+            theta, gradient, information, self._fitter.observed
         )
         if basis is not None:
-            product, names = basis.T @ product @ basis, (CONSTRAINED,) * basis.shape[1]
-            expected = basis.T @ expected @ basis
-        # Without identification the expected information is singular exactly, and the observed
-        # one only as nearly as the search has converged.
-        if first_dependent(expected) is not None:
-            information = expected
-        faults = judge(
-            converged=True,
-            information=information,
-            product=product,
-            names=names,
-            flaw=end.why_inadmissible,
-        )
-        covariance = scaling = None
-        if Fault.SINGULAR_INFORMATION not in faults:
-            covariance, scaling = precision(self._problem.analysis.estimator, information, product)
-        if basis is not None and covariance is not None:
-            covariance = basis @ covariance @ basis.T
-            # A parameter held at a bound still counts, and adds nothing to the trace.
-            scaling = scaling and scaling * basis.shape[1] / self._problem.table.n_parameters
-        estimates = mapping.estimates(end.theta, covariance)
-        return FitResult(scaling_factor=scaling, estimates=estimates).with_faults(faults)
+            product, expected = basis.T @ product @ basis, basis.T @ expected @ basis
+            names = (CONSTRAINED,) * basis.shape[1]
+        return Curvature(basis, names, information, product, expected)
+
+    def conclude(self, solution: Solution, curvature: Curvature | None, result: FitResult) -> None:
+        k, size = len(self.results), self._problem.table.n_parameters
+        loglik = float(self._logliks[k])
+        if solution.failure:
+            result = FitResult(n_parameters=size).with_faults(solution.failure)
+        elif self._baselines is None:
+            result = replace(result, loglik=loglik, class_sizes=(float(self._cases[k].n),))
+        elif result.status is Status.NOT_IDENTIFIED:
+            result = replace(result, loglik=loglik)
+        else:
+            fitted = ModelLoglik(loglik, size, size * (result.scaling_factor or 1))
+            result = replace(result, loglik=loglik, **self._baselines.indices(k, fitted)._asdict())
+        if self._original is None:
+            result = replace(result, state=self._search.state(k))
+        self.results.append(result)

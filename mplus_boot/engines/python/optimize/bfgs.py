@@ -1,31 +1,66 @@
-"""BFGS from many starts at once. Each start has its own step length, and stops on its own."""
+"""Maximisation by BFGS from many starts at once. Each run has its own step length and stops alone.
+
+With g the gradient and H the estimate of the inverse of minus the Hessian, a run tries the step
+s = a H g and takes it if f(x + s) - f(x) >= 1e-4 s'g (the Armijo condition). With y the fall in
+the gradient, and if s'y > 0 (the curvature condition), H becomes
+
+    (I - s y' / s'y) H (I - y s' / s'y) + s s' / s'y.
+
+Arrays are runs by q parameters, and H is runs by q by q.
+
+Reference: SciPy, scipy.optimize.BFGS (after Nocedal & Wright 2006, Numerical Optimization).
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
-
-from mplus_boot.engines.python.casewise.search.objective import Evaluation, PenalisedLoglik
 
 _LONGEST_STEP = 2.0
 # The first step is like one of EM. Classes are not known, so the true information is several
 # times less, and BFGS corrects steps that are too long much sooner than steps that are too short.
-_BOLDNESS = 6.0
-_CALM_STEPS = 3  # in a row with no gain in sight mean convergence
-_MEMORY = 0.75  # of the running mean of a start's gains
+_FIRST_SCALING = 6.0
+_SMALL_STEPS = 3  # in a row with s'g below the tolerance mean convergence
+_MEMORY = 0.75  # of the moving average of a run's gains
 NARROW = 0.02  # a class with less of an outcome's variance may have stalled on its way to a spike
-_OPTIMISM = 60  # the steps for which a start that lags is trusted to keep up its recent gains
+_HORIZON = 60  # steps, for which a run that lags is assumed to keep up its recent gains
+
+
+class Evaluation(NamedTuple):
+    """An objective at some points. Outside the model its value is minus infinity."""
+
+    value: np.ndarray
+    gradient: np.ndarray
+    sizes: np.ndarray  # of the classes
+    collapsed: np.ndarray  # whether a class has closed in on a few cases
+    needs_double: np.ndarray  # whether a class is too narrow for single precision
+    narrowest: np.ndarray  # the least variance within a class, as a share of the outcome's
+    penalty: np.ndarray  # that has been subtracted from the value
+
+
+class Objective(Protocol):
+    """All that BFGS sees of a model."""
+
+    @property
+    def expects_spikes(self) -> bool:
+        """Whether a run that is still rising may be heading for an unbounded value."""
+
+    def __call__(self, points: np.ndarray) -> Evaluation: ...
+
+    def inverse_information(self, sizes: np.ndarray) -> np.ndarray:
+        """A first H for each row of `Evaluation.sizes`."""
 
 
 @dataclass(eq=False)
 class Runs:
-    """Starts on their way up. One that has collapsed, or never was valid, is at minus infinity."""
+    """Where each run stands. One that has collapsed, or never was valid, is at minus infinity."""
 
     points: np.ndarray
     values: np.ndarray
-    inverses: np.ndarray  # of minus the Hessian, as far as it has been learnt
-    needs_double: np.ndarray  # whether it stopped for want of precision
+    inverses: np.ndarray  # H
+    needs_double: np.ndarray  # whether it stopped because it needs double precision
     penalties: np.ndarray
-    narrowest: np.ndarray  # as in `Height`
+    narrowest: np.ndarray  # as in `Evaluation`
     abandoned: np.ndarray  # whether it was given up for lagging behind another
 
     def __getitem__(self, rows: np.ndarray) -> "Runs":
@@ -37,30 +72,30 @@ class Runs:
 
 
 def bfgs(
-    objective: PenalisedLoglik,
+    objective: Objective,
     points: np.ndarray,
     inverses: np.ndarray | None = None,
     *,
     tolerance: float,
     steps: int = 500,
     margin: float = np.inf,
-    record: float = -np.inf,
+    best_value: float = -np.inf,
 ) -> Runs:
-    """Climb from each point.
+    """Maximise from each point.
 
     Args:
         objective: What to maximise.
         points: The starts. One that is outside the model is drawn towards the origin.
-        inverses: The curvature learnt on the way to these points, if any.
+        inverses: H at these points, from an earlier call.
         tolerance: The gain in loglikelihood that is not worth another step.
-        steps: The most evaluations for a start.
-        margin: A start is given up once it cannot hope to come this near the best.
-        record: The best value known from elsewhere.
+        steps: The most evaluations for a run.
+        margin: A run is abandoned once it cannot hope to come this near the best.
+        best_value: The best that is known from elsewhere.
     """
-    points, here = _enter(objective, points.copy())
+    points, here = _feasible(objective, points.copy())
     fresh = inverses is None
     if inverses is None:
-        inverses = objective.space.inverse_information(here.sizes)
+        inverses = objective.inverse_information(here.sizes)
     result = Runs(
         points,
         here.value,
@@ -71,52 +106,58 @@ def bfgs(
         abandoned=np.zeros(len(points), bool),
     )
     rows = np.flatnonzero(np.isfinite(here.value) & ~here.needs_double)
-    live, gradient = result[rows], here.gradient[rows]
-    stride, calm, pace = np.ones(len(rows)), np.zeros(len(rows), int), np.ones(len(rows))
+    active, gradient = result[rows], here.gradient[rows]
+    length, small_steps, mean_gain = (
+        np.ones(len(rows)),
+        np.zeros(len(rows), int),
+        np.ones(len(rows)),
+    )
     for count in range(1, steps + 1 if len(rows) else 0):
-        step = (live.inverses @ gradient[..., None])[..., 0]
-        step *= (stride / np.maximum(1, np.sqrt(_dot(step, step)) / _LONGEST_STEP))[:, None]
+        step = (active.inverses @ gradient[..., None])[..., 0]
+        step *= (length / np.maximum(1, np.sqrt(_dot(step, step)) / _LONGEST_STEP))[:, None]
         slope = _dot(step, gradient)
-        there = objective(live.points + step)
-        gain = there.value - live.values
+        there = objective(active.points + step)
+        gain = there.value - active.values
         better = gain >= 1e-4 * slope
         change = gradient - there.gradient
-        bend = _dot(step, change)
+        curvature = _dot(step, change)
         if fresh and count == 1:
-            inverses = objective.space.inverse_information(there.sizes[better])
-            live.inverses[better] = _BOLDNESS * inverses
+            inverses = objective.inverse_information(there.sizes[better])
+            active.inverses[better] = _FIRST_SCALING * inverses
         else:
-            _learn(live.inverses, step, change, np.where(np.isfinite(gain), bend, 0))
-        live.points[better] += step[better]
-        live.values[better], live.penalties[better] = there.value[better], there.penalty[better]
-        gradient[better], live.narrowest[better] = there.gradient[better], there.narrowest[better]
-        stride = _next_stride(stride, slope, gain, bend, better)
+            _update(active.inverses, step, change, np.where(np.isfinite(gain), curvature, 0))
+        active.points[better] += step[better]
+        active.values[better], active.penalties[better] = there.value[better], there.penalty[better]
+        gradient[better], active.narrowest[better] = there.gradient[better], there.narrowest[better]
+        length = _next_length(length, slope, gain, curvature, better)
 
-        calm = np.where(slope < tolerance, calm + 1, 0)
-        pace = np.where(better, _MEMORY * pace + (1 - _MEMORY) * np.maximum(gain, 0), pace)
+        small_steps = np.where(slope < tolerance, small_steps + 1, 0)
+        mean_gain = np.where(
+            better, _MEMORY * mean_gain + (1 - _MEMORY) * np.maximum(gain, 0), mean_gain
+        )
         collapsed = better & there.collapsed
-        live.values[collapsed] = -np.inf
-        live.needs_double = better & there.needs_double & ~collapsed
-        converged = (calm >= _CALM_STEPS) & ~live.needs_double
-        # A start that is still climbing may be on its way to a spike.
-        settled = converged & (live.narrowest > NARROW) | (not objective.space.own_parameters.any())
-        record = live.values.max(where=settled, initial=record)
-        hopeless = live.values + _OPTIMISM * pace < record - margin
-        ended = converged | collapsed | live.needs_double
-        live.abandoned, done = hopeless & ~ended, hopeless | ended
+        active.values[collapsed] = -np.inf
+        active.needs_double = better & there.needs_double & ~collapsed
+        converged = (small_steps >= _SMALL_STEPS) & ~active.needs_double
+        settled = converged & (active.narrowest > NARROW) | (not objective.expects_spikes)
+        best_value = active.values.max(where=settled, initial=best_value)
+        lagging = active.values + _HORIZON * mean_gain < best_value - margin
+        ended = converged | collapsed | active.needs_double
+        active.abandoned, done = lagging & ~ended, lagging | ended
         if count == steps or done.all():
-            result[rows] = live
+            result[rows] = active
             break
         if done.any():
-            result[rows[done]] = live[done]
-            live = live[~done]
-            rows, gradient, stride, calm, pace = (
-                array[~done] for array in (rows, gradient, stride, calm, pace)
+            result[rows[done]] = active[done]
+            active = active[~done]
+            rows, gradient, length, small_steps, mean_gain = (
+                array[~done] for array in (rows, gradient, length, small_steps, mean_gain)
             )
     return result
 
 
-def _enter(objective: PenalisedLoglik, points: np.ndarray) -> tuple[np.ndarray, Evaluation]:
+def _feasible(objective: Objective, points: np.ndarray) -> tuple[np.ndarray, Evaluation]:
+    """The starts, each shrunk towards the origin until the objective is finite, and its values."""
     here = objective(points)
     for share in (0.7, 0.5, 0.25, 0.1, 0.0):
         outside = np.flatnonzero(~np.isfinite(here.value))
@@ -129,9 +170,11 @@ def _enter(objective: PenalisedLoglik, points: np.ndarray) -> tuple[np.ndarray, 
     return points, here
 
 
-def _learn(inverses: np.ndarray, step: np.ndarray, change: np.ndarray, bend: np.ndarray) -> None:
-    """The BFGS update, skipped where the objective did not bend down along the step."""
-    weight = (bend > 1e-14) / np.maximum(bend, 1e-14)
+def _update(
+    inverses: np.ndarray, step: np.ndarray, change: np.ndarray, curvature: np.ndarray
+) -> None:
+    """The BFGS update of H, skipped where the curvature condition fails."""
+    weight = (curvature > 1e-14) / np.maximum(curvature, 1e-14)
     image = (inverses @ change[..., None])[..., 0]
     along = weight * (1 + weight * _dot(change, image)) / 2
     pair = np.empty((len(step), 3, step.shape[1]))
@@ -140,13 +183,17 @@ def _learn(inverses: np.ndarray, step: np.ndarray, change: np.ndarray, bend: np.
     inverses += pair[:, :2].mT @ pair[:, 1:]
 
 
-def _next_stride(
-    stride: np.ndarray, slope: np.ndarray, gain: np.ndarray, bend: np.ndarray, better: np.ndarray
+def _next_length(
+    length: np.ndarray,
+    slope: np.ndarray,
+    gain: np.ndarray,
+    curvature: np.ndarray,
+    better: np.ndarray,
 ) -> np.ndarray:
-    """Back off to a parabola's peak after a failure, and lengthen while the slope holds."""
+    """The next a: by quadratic interpolation after a failure, and longer while the slope holds."""
     shorter = np.clip(slope / np.maximum(2 * (slope - gain), 1e-300), 0.1, 0.5)
-    longer = np.where(bend < 0.2 * slope, np.minimum(2 * np.maximum(stride, 1), 16), 1)
-    return np.where(better, np.minimum(longer, 4 * stride), stride * shorter)
+    longer = np.where(curvature < 0.2 * slope, np.minimum(2 * np.maximum(length, 1), 16), 1)
+    return np.where(better, np.minimum(longer, 4 * length), length * shorter)
 
 
 def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:

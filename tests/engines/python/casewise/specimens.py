@@ -1,22 +1,18 @@
-"""Small models of every kind, on simulated data, and a plain way to compute their likelihood."""
-
-from functools import cache
-from itertools import product
+"""Small models of every kind, on simulated data."""
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
-from scipy.stats import multivariate_normal
+from scipy.special import expit
 
 from mplus_boot.data.cases import select_cases
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.model.mapping import ParameterMap
-from mplus_boot.model.matrices import Layout
-from mplus_boot.model.table import Scale
 from mplus_boot.model.translate.build import build_table
+from tests.engines.python.casewise.case_by_case import case_logliks
 from tests.engines.python.fitting import make_model
 
 MIXTURE = "TYPE = MIXTURE;"
 INTEGRATED = "TYPE = MIXTURE; ALGORITHM = INTEGRATION;"
+PROBIT = " LINK = PROBIT;"
 ORDINAL_GROWTH = "%OVERALL% i s q | u1@0 u2@1 u3@2 u4@3; c ON x b;\n"
 
 # The variables, the MODEL, more of VARIABLE, and the ANALYSIS.
@@ -80,11 +76,42 @@ SPECIMENS = {
         "CLASSES = c(2); CATEGORICAL = u1-u4;",
         INTEGRATED,
     ),
+    "probit classes": ("u1 u2 u3", "", "CLASSES = c(2); CATEGORICAL = u1-u3;", MIXTURE + PROBIT),
+    "probit factor with a count": (
+        "y1 u1 u2 b k1 x",
+        "f BY y1 u1 u2 b; f ON x; k1 ON f x;",
+        "CATEGORICAL = u1 u2 b; COUNT = k1 (nb);",
+        "ESTIMATOR = MLR;" + PROBIT,
+    ),
+    "count regressions": (
+        "k1 k2 k3 k4 x",
+        "k1-k4 ON x; k3#1 ON x;",
+        "COUNT = k1 (p) k2 (nb) k3 (i) k4 (nbi);",
+        "",
+    ),
+    "count classes": (
+        "k1 u1 k2 n k3",
+        "%c#1% [k3#1]; k2;",
+        "CLASSES = c(2); COUNT = k1 (p) k2 (nb) k3 (i);\nCATEGORICAL = u1; NOMINAL = n;",
+        MIXTURE,
+    ),
+    "one factor of counts and logits": (
+        "k1 u1 k2 u2 k3",
+        "f BY u1 k1 k2 u2 k3; k3#1 ON f;",
+        "COUNT = k1 (p) k2 (nb) k3 (i); CATEGORICAL = u1 u2;",
+        "ESTIMATOR = MLR;",
+    ),
+    "count growth mixture": (
+        "k1 k2 k3 k4 x",
+        "%OVERALL% i s | k1@0 k2@1 k3@2 k4@3; c i ON x;",
+        "CLASSES = c(2); COUNT = k1-k4;",
+        INTEGRATED,
+    ),
 }
 
 
 def simulated(n, missing=0.1, seed=1):
-    """Two classes of growth curves, seen through continuous, ordinal and nominal outcomes."""
+    """Two classes of growth curves, seen through outcomes of every family."""
     rng = np.random.default_rng(seed)
     x, b = rng.normal(size=n), rng.integers(2, size=n)
     second = rng.random(n) < expit(0.6 * x - 0.8)
@@ -97,7 +124,10 @@ def simulated(n, missing=0.1, seed=1):
     u[rng.random((n, 4)) < missing] = np.nan
     nominal = (level[:, None] * [0.5, -0.5, 0] + rng.gumbel(size=(n, 3))).argmax(axis=1)
     columns = {"x": x, "b": b, "n": nominal}
-    return columns | {f"{v}{t + 1}": a[:, t] for v, a in (("y", y), ("u", u)) for t in range(4)}
+    counts = rng.poisson(np.exp(0.25 * curves)) * (rng.random((n, 4)) > [0, 0, 0.2, 0.2])
+    k = np.where(rng.random((n, 4)) < missing, np.nan, counts)
+    waves = {"y": y, "u": u, "k": k}
+    return columns | {f"{v}{t + 1}": a[:, t] for v, a in waves.items() for t in range(4)}
 
 
 def specimen(name, columns):
@@ -113,57 +143,7 @@ def problem_of(model):
 
 
 def plain_logliks(problem, row_values, points=21):
-    """Each case's loglikelihood, one class and one case at a time, on a full product rule."""
-    table, cases = problem.table, problem.cases
-    layout = Layout(table)
-    m, x = layout.fill(row_values), cases.matrix(table.covariates)
-    joint = layout.log_priors(m, x)
-    for i, k in product(range(len(x)), range(len(table.blocks))):
-        if table.blocks[k].group is not None and table.blocks[k].group != cases.known_class[i]:
-            joint[i, k] = -np.inf
-        else:
-            joint[i, k] += _in_class(table, cases, m, x[i], i, k, points)
-    return logsumexp(joint, axis=1)
-
-
-def _in_class(table, cases, m, x, i, k, points):
-    total = np.linalg.inv(np.eye(len(m.paths[k])) - m.paths[k])
-    mean, covariance = (
-        total @ (m.intercepts[k] + m.slopes[k] @ x),
-        total @ m.covariances[k] @ total.T,
-    )
-    seen = {j: o for j, o in enumerate(table.outcomes) if not np.isnan(cases.columns[o.name][i])}
-    given = [j for j, outcome in seen.items() if outcome.scale is Scale.CONTINUOUS]
-    loglik = 0.0
-    if given:
-        y = np.array([cases.columns[seen[j].name][i] for j in given])
-        block = covariance[np.ix_(given, given)]
-        loglik = multivariate_normal.logpdf(y, mean[given], block)
-        slopes = np.linalg.solve(block, covariance[given]).T
-        mean, covariance = (
-            mean + slopes @ (y - mean[given]),
-            covariance - slopes @ covariance[given],
-        )
-    if len(given) == len(seen):
-        return loglik
-    sizes, vectors = np.linalg.eigh(covariance)
-    root = vectors[:, sizes > 1e-9] * np.sqrt(sizes[sizes > 1e-9])
-    nodes, weights = product_rule(root.shape[1], points)
-    values = mean + nodes @ root.T
-    for j, outcome in seen.items():
-        if outcome.scale is Scale.ORDINAL:
-            c = cases.codes(outcome.name)[i]
-            cuts = np.r_[-np.inf, m.thresholds[k, j], np.inf]
-            weights = weights * (expit(cuts[c + 1] - values[:, j]) - expit(cuts[c] - values[:, j]))
-        elif outcome.scale is Scale.NOMINAL:
-            logits = m.nominal_logits[k, j] + m.nominal_slopes[k, j] @ x
-            logits = logits + values @ m.nominal_paths[k, j].T
-            weights = weights * softmax(logits, axis=1)[:, cases.codes(outcome.name)[i]]
-    return loglik + np.log(weights.sum())
-
-
-@cache
-def product_rule(dimensions, points):
-    places, masses = np.polynomial.hermite_e.hermegauss(points)
-    index = np.array(list(product(range(points), repeat=dimensions)), int)
-    return places[index], (masses / masses.sum())[index].prod(axis=1)
+    """`case_logliks` for a value of each row of the problem's table."""
+    names = map(problem.table.parameter, problem.table.rows)
+    values = dict(zip(names, row_values, strict=True))
+    return case_logliks(values, problem.cases, problem.analysis.link.lower(), points)

@@ -403,7 +403,7 @@ def test_the_saturated_model_with_gaps_is_reached_by_enough_classes():
 
 def test_errors_do_not_depend_on_how_many_cells_are_differenced_at_once(monkeypatch):
     model, whole = fitted("known classes")
-    monkeypatch.setattr(information, "_AT_ONCE", 70)
+    monkeypatch.setattr(information, "CELLS_AT_ONCE", 70)
     assert fit_original(model).estimates.errors == pytest.approx(whole.estimates.errors, rel=1e-4)
 
 

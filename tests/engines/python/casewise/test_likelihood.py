@@ -70,7 +70,7 @@ def assert_gradient(objective, point):
 
 @pytest.mark.parametrize("name", SPECIMENS)
 def test_every_case_has_the_loglikelihood_of_a_plain_computation(name):
-    bench(name).compare_with_plain(points=121 if name == "two factors" else 25)
+    bench(name).compare_with_plain(points=25 if "ordinal growth" in name else 121)
 
 
 @pytest.mark.parametrize("name", SPECIMENS)

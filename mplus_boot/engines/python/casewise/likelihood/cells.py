@@ -1,4 +1,8 @@
-"""A sample with equal cases collapsed into weighted cells."""
+"""A sample with its equal cases collapsed into weighted cells, as in a contingency table.
+
+Every array of `Cells` has the cells as its first axis. A context is a set of cells that share all
+the predictors of the discrete outcomes, and so share those outcomes' distribution.
+"""
 
 from dataclasses import dataclass
 
@@ -14,22 +18,27 @@ _DENSE_SHARE = 0.1  # a fuller matrix multiplies faster with its zeros than with
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Distinct cases, sorted so that those whose items share their predictors lie together."""
+    """Distinct cases, sorted by context."""
 
     y: np.ndarray  # standardised continuous outcomes, NaN where missing
-    u: np.ndarray  # categories, -1 where missing
+    u: np.ndarray  # discrete outcomes: categories from 0, or counts; -1 where missing
     design: np.ndarray  # a constant and the standardised covariates
     group: np.ndarray  # the known class
-    context: np.ndarray  # numbers the distinct predictors of the items, in ascending order
+    context: np.ndarray  # numbered in ascending order
     weights: np.ndarray
     distinct: np.ndarray  # its cases without a resample's repeats
-    least_ratios: np.ndarray  # the two of `spikes`; a class gets their mean over its cases
+    least_ratios: np.ndarray  # the two of `spikes.py`; a class gets their mean over its cases
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, rows: slice) -> "Cells":
         return Cells(*(array[rows] for array in vars(self).values()))
+
+    def observed(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """One discrete outcome's values and their weights, without the missing."""
+        seen = self.u[:, column] >= 0
+        return self.u[seen, column], self.weights[seen]
 
 
 def collapse(structure: Structure, cases: Cases) -> tuple[Cells, np.ndarray]:
@@ -38,8 +47,8 @@ def collapse(structure: Structure, cases: Cases) -> tuple[Cells, np.ndarray]:
     y = (cases.matrix(structure.continuous) - structure.y_center) / structure.y_scale
     x = (cases.matrix(table.covariates) - structure.x_center) / structure.x_scale
     design = np.c_[np.ones(n), x]
-    codes = [cases.codes(table.outcomes[item.outcome].name) for item in graph.items]
-    u = np.array(codes, np.int8).reshape(len(codes), n).T
+    codes = [cases.codes(outcome.name) for outcome in table.discrete]
+    u = np.array(codes, np.int32).reshape(len(codes), n).T
     group = np.zeros(n, int) if cases.known_class is None else cases.known_class
 
     comparable = np.where(np.isnan(y), np.inf, y)

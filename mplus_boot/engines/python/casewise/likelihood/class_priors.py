@@ -1,4 +1,12 @@
-"""The classes' prior probabilities: a multinomial logit for each class variable."""
+"""The log probability of each class given the covariates, as `model/classes.py` defines it.
+
+    log P(c = k | x) = a_k d - log sum over j of exp(a_j d)
+    gradient by a_k  = sum over cells of (posterior_k - P(c = k | x)) d
+
+d is the design. Axes: points, classes (one axis for each class variable, in places), cells.
+
+Reference: Yee, R package VGAM, help page multinomial.
+"""
 
 import numpy as np
 
@@ -17,7 +25,7 @@ def allowed(structure: Structure, cells: Cells) -> np.ndarray:
 
 
 class ClassData:
-    """Some cells' covariates and known classes."""
+    """The cells' covariates and known classes."""
 
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
         self.shape = structure.class_shape
@@ -25,33 +33,33 @@ class ClassData:
         # Without covariates one cell stands for all.
         design = cells.design[:, self.columns] if len(self.columns) > 1 else np.ones((1, 1))
         self.design: np.ndarray = design.astype(dtype)
-        self.barred: np.ndarray | None = None
+        self.excluded: np.ndarray | None = None
         if structure.groups is not None:
-            self.barred = np.where(allowed(structure, cells), 0, _EXCLUDED).astype(dtype)
+            self.excluded = np.where(allowed(structure, cells), 0, _EXCLUDED).astype(dtype)
 
 
 class ClassTerm(LikelihoodTerm):
-    def __init__(self, part: ClassData, form: ReducedForm) -> None:
-        self.part = part
-        self.slopes = form.classes[..., part.columns].astype(part.design.dtype)
+    def __init__(self, data: ClassData, form: ReducedForm) -> None:
+        self.data = data
+        self.slopes = form.classes[..., data.columns].astype(data.design.dtype)
         self.to_slopes = np.empty(self.slopes.shape)
 
     def loglik(self, points: slice) -> np.ndarray:
-        part, slopes = self.part, self.slopes[points]
+        data, slopes = self.data, self.slopes[points]
         self.priors, logs = [], []
-        for variable in range(len(part.shape)):
-            logits = slopes[:, :, variable].reshape(-1, len(part.columns)) @ part.design.T
-            logits = logits.reshape(len(slopes), *part.shape, -1)
+        for variable in range(len(data.shape)):
+            logits = slopes[:, :, variable].reshape(-1, len(data.columns)) @ data.design.T
+            logits = logits.reshape(len(slopes), *data.shape, -1)
             logits -= logits.max(axis=variable + 1, keepdims=True)
             odds = np.exp(logits)
             total = odds.sum(axis=variable + 1, keepdims=True)
             self.priors.append(odds / total)
             logs.append(logits - np.log(total))
         log_prior = sum(logs[1:], logs[0]).reshape(*slopes.shape[:2], -1)
-        return log_prior if part.barred is None else log_prior + part.barred
+        return log_prior if data.excluded is None else log_prior + data.excluded
 
     def accumulate(self, points: slice, posterior: np.ndarray) -> None:
-        design = self.part.design
+        design = self.data.design
         if len(design) == 1:
             posterior = posterior.sum(axis=2)
         counts = posterior.reshape(self.priors[0].shape)
@@ -61,4 +69,4 @@ class ClassTerm(LikelihoodTerm):
             self.to_slopes[points, :, variable] = to_slopes.reshape(*posterior.shape[:2], -1)
 
     def pull_back(self, gradient: ReducedForm) -> None:
-        gradient.classes[..., self.part.columns] += self.to_slopes
+        gradient.classes[..., self.data.columns] += self.to_slopes

@@ -1,7 +1,13 @@
-"""The normal density of the observed continuous outcomes.
+"""The normal density of the continuous outcomes that a cell has.
 
-Its log is linear in the products of a cell's values, so all classes of all points take one
-matrix product, and their sufficient statistics another.
+With z = (y, d) the observed outcomes and the design, and M their swept matrix from `sweep.py`,
+
+    log N(y; means d, Sigma) = (z' M z - log det Sigma - p log 2 pi) / 2.
+
+This is linear in the products z_i z_j. So one matrix product gives the density for every point,
+class and cell (the axes of the result), and one more gives the sufficient statistics.
+
+Reference: lavaan, R/lav_mvnorm_missing.R, for the density by missing-data pattern.
 """
 
 import math
@@ -15,7 +21,7 @@ from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm
 
 
 class GaussianData:
-    """Some cells' products. Each independent set of outcomes has its own missing-data patterns."""
+    """The products z_i z_j. Each independent set of outcomes has its own missing-data patterns."""
 
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
         graph = structure.graph
@@ -36,36 +42,36 @@ class GaussianData:
 
 
 class GaussianTerm(LikelihoodTerm):
-    def __init__(self, part: GaussianData, form: ReducedForm) -> None:
-        self.part, self.swept = part, part.sweep.forward(form)
-        (n_points, n_classes), one = form.means.shape[:2], part.sweep.width
+    def __init__(self, data: GaussianData, form: ReducedForm) -> None:
+        self.data, self.swept = data, data.sweep.forward(form)
+        (n_points, n_classes), one = form.means.shape[:2], data.sweep.width
         pivots = self.swept.pivots
         self.narrowest = pivots.min(axis=(0, 1)).reshape(n_points, n_classes)
-        weights = self.swept.matrices[part.left, part.right]
-        weights[(part.left == one) & (part.right == one)] -= np.log(pivots).sum(0) + part.constants
-        weights[part.left == part.right] /= 2
+        weights = self.swept.matrices[data.left, data.right]
+        weights[(data.left == one) & (data.right == one)] -= np.log(pivots).sum(0) + data.constants
+        weights[data.left == data.right] /= 2
         by_class = weights.reshape(-1, n_points * n_classes).T
-        self.weights = by_class.astype(part.products.dtype, "C").reshape(n_points, n_classes, -1)
+        self.weights = by_class.astype(data.products.dtype, "C").reshape(n_points, n_classes, -1)
         self.statistics = np.empty_like(self.weights)
 
     def loglik(self, points: slice) -> np.ndarray:
         weights = self.weights[points]
         logs = _times(
-            weights.reshape(-1, weights.shape[2]), self.part.transposed, self.part.products
+            weights.reshape(-1, weights.shape[2]), self.data.transposed, self.data.products
         )
         return logs.reshape(*weights.shape[:2], -1)
 
     def accumulate(self, points: slice, posterior: np.ndarray) -> None:
         counts = posterior.reshape(-1, posterior.shape[2])
-        statistics = _times(counts, self.part.products, self.part.transposed)
+        statistics = _times(counts, self.data.products, self.data.transposed)
         self.statistics[points] = statistics.reshape(*posterior.shape[:2], -1)
 
     def pull_back(self, gradient: ReducedForm) -> None:
-        part, one = self.part, self.part.sweep.width
-        halves = self.statistics.reshape(-1, len(part.left), part.sweep.n_patterns) / 2
+        data, one = self.data, self.data.sweep.width
+        halves = self.statistics.reshape(-1, len(data.left), data.sweep.n_patterns) / 2
         moments = np.empty_like(self.swept.matrices)
-        moments[part.left, part.right] = moments[part.right, part.left] = np.moveaxis(halves, 0, -1)
-        part.sweep.pull_back(self.swept, moments, -moments[one, one], gradient)
+        moments[data.left, data.right] = moments[data.right, data.left] = np.moveaxis(halves, 0, -1)
+        data.sweep.pull_back(self.swept, moments, -moments[one, one], gradient)
 
 
 def _times(left: np.ndarray, right: np.ndarray, transposed: np.ndarray) -> np.ndarray:

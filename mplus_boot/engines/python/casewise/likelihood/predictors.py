@@ -1,7 +1,15 @@
-"""The items' logits in each class, given the covariates and the observed continuous outcomes.
+"""The discrete outcomes' linear predictors t, given the design d and the continuous outcomes y.
 
-They are normal: a regression on those values, plus loadings on independent standard normal
-variables, one for each dimension of integration.
+Given those, the parents are normal with the mean R (d, y) and a covariance C C' (see `sweep.py`):
+
+    t = linear d + loadings R (d, y) + loadings C z = slopes (d, y) + spread z,    z ~ N(0, I).
+
+C is a Cholesky factor in the quadrature rule's basis. Where `spread` is more than the rule can
+resolve, a quadratic penalty holds the search back until the rule has been widened.
+
+Axes: missing-data patterns of y, points, classes, linear predictors, and (d, y) or z.
+
+Reference: lavaan, R/lav_mvnorm_missing_h1.R, for the conditional normal distribution.
 """
 
 import numpy as np
@@ -15,11 +23,11 @@ from mplus_boot.engines.python.casewise.likelihood.quadrature import (
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.sweep import Sweep
 
-_STIFFNESS = 1.0  # of the penalty past a rule's ceilings
+_PENALTY_WEIGHT = 1.0  # of the penalty past a rule's ceilings
 
 
 class Conditioning:
-    """The patterns in which cells have the continuous outcomes that tell about the parents."""
+    """The missing-data patterns of the continuous outcomes that are correlated with the parents."""
 
     def __init__(self, structure: Structure, observed: np.ndarray) -> None:
         graph = self.graph = structure.graph
@@ -33,23 +41,22 @@ class Conditioning:
         self.parents, self.random = slice(a, a + w), slice(a, a + graph.n_dimensions)
         self.given = np.r_[a + w : a + w + len(graph.discrete_columns), :a]  # design, then outcomes
 
-    def axes(self, form: ReducedForm) -> Axes:
-        """The principal axes at one point."""
+    def axes(self, form: ReducedForm, sensitivity: np.ndarray) -> Axes:
+        """The principal axes of the random effects, at one point."""
         covariances = self.sweep.forward(form).matrices[self.random, self.random]
         loadings = form.loadings[0, ..., : self.graph.n_dimensions]
-        weighted = loadings * np.sqrt(self.graph.predictor_weights)[:, None]
-        return principal_axes(weighted, covariances.transpose(2, 3, 0, 1))
+        return principal_axes(loadings, covariances.transpose(2, 3, 0, 1), sensitivity)
 
 
 class Predictors:
-    """Arrays run over patterns, points, classes and logits."""
+    """`slopes` and `spread` at a batch of points."""
 
     def __init__(self, conditioning: Conditioning, form: ReducedForm, rule: QuadratureRule) -> None:
         self.conditioning, self.form, self.rule = conditioning, form, rule
         graph, sweep = conditioning.graph, conditioning.sweep
-        shape = sweep.n_patterns, *form.logits.shape[:3]
+        shape = sweep.n_patterns, *form.linear.shape[:3]
         self.slopes = np.zeros((*shape, len(conditioning.given)))
-        self.slopes[..., : len(graph.discrete_columns)] = form.logits[..., graph.discrete_columns]
+        self.slopes[..., : len(graph.discrete_columns)] = form.linear[..., graph.discrete_columns]
         self.spread = np.zeros((*shape, 0))
         self.penalty: np.ndarray | float = 0.0
         if len(graph.parents):
@@ -59,22 +66,22 @@ class Predictors:
             )
             self.slopes += form.loadings @ self.regression
         if graph.n_dimensions:
-            self._factor()
+            self._set_spread()
 
     def _by_pattern(self, matrices: np.ndarray) -> np.ndarray:
-        split = matrices.reshape(*matrices.shape[:3], *self.form.logits.shape[:2])
+        split = matrices.reshape(*matrices.shape[:3], *self.form.linear.shape[:2])
         return split.transpose(2, 3, 4, 0, 1)
 
-    def _factor(self) -> None:
+    def _set_spread(self) -> None:
         graph, random, rule = self.conditioning.graph, self.conditioning.random, self.rule
         covariances = self._by_pattern(self.swept.matrices[random, random])
         self.lower = lower_root(rule.inverse @ covariances @ rule.inverse.mT)
         self.root = rule.basis @ self.lower
         self.spread = self.form.loadings[..., : graph.n_dimensions] @ self.root
-        deviations = np.sqrt(graph.predictor_weights @ self.spread**2)
+        deviations = np.sqrt(rule.sensitivity @ self.spread**2)
         excess = np.maximum(deviations - rule.ceilings, 0)
-        self.penalty = _STIFFNESS * (excess**2).sum(axis=(0, 2, 3))
-        self.pull = 2 * _STIFFNESS * excess / np.maximum(deviations, rule.ceilings)
+        self.penalty = _PENALTY_WEIGHT * (excess**2).sum(axis=(0, 2, 3))
+        self.penalty_slope = 2 * _PENALTY_WEIGHT * excess / np.maximum(deviations, rule.ceilings)
 
     def pull_back(
         self, to_slopes: np.ndarray, to_spread: np.ndarray, gradient: ReducedForm
@@ -82,7 +89,7 @@ class Predictors:
         conditioning, loadings = self.conditioning, self.form.loadings
         graph, d = conditioning.graph, conditioning.graph.n_dimensions
         columns = graph.discrete_columns
-        gradient.logits[..., columns] += to_slopes[..., : len(columns)].sum(axis=0)
+        gradient.linear[..., columns] += to_slopes[..., : len(columns)].sum(axis=0)
         if not len(graph.parents):
             return
         to_swept = np.zeros_like(self.swept.matrices)
@@ -90,14 +97,15 @@ class Predictors:
         gradient.loadings[...] += (to_slopes @ self.regression.mT).sum(axis=0)
         by_pattern[..., conditioning.parents, conditioning.given] = loadings.mT @ to_slopes
         if d:
-            pull = graph.predictor_weights[:, None] * self.pull[..., None, :]
-            to_spread = to_spread - pull * self.spread
+            to_penalty = self.rule.sensitivity[:, None] * self.penalty_slope[..., None, :]
+            to_spread = to_spread - to_penalty * self.spread
             gradient.loadings[..., :d] += (to_spread @ self.root.mT).sum(axis=0)
             to_covariances = self._through_root(loadings[..., :d].mT @ to_spread)
             by_pattern[..., conditioning.random, conditioning.random] = to_covariances
         conditioning.sweep.pull_back(self.swept, to_swept, 0.0, gradient)
 
     def _through_root(self, to_root: np.ndarray) -> np.ndarray:
+        """The chain rule from the Cholesky factor to the covariance matrix."""
         d = to_root.shape[-1]
         inner = (self.root.mT @ to_root) * (np.tri(d) - np.eye(d) / 2)
         inverse = lower_inverse(self.lower) @ self.rule.inverse

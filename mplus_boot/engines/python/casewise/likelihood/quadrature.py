@@ -1,4 +1,15 @@
-"""Gauss-Hermite rules, as fine along each axis as the random effects along it demand."""
+"""Gauss-Hermite rules for the random effects z ~ N(0, I) of the discrete outcomes.
+
+    integral of f(z) phi(z) dz  ~  sum over nodes q of weight_q f(z_q)
+
+A rule is a product of one rule for each principal axis, without its negligible nodes. The error
+falls like exp(-2 n / precision), for n nodes on an axis along which a case's posterior has that
+precision, so each axis gets nodes in proportion to 1 + the information of the outcomes.
+
+Axes: Q nodes, D dimensions of integration, K classes, L linear predictors.
+
+References: SciPy, scipy.special.roots_hermitenorm; Rizopoulos, R package ltm, help page grm.
+"""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -7,31 +18,36 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import roots_hermitenorm
 
-# For each grade: points per unit of posterior precision, and the tail mass left out in three
-# dimensions. The error falls like exp(-2 * points / precision).
+from mplus_boot.model.families.base import LOGIT_INFORMATION
+
+# For each grade: nodes per unit of posterior precision, and the tail mass left out in three
+# dimensions.
 _GRADES = ((2.5, 2e-2), (5.0, 5e-4), (8.0, 1e-5), (12.0, 1e-7), (18.0, 1e-9))
 FINEST = len(_GRADES) - 1
-_INFORMATION = 0.25  # about what one item tells of its logit
-_BARRIERS = (0.02, 3e-4)  # for searching and for finishing
-_MOST_POINTS = 1500  # along one axis
-_MOST_NODES = 150_000  # before the tails are dropped
+_BARRIERS = (0.02, 3e-4)  # for searching and for refining
+# Along one axis and in all, before the tails are dropped. Outcomes that tell more than a logit
+# does get as many times more, up to a limit.
+_MOST_POINTS, _MOST_NODES, _MOST_TIMES = 1500, 150_000, 100
+_NO_WEIGHT = 1e-30
 
 
 class Axes(NamedTuple):
-    """The principal axes of each class's random effects, as the items see them."""
+    """The principal axes of each class's random effects, weighted by what the outcomes tell."""
 
-    basis: np.ndarray  # classes by integrated variables by axes
-    loads: np.ndarray  # the variance along each axis, summed over the items; the most of any class
+    basis: np.ndarray  # K, D (variables), D (axes)
+    loads: np.ndarray  # D: the predictors' weighted variance along each; the most of any class
+    sensitivity: np.ndarray  # L: the weights
 
 
 @dataclass(frozen=True, eq=False)
 class QuadratureRule:
     """The same standard normal nodes for every class, laid along each class's own axes."""
 
-    nodes: np.ndarray  # by a constant and the axes
-    weights: np.ndarray
-    basis: np.ndarray
-    inverse: np.ndarray
+    nodes: np.ndarray  # Q, 1 + D: a column of ones, then the axes
+    weights: np.ndarray  # Q
+    basis: np.ndarray  # as in `Axes`
+    inverse: np.ndarray  # of the basis
+    sensitivity: np.ndarray  # as in `Axes`
     # The largest standard deviations that the rule resolves. Past them an optimiser turns the
     # nodes into extra classes and reports a likelihood that the model does not have.
     ceilings: np.ndarray
@@ -44,7 +60,7 @@ class QuadratureRule:
         return replace(self, basis=self.basis[order], inverse=self.inverse[order])
 
 
-NO_AXES = Axes(np.empty((1, 0, 0)), np.empty(0))
+NO_AXES = Axes(np.empty((1, 0, 0)), np.empty(0), np.empty(0))
 
 
 def rule_for(axes: Axes, grade: int) -> QuadratureRule:
@@ -52,14 +68,14 @@ def rule_for(axes: Axes, grade: int) -> QuadratureRule:
     density, tail = _GRADES[grade]
     d = len(axes.loads)
     density *= (1, 3, 1.2, 1)[d]  # fewer dimensions can afford more
-    wanted = np.minimum(density * (1 + _INFORMATION * axes.loads), _MOST_POINTS)
-    wanted /= max(1, (wanted.prod() / _MOST_NODES) ** (1 / max(d, 1)))
+    times = min(axes.sensitivity.max(initial=1), _MOST_TIMES)
+    wanted = np.minimum(density * (1 + LOGIT_INFORMATION * axes.loads), times * _MOST_POINTS)
+    wanted /= max(1, (wanted.prod() / (times * _MOST_NODES)) ** (1 / max(d, 1)))
     points = tuple(round(n + 0.1) for n in wanted)
     nodes, weights = _grid(points, tail * 10.0 ** (d - 3))
     ceilings = np.sqrt(2.0 * np.array(points))
-    return QuadratureRule(
-        nodes, weights, axes.basis, np.linalg.inv(axes.basis), ceilings, _BARRIERS[grade > 0]
-    )
+    inverse, barrier = np.linalg.inv(axes.basis), _BARRIERS[grade > 0]
+    return QuadratureRule(nodes, weights, axes.basis, inverse, axes.sensitivity, ceilings, barrier)
 
 
 @lru_cache(maxsize=64)
@@ -67,8 +83,10 @@ def _grid(points: tuple[int, ...], tail: float) -> tuple[np.ndarray, np.ndarray]
     nodes, weights = np.ones((1, 1)), np.ones(1)
     for n in points:
         places, masses = roots_hermitenorm(n)
-        nodes = np.c_[np.repeat(nodes, n, axis=0), np.tile(places, len(nodes))]
-        weights = np.outer(weights, masses / masses.sum()).ravel()
+        masses = masses / masses.sum()
+        places, masses = places[masses > _NO_WEIGHT], masses[masses > _NO_WEIGHT]
+        nodes = np.c_[np.repeat(nodes, len(places), axis=0), np.tile(places, len(nodes))]
+        weights = np.outer(weights, masses).ravel()
     ascending = np.sort(weights)
     # Mirror images have equal weights but for rounding, and must stay or go together.
     kept = weights >= ascending[np.searchsorted(ascending.cumsum(), tail)] * (1 - 1e-9)
@@ -77,18 +95,20 @@ def _grid(points: tuple[int, ...], tail: float) -> tuple[np.ndarray, np.ndarray]
     return nodes, weights
 
 
-def principal_axes(loadings: np.ndarray, covariances: np.ndarray) -> Axes:
-    """The axes, from each class's item loadings and its covariances in each pattern.
+def principal_axes(loadings: np.ndarray, covariances: np.ndarray, sensitivity: np.ndarray) -> Axes:
+    """The axes along which the linear predictors vary most.
 
     Args:
-        loadings: Classes by logits by integrated variables, weighted to count each item once.
-        covariances: Patterns by classes by integrated variables, twice.
+        loadings: K, L, D.
+        covariances: Patterns, K, D, D.
+        sensitivity: L. See `Family.sensitivity`.
     """
-    metric = loadings.mT @ loadings
+    weighted = loadings * np.sqrt(sensitivity)[:, None]
+    metric = weighted.mT @ weighted
     diagonal = np.einsum("kii->ki", metric)
     diagonal += np.where(diagonal > 0, 1e-8 * diagonal, 1e-8)
     root = np.linalg.cholesky(metric)
     seen = root.mT @ covariances @ root
     turn = np.linalg.eigh(seen.mean(axis=0))[1][..., ::-1]
     loads = np.einsum("kia,pkij,kja->pka", turn, seen, turn).max(axis=(0, 1))
-    return Axes(np.linalg.solve(root.mT, turn), np.maximum(loads, 0))
+    return Axes(np.linalg.solve(root.mT, turn), np.maximum(loads, 0), sensitivity)

@@ -1,4 +1,17 @@
-"""From free parameters to each class's reduced form, and from its gradient back again."""
+"""From the parameters to each class's reduced form, and the chain rule for the way back.
+
+With the matrices of `model/matrices.py`, the total effects T = (I - paths)^-1 and the design
+d = (1, x), the normal variables w in a class have
+
+    E(w | x) = T [intercepts, slopes] d = means d,    Cov(w | x) = T covariances T',
+
+and the linear predictors of the discrete outcomes are t = linear d + loadings w.
+
+Axes: P points (sets of parameter values), K classes, w normal variables (the continuous outcomes,
+then the parents of the discrete ones), c design columns, L linear predictors, V class variables.
+
+Reference: lavaan, R/lav_representation_ram.R.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,49 +23,49 @@ from scipy import sparse
 from mplus_boot.engines.python.casewise.likelihood.graph import trace_graph
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.model.matrices import Layout, Matrices
-from mplus_boot.model.table import Scale
 
-_PROBES = 64  # slots traced at once
+_AT_ONCE = 64  # unit vectors
 
 
 class ReducedForm(NamedTuple):
-    """A reduced form, in standardised variables. Every array starts with (points, classes).
+    """The likelihood depends on the parameters only through these. Variables are standardised."""
 
-    Its normal variables are the continuous outcomes, then the items' parents.
-    """
-
-    means: np.ndarray  # normal variables by design columns
-    covariances: np.ndarray  # normal variables by normal variables
-    logits: np.ndarray  # the items' logits by design columns
-    loadings: np.ndarray  # the items' logits by parents
-    classes: np.ndarray  # class variables by design columns
+    means: np.ndarray  # P, K, w, c
+    covariances: np.ndarray  # P, K, w, w
+    linear: np.ndarray  # P, K, L, c
+    loadings: np.ndarray  # P, K, L, parents
+    classes: np.ndarray  # P, K, V, c: the class's logit on each class variable
 
     def zeros(self) -> "ReducedForm":
         return ReducedForm(*(np.zeros(array.shape) for array in self))
 
 
 class Structure:
-    """A model in variables standardised by the original data, so that units cannot matter."""
+    """A model's map from slots to its reduced form.
+
+    Continuous outcomes and covariates are standardised by the original data, so that their units
+    cannot affect a search. "Class" here means a block: a combination of known and latent classes.
+    """
 
     def __init__(self, problem: Problem) -> None:
         table = self.table = problem.table
         self.mapping = problem.mapping
         self.layout = Layout(table)
-        self.continuous = [o.name for o in table.outcomes if o.scale is Scale.CONTINUOUS]
+        self.continuous = table.continuous
         y, x = problem.cases.matrix(self.continuous), problem.cases.matrix(table.covariates)
         self.y_center, self.y_scale = _center_and_scale(y, problem.cases.weights)
         self.x_center, self.x_scale = _center_and_scale(x, problem.cases.weights)
         generic = self.matrices(np.ones(table.n_slots))
         self.graph = trace_graph(table, generic, np.isnan(y).any(axis=0))
 
-        self.n_classes = len(table.blocks)
+        self.n_classes, groups = len(table.blocks), [block.group for block in table.blocks]
         self.class_shape = table.blocks[-1].classes or (1,)
-        self.groups = None if table.blocks[0].group is None else self._groups()
+        self.groups = None if groups[0] is None else np.array(groups)
         # A row for each known class, of the blocks of its latent classes.
         known = np.zeros(self.n_classes) if self.groups is None else self.groups
         self.latent_blocks = np.argsort(known, kind="stable").reshape(len(set(known)), -1)
         self.has_latent_classes = self.latent_blocks.shape[1] > 1
-        self._shown = np.r_[np.arange(len(self.continuous)), self.graph.parents]
+        self._kept = np.r_[np.arange(len(self.continuous)), self.graph.parents]
         self._trace()
 
     def matrices(self, slots: np.ndarray) -> Matrices:
@@ -60,29 +73,26 @@ class Structure:
         return self.layout.fill(self.mapping.rows(slots))
 
     def form(self, slots: np.ndarray) -> tuple[ReducedForm, Callable[[ReducedForm], np.ndarray]]:
-        """The reduced form at each row of `slots`, and the way back for a gradient."""
+        """The reduced form at each row of `slots`, and the chain rule from it back to the slots."""
         entries = (self._forward @ slots.T).T + self._fixed
         paths, means, residual, *rest = (
             entries[:, place].reshape(len(slots), *shape) for place, shape in self._places
         )
         total = self._total_effects(paths) if self._constant_total is None else self._constant_total
-        shown = total[..., self._shown, :]
-        half = shown @ residual
-        form = ReducedForm(shown @ means, half @ shown.mT, *rest)
+        kept = total[..., self._kept, :]
+        half = kept @ residual
+        form = ReducedForm(kept @ means, half @ kept.mT, *rest)
 
         def pull_back(gradient: ReducedForm) -> np.ndarray:
             spread = (gradient.covariances + gradient.covariances.mT) / 2
             to_paths = paths
             if self._constant_total is None:
-                to_shown = 2 * spread @ half + gradient.means @ means.mT
-                to_paths = shown.mT @ to_shown @ total.mT
-            parts = to_paths, shown.mT @ gradient.means, shown.mT @ spread @ shown, *gradient[2:]
+                to_kept = 2 * spread @ half + gradient.means @ means.mT
+                to_paths = kept.mT @ to_kept @ total.mT
+            parts = to_paths, kept.mT @ gradient.means, kept.mT @ spread @ kept, *gradient[2:]
             return (self._backward @ flatten(parts).T).T
 
         return form, pull_back
-
-    def _groups(self) -> np.ndarray:
-        return np.array([block.group for block in self.table.blocks])
 
     def _total_effects(self, paths: np.ndarray) -> np.ndarray:
         identity = np.eye(paths.shape[-1])
@@ -92,7 +102,7 @@ class Structure:
         return total
 
     def _trace(self) -> None:
-        """Standardising is affine in the slots, so probing each slot once gives all of it."""
+        """Standardising is affine in the slots, so its values at unit vectors give its matrix."""
         n = self.table.n_slots
         origin = self._standardised(np.zeros((1, n)))
         ends = np.cumsum([array.size for array in origin])
@@ -101,17 +111,17 @@ class Structure:
             for array, end in zip(origin, ends, strict=True)
         ]
         self._fixed = flatten(origin)
-        probes = (np.eye(min(_PROBES, n - first), n, first) for first in range(0, n or 1, _PROBES))
-        # The probes leave out what is fixed, since subtracting it would round small effects away.
+        units = (np.eye(min(_AT_ONCE, n - at), n, at) for at in range(0, n or 1, _AT_ONCE))
+        # What is fixed is left out here, since subtracting it would round small effects away.
         self._backward = sparse.vstack(
-            [sparse.csr_array(flatten(self._standardised(probe, False))) for probe in probes], "csr"
+            [sparse.csr_array(flatten(self._standardised(each, False))) for each in units], "csr"
         )
         self._forward = self._backward.T.tocsr()
         free_paths = self._forward[self._places[0][0]].nnz
         self._constant_total = None if free_paths else self._total_effects(origin[0])
 
     def _standardised(self, slots: np.ndarray, fixed: bool = True) -> list[np.ndarray]:
-        """Paths, means, residual covariances, and the last three arrays of a Form."""
+        """Paths, means, residual covariances, and the last three arrays of a reduced form."""
         rows = self.mapping.rows(slots)
         m = self.layout.fill(rows if fixed else rows - self.mapping.rows(0 * slots))
         normal, parents = self.graph.normal, self.graph.parents
@@ -120,13 +130,12 @@ class Structure:
 
         paths = m.paths[:, :, normal][..., normal]
         intercepts = m.intercepts[..., normal] + paths @ center - fixed * center
-        constants, slopes, loadings = self._item_rows(m)
-        loadings = loadings[..., normal]
+        loadings = m.linear_paths[..., normal]
         return [
             paths * scale / scale[:, None],
             self._by_design(intercepts, m.slopes[:, :, normal]) / scale[:, None],
             m.covariances[:, :, normal][..., normal] / scale / scale[:, None],
-            self._by_design(constants + loadings @ center, slopes),
+            self._by_design(m.linear_constants + loadings @ center, m.linear_slopes),
             (loadings * scale)[..., parents],
             self._by_design(*self._class_rows(m)),
         ]
@@ -134,19 +143,6 @@ class Structure:
     def _by_design(self, constants: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         at_center = constants + slopes @ self.x_center
         return np.concatenate([at_center[..., None], slopes * self.x_scale], axis=-1)
-
-    def _item_rows(self, m: Matrices) -> list[np.ndarray]:
-        """Each logit's constant, slopes and paths. An ordinal predictor lowers its logits."""
-        rows = [[m.intercepts[:, :, :0], m.slopes[:, :, :0], m.paths[:, :, :0]]]
-        for item in self.graph.items:
-            j, n = item.outcome, item.n_categories - 1
-            if item.nominal:
-                arrays = m.nominal_logits, m.nominal_slopes, m.nominal_paths
-                rows.append([array[:, :, j, :n] for array in arrays])
-            else:
-                constants = m.thresholds[:, :, j, :n] - m.intercepts[:, :, [j]]
-                rows.append([constants, -m.slopes[:, :, [j] * n], -m.paths[:, :, [j] * n]])
-        return [np.concatenate(arrays, axis=2) for arrays in zip(*rows, strict=True)]
 
     def _class_rows(self, m: Matrices) -> tuple[np.ndarray, np.ndarray]:
         """Each block's logit and slopes on each class variable."""

@@ -1,8 +1,15 @@
-"""Conditioning on the observed continuous outcomes, for every missing-data pattern at once.
+"""Conditioning on the observed continuous outcomes y, for every missing-data pattern at once.
 
-Sweeping the observed outcomes y out of the bordered matrix [[covariances, means], [means', 0]]
-leaves the normal density's quadratic form in (y, design), and beside it the other variables'
-regression on (y, design) and their conditional covariances.
+The sweep operator turns a symmetric matrix G, with y in its first block, into
+
+    [[-G11^-1,  G11^-1 G12], [G21 G11^-1,  G22 - G21 G11^-1 G12]].
+
+For G = [[covariances, means], [means', 0]] the result holds the normal density's quadratic form in
+(y, design), the other variables' regression on (y, design), and their conditional covariances.
+
+Axes: variables, variables, patterns, and then every point's every class.
+
+Reference: after Goodnight (1979), A tutorial on the SWEEP operator, Am. Stat. 33, 149-158.
 """
 
 import math
@@ -16,7 +23,7 @@ from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedFo
 
 
 class Swept(NamedTuple):
-    """The last axes run over patterns, then over every point's every class."""
+    """The swept matrices, and the pivots whose product is det G11."""
 
     matrices: np.ndarray
     pivots: np.ndarray  # each outcome's variance given those before it; 1 where it is missing
@@ -80,7 +87,7 @@ class Sweep:
         to_log_det: np.ndarray | float,
         gradient: ReducedForm,
     ) -> None:
-        """Add to `gradient`, given that to the swept matrices and to their pivots' summed logs."""
+        """Add to `gradient`, given the gradient by the swept matrices and by log det G11."""
         w, rows = self.width, swept.matrices[: self.width]
         if w:
             to_matrices[:w] = -np.einsum("ij...,jk...->ik...", rows, to_matrices)

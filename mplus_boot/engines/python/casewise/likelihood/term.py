@@ -1,4 +1,4 @@
-"""What the likelihood asks of each of its factors: classes, continuous outcomes and items."""
+"""What the likelihood asks of each of its factors: classes, continuous and discrete outcomes."""
 
 import math
 from abc import ABC, abstractmethod
@@ -10,10 +10,10 @@ from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedFo
 
 
 class LikelihoodTerm(ABC):
-    """One factor at a batch of points.
+    """One factor of the likelihood, at a batch of points.
 
-    Small arrays are made for the whole batch. Those that grow with the cells are made for a few
-    points at a time, so that they stay in the processor's cache: `absorb` follows each `loglik`.
+    Arrays that grow with the cells are made for a few points at a time, so that they stay in the
+    processor's cache. So `accumulate` follows each `loglik`, and `pull_back` comes once at the end.
     """
 
     penalty: np.ndarray | float = 0.0  # steers the search, and is no part of the likelihood
@@ -25,11 +25,11 @@ class LikelihoodTerm(ABC):
 
     @abstractmethod
     def accumulate(self, points: slice, posterior: np.ndarray) -> None:
-        """Take the gradient, given the expected count in each class of each cell."""
+        """Work out the gradient at these points, given the expected count by class and cell."""
 
     @abstractmethod
     def pull_back(self, gradient: ReducedForm) -> None:
-        """Add all that was absorbed to the gradient of the reduced form."""
+        """Add the accumulated gradient to that by the reduced form."""
 
 
 class Scratch:

@@ -1,4 +1,19 @@
-"""The loglikelihood of one sample and its gradient, at many points at once."""
+"""The loglikelihood of one sample and its gradient, at many points at once.
+
+For cells i with weights n_i, covariates x, continuous outcomes y and discrete outcomes u,
+
+    loglik = sum over i of n_i log sum over classes k of
+                 P(k | x_i)  *  N(y_i | x_i, k)  *  P(u_i | y_i, x_i, k).
+
+The three factors are `class_priors.py`, `gaussian.py` and `integration.py`. Each leaves out what a
+cell is missing. The gradient is that of each factor's log, weighted by the posterior probabilities
+of the classes.
+
+Axes: P points (sets of parameter values), K classes, cells.
+
+Reference: Muthen & Shedden (1999), Finite mixture modeling with mixture outcomes using the EM
+algorithm, Biometrics, 463-469.
+"""
 
 from collections.abc import Iterator
 
@@ -8,7 +23,8 @@ from scipy import sparse
 from mplus_boot.engines.python.casewise.likelihood.cells import Cells
 from mplus_boot.engines.python.casewise.likelihood.class_priors import ClassData, ClassTerm
 from mplus_boot.engines.python.casewise.likelihood.gaussian import GaussianData, GaussianTerm
-from mplus_boot.engines.python.casewise.likelihood.integration import Categorical, CategoricalTerm
+from mplus_boot.engines.python.casewise.likelihood.integration import DiscreteData, DiscreteTerm
+from mplus_boot.engines.python.casewise.likelihood.kernels import LogitKernel
 from mplus_boot.engines.python.casewise.likelihood.quadrature import NO_AXES, Axes, QuadratureRule
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm, Scratch, log_floor
@@ -17,7 +33,7 @@ _CACHE_BYTES = 6_000_000  # of the arrays that grow with the cells, for the poin
 _BATCH_ENTRIES = 250_000  # of the other arrays
 _CHUNK_ENTRIES = 6_000_000  # of all arrays, for one point
 _CHUNK_CELLS = 8192
-_KEPT_BYTES = 130_000_000  # past this, slabs are rebuilt whenever they are needed
+_KEPT_BYTES = 130_000_000  # past this, chunks are rebuilt whenever they are needed
 
 
 class LoglikValues:
@@ -39,38 +55,33 @@ class LoglikValues:
 
 
 class _Chunk:
-    """As many cells as fit in memory, prepared for each factor of the likelihood."""
+    """As many cells as fit in memory at once, prepared for each factor of the likelihood."""
 
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
-        graph = structure.graph
+        graph, n_linear = structure.graph, len(structure.table.linear_predictors)
         self.weights: np.ndarray = cells.weights.astype(dtype)
         self.exact_weights = cells.weights
         tallies = np.c_[np.ones(len(cells)), cells.distinct / cells.weights, cells.least_ratios]
         self.tallies: np.ndarray = tallies.astype(dtype)
         self.classes = ClassData(structure, cells, dtype)
         self.continuous = None if np.isnan(cells.y).all() else GaussianData(structure, cells, dtype)
-        self.categorical = Categorical(structure, cells, dtype) if graph.items else None
+        self.discrete = DiscreteData(structure, cells, dtype) if n_linear else None
         self.fixed_size = (graph.n_continuous + len(graph.parents) + 1) ** 2
         self.bytes = 0  # roughly
         if self.continuous:
             self.fixed_size += self.continuous.sweep.size
             self.bytes += _bytes(self.continuous.products) + 24 * self.continuous.sweep.size
-        if self.categorical:
-            self.bytes += (
-                _bytes(self.categorical.design) + 24 * self.categorical.conditioning.sweep.size
-            )
-            self.bytes += 3 * len(graph.predictor_weights) * self.weights.nbytes
-            patterns = self.categorical.design.shape[1]
-            self.fixed_size += self.categorical.conditioning.sweep.size
-            self.fixed_size += patterns * len(graph.predictor_weights) * (1 + graph.n_dimensions)
+        if self.discrete:
+            self.bytes += _bytes(self.discrete.design) + 24 * self.discrete.conditioning.sweep.size
+            self.bytes += 3 * n_linear * self.weights.nbytes
+            patterns = self.discrete.design.shape[1]
+            self.fixed_size += self.discrete.conditioning.sweep.size
+            self.fixed_size += patterns * n_linear * (1 + graph.n_dimensions)
 
     def growing_size(self, rule: QuadratureRule) -> int:
         """The entries, for one class of one point, of the arrays that grow with the cells."""
-        size = 2 * len(self.weights)
-        if items := self.categorical:
-            tables = 4 * items.n_contexts * len(items.graph.predictor_weights)
-            size += len(rule.weights) * (items.n_responses + tables)
-        return size
+        at_nodes = len(rule.weights) * self.discrete.size if self.discrete else 0
+        return 2 * len(self.weights) + at_nodes
 
     def terms(
         self, form: ReducedForm, rule: QuadratureRule, scratch: Scratch
@@ -79,13 +90,13 @@ class _Chunk:
         terms: list[LikelihoodTerm] = []
         if self.continuous:
             terms.append(GaussianTerm(self.continuous, form))
-        if self.categorical:
-            terms.append(CategoricalTerm(self.categorical, form, rule, scratch))
+        if self.discrete:
+            terms.append(DiscreteTerm(self.discrete, form, rule, scratch))
         return [*terms, ClassTerm(self.classes, form)]
 
 
 class CasewiseLikelihood:
-    """In single precision for a search, or in double precision."""
+    """`dtype` is single precision for a search, and double for a result."""
 
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
         self.structure, self.cells, self.dtype = structure, cells, dtype
@@ -95,10 +106,11 @@ class CasewiseLikelihood:
         graph = structure.graph
         given = len(graph.continuous_columns)
         squares = sum((len(outcomes) + given) ** 2 for outcomes in graph.components)
-        logits = len(graph.predictor_weights)
-        self._data_width = squares + 3 * logits
+        n_linear, outcomes = len(structure.table.linear_predictors), structure.table.discrete
+        self._data_width = squares + 3 * n_linear
         self._pattern_width = 4 * squares if np.isnan(cells.y).any() else 0
-        self._node_width = 1 + 4 * logits * (cells.context[-1] + 1) / len(cells)
+        self._node_width = 1 + 4 * n_linear * (cells.context[-1] + 1) / len(cells)
+        self._node_width += 8 * sum(not LogitKernel.serves(each) for each in outcomes)
 
     def __call__(
         self,
@@ -142,8 +154,13 @@ class CasewiseLikelihood:
         if not self.structure.graph.n_dimensions:
             return NO_AXES
         chunks = self._kept or [_Chunk(self.structure, self.cells[:256], self.dtype)]
-        assert chunks[0].categorical is not None
-        return chunks[0].categorical.conditioning.axes(self.structure.form(slots[None])[0])
+        assert chunks[0].discrete is not None
+        form = self.structure.form(slots[None])[0]
+        sensitivity = [
+            family.sensitivity(*self.cells.observed(j), form.linear[0, :, linear, 0])
+            for j, (_, family, linear) in enumerate(self.structure.table.discrete)
+        ]
+        return chunks[0].discrete.conditioning.axes(form, np.concatenate(sensitivity))
 
     def _add(
         self,
@@ -211,17 +228,17 @@ def _joint(terms: list[LikelihoodTerm], points: slice, n_cells: int) -> np.ndarr
 
 
 def _mix(joint: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each cell's loglikelihood. Turns `joint` into the expected counts."""
-    maximum = joint.max(axis=1, keepdims=True)
-    joint -= maximum
+    """Each cell's loglikelihood, summed over classes. Turns `joint` into expected counts."""
+    largest = joint.max(axis=1, keepdims=True)
+    joint -= largest
     np.exp(joint.clip(log_floor(joint.dtype) / 2, 0, out=joint), out=joint)
     total = joint.sum(axis=1, keepdims=True)
     joint *= weights / total
-    return (np.log(total) + maximum)[:, 0]
+    return (np.log(total) + largest)[:, 0]
 
 
 def _divide(joint: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Like `_mix`, for the complete-data loglikelihood of cells divided among classes."""
+    """Like `_mix`, for the complete-data loglikelihood: cells go to classes in `shares`."""
     logs = (joint * shares).sum(axis=1)
     joint[...] = shares * weights
     return logs

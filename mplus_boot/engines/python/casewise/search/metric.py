@@ -1,7 +1,17 @@
-"""How far apart two sets of parameters are, as the data would tell if classes were known.
+"""A distance between parameter values, in units of one case's complete-data information.
 
-A reduced form is embedded so that squared distance is about one case's complete-data information.
-That measure makes random starts, step lengths and checks of singularity free of units.
+A class's reduced form is mapped to a vector e (its embedding), scaled so that for nearby values
+
+    |e(theta) - e(theta')|^2  ~  (theta - theta')' I (theta - theta'),
+
+where I is the information that one case would give if its class and random effects were known.
+With J = de/dtheta, by complex-step differentiation, I = J'J. Measuring with it makes random starts,
+step lengths and checks of singularity independent of units, and a gradient step like one of EM.
+
+Axes: points, classes, entries of e, and for J the parameters.
+
+References: Xu & Jordan (1996), On convergence properties of the EM algorithm for Gaussian mixtures,
+Neural Computation 8, 129-151; R package numDeriv, help page grad, for the complex step.
 """
 
 from collections.abc import Callable
@@ -23,21 +33,11 @@ _RIDGE = 1e-7
 _AT_ONCE = 64  # parameters differentiated
 
 
-def category_shares(structure: Structure, cells: Cells) -> list[np.ndarray]:
-    """Each item's marginal distribution."""
-    shares = []
-    for item, codes in zip(structure.graph.items, cells.u.T, strict=True):
-        counts = np.bincount(codes + 1, cells.weights, item.n_categories + 1)[1:] + 0.5
-        shares.append(counts / counts.sum())
-    return shares
-
-
 class InformationMetric:
-    """The embedding that is right near one point.
+    """The embedding, with its scales taken at one point.
 
     Args:
-        rooted: Whether the items' random effects enter by their Cholesky factor, or by their
-            covariance matrix.
+        rooted: Whether the random effects enter by their Cholesky factor, or by their covariances.
     """
 
     def __init__(
@@ -51,11 +51,14 @@ class InformationMetric:
         self._whiten = (vectors / np.sqrt(np.abs(sizes) + 1e-9)[:, None]) @ vectors.mT
         moments = (cells.design.T * cells.weights) @ cells.design / cells.weights.sum()
         self._design = np.linalg.cholesky(moments + 1e-9 * np.eye(c))
-        items = zip(structure.graph.items, category_shares(structure, cells), strict=True)
-        roots = [_information_root(shares, item.nominal) for item, shares in items]
-        self._items = block_diag(*roots) if roots else np.empty((0, 0))
-        loadings = self._items @ form.loadings[0]
-        self._basis = principal_axes(loadings, covariances[None, :, p:, p:]).basis
+        roots = [
+            outcome.family.information_root(*cells.observed(j))
+            for j, outcome in enumerate(structure.table.discrete)
+        ]
+        self._discrete = block_diag(*roots) if roots else np.empty((0, 0))
+        loadings = self._discrete @ form.loadings[0]
+        equal = np.ones(len(self._discrete))
+        self._basis = principal_axes(loadings, covariances[None, :, p:, p:], equal).basis
         seen = loadings.mT @ loadings
         total = np.abs(np.einsum("kij,kji->k", seen, covariances[:, p:, p:]))[:, None, None]
         self._seen = np.linalg.qr(loadings).R.mT / np.sqrt(1 + total)
@@ -66,9 +69,9 @@ class InformationMetric:
         if order is not None:
             form = ReducedForm(*(array[:, order] for array in form))
         whiten, undo = self._whiten, np.linalg.inv(self._basis)
-        loadings = self._items @ form.loadings
-        logits = self._items @ form.logits + loadings @ form.means[:, :, p:]
-        locations = np.concatenate([whiten @ form.means[:, :, :p], logits], axis=2)
+        loadings = self._discrete @ form.loadings
+        linear = self._discrete @ form.linear + loadings @ form.means[:, :, p:]
+        locations = np.concatenate([whiten @ form.means[:, :, :p], linear], axis=2)
         rows, columns = np.triu_indices(p)
         within = (whiten @ form.covariances[..., :p, :p] @ whiten)[..., rows, columns]
         parents = form.covariances[..., p:, p:]
@@ -110,26 +113,15 @@ class InformationMetric:
 
 
 def gram(jacobian: np.ndarray) -> np.ndarray:
-    """The metric of all classes together."""
+    """J'J, summed over the classes."""
     stacked = np.concatenate(list(jacobian))
     return stacked.T @ stacked
 
 
 def unit_directions(metric: np.ndarray) -> np.ndarray:
-    """Orthonormal directions as columns. Each moves one parameter and those before it."""
+    """Columns that are orthonormal in this metric. Each moves one parameter and those before it."""
     scale = np.sqrt(np.where(metric.diagonal() > 0, metric.diagonal(), 1))
     unit = metric / scale / scale[:, None]
     np.fill_diagonal(unit, 1 + _RIDGE)
     upper = np.linalg.cholesky(unit).T
     return solve_triangular(upper, np.eye(len(upper))) / scale[:, None]
-
-
-def _information_root(shares: np.ndarray, nominal: bool) -> np.ndarray:
-    """The derivatives of an item's category probabilities by its logits, over their roots."""
-    m = len(shares)
-    if nominal:
-        slopes = shares[:, None] * (np.eye(m, m - 1) - shares[:-1])
-    else:
-        below = shares.cumsum()[:-1]
-        slopes = (np.eye(m, m - 1) - np.eye(m, m - 1, -1)) * below * (1 - below)
-    return slopes / np.sqrt(shares)[:, None]

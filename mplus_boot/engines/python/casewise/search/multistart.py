@@ -1,6 +1,14 @@
-"""The search for a sample's highest maxima, in single precision and on a coarse rule."""
+"""The multistart search for a sample's highest maxima, in single precision and on a coarse rule.
+
+A round gives every start a few BFGS steps, continues the most promising to convergence, and then
+redraws one class of the best maxima so far. Rounds repeat until enough independent starts have
+reached the best maximum.
+
+Reference: Hipp & Bauer (2006), Psychological Methods 11, 36-53.
+"""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,7 +24,9 @@ _FIRST_STEPS = 12  # after which random starts are ranked
 _MARGIN = 3.0  # below the best value, past which a start is of no interest
 _CURVATURE_ENTRIES = 4_000_000  # held at once
 _MOST_MAXIMA = 24  # remembered
-_PARENTS = 3
+_STORED_MAXIMA = 5
+_LISTED_STARTS = 20
+_PARENTS = 3  # the maxima whose classes are redrawn
 _EM_STEPS = 100
 _RESTARTS = 4  # of a start with a narrow class
 _RANDOM_PER_CLUSTERING = 16
@@ -24,12 +34,13 @@ _RANDOM_PER_CLUSTERING = 16
 
 @dataclass(eq=False)
 class LocalMaximum:
-    """A maximum.
+    """A maximum of the search's objective.
 
     Attributes:
-        lines: The independent starts that led here. All warm starts are one line, and a redraw
-            stays in its parent's line.
-        loglik: On a fine rule, once it has been finished; minus infinity if it then collapsed.
+        inverse: BFGS's estimate of the inverse information there, if it has one.
+        start_ids: The independent starts that led here. All starts from the original data's maxima
+            share one id, and a redraw keeps its parent's.
+        loglik: On a fine rule, once it has been refined; minus infinity if it then collapsed.
     """
 
     value: float
@@ -41,14 +52,13 @@ class LocalMaximum:
 
 
 class Multistart:
-    """`peaks` holds the distinct maxima so far, the highest first."""
+    """`maxima` holds the distinct maxima so far, the highest first."""
 
     def __init__(
         self, objective: PenalisedLoglik, double: CasewiseLikelihood, rng: np.random.Generator
     ) -> None:
         self.objective, self.rng = objective, rng
         self._precise = replace(objective, likelihood=double)
-        self._spikes_expected = bool(objective.space.own_parameters.any())
         self.maxima: list[LocalMaximum] = []
         self._start_ids = itertools.count()
         # Single precision leaves noise that grows with the sample.
@@ -84,6 +94,52 @@ class Multistart:
             point, last = found.points, here.value[0]
         self._maximise(point, None, [start_id])
 
+    def start_logliks(self, best: LocalMaximum) -> tuple[float, ...]:
+        """The best loglikelihood of each independent start, the highest first.
+
+        That of a maximum that was not refined is worked out from its distance to the best one.
+        """
+        if best.loglik is None:
+            return ()
+        reached: dict[int, float] = {}
+        for maximum in self.maxima:
+            loglik = maximum.loglik
+            if loglik is None:
+                loglik = best.loglik - abs(best.value - maximum.value)
+            for start_id in maximum.start_ids:
+                reached[start_id] = max(reached.get(start_id, -np.inf), min(loglik, best.loglik))
+        return tuple(sorted(filter(np.isfinite, reached.values()), reverse=True)[:_LISTED_STARTS])
+
+    def are_narrow(self, points: np.ndarray) -> np.ndarray:
+        return self._precise(points).narrowest < NARROW
+
+    def state(self, best: LocalMaximum) -> dict[str, np.ndarray]:
+        """The leading maxima, to store with a fit: for resamples' starts, and the next stage."""
+        others = [each for each in self.maxima if each is not best and each.loglik != -np.inf]
+        maxima, n_starts = [best, *others][:_STORED_MAXIMA], []
+        seen: set[int] = set()
+        for maximum in maxima:
+            n_starts.append(len(maximum.start_ids - seen))
+            seen |= maximum.start_ids
+        return {
+            "theta": self.objective.space.theta(np.array([each.point for each in maxima]))[0],
+            "values": np.array([each.value for each in maxima]),
+            "logliks": np.array([each.loglik for each in maxima], float),
+            "n_starts": np.array(n_starts),
+        }
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Take up the maxima of the stage before."""
+        if "theta" not in state:
+            return
+        points = self.objective.space.points(state["theta"])
+        for k, narrow in enumerate(self.are_narrow(points).tolist()):
+            if ids := set(self.new_start_ids(state["n_starts"][k])):
+                loglik = None if np.isnan(state["logliks"][k]) else float(state["logliks"][k])
+                found = LocalMaximum(state["values"][k], points[k], None, ids, loglik, narrow)
+                self.maxima.append(found)
+        self.maxima.sort(key=lambda maximum: -maximum.value)
+
     def _explore(self, plan: StagePlan, given: np.ndarray, start_ids: list[int]) -> None:
         """Give all starts their first steps, and continue the given and the most promising."""
         space = self.objective.space
@@ -115,7 +171,7 @@ class Multistart:
             self._maximise(redrawn(self.objective.space, points, self.rng), None, start_ids)
 
     def _leaders(self) -> list[LocalMaximum]:
-        """The highest maxima. While one line alone holds the best, the others' come first."""
+        """The maxima to redraw. While one start alone has the best, another's comes first."""
         best = self.maxima[0]
         if len(best.start_ids) > 1:
             return self.maxima[:_PARENTS]
@@ -125,13 +181,13 @@ class Multistart:
     def _maximise(
         self, points: np.ndarray, inverses: np.ndarray | None, start_ids: list[int]
     ) -> int:
-        """Carry these starts to their maxima, and return how many of them collapsed."""
-        record = next((maximum.value for maximum in self.maxima if not maximum.narrow), -np.inf)
+        """Run BFGS from these starts to convergence, and return how many of them collapsed."""
+        best_value = next((maximum.value for maximum in self.maxima if not maximum.narrow), -np.inf)
         maximise = partial(
-            bfgs, tolerance=self._tolerance, steps=300, margin=_MARGIN, record=record
+            bfgs, tolerance=self._tolerance, steps=300, margin=_MARGIN, best_value=best_value
         )
         found = maximise(self.objective, points, inverses)
-        # Near a spike single precision and a learnt curvature both stall, as if at a maximum.
+        # Near a spike, single precision and BFGS's curvature both stall as if at a maximum.
         narrow = found.needs_double | (found.narrowest < NARROW) & ~found.abandoned
         rows = np.flatnonzero(narrow)
         for _ in range(_RESTARTS):
@@ -142,7 +198,7 @@ class Multistart:
         found.values[rows] = -np.inf  # they rise without end
         collapsed = int(np.sum((np.isinf(found.values) | narrow) & ~found.abandoned))
         # A start may have been given up for lagging behind one that then collapsed.
-        resumed = found.abandoned & (collapsed > 0 and not self._spikes_expected)
+        resumed = found.abandoned & (collapsed > 0 and not self.objective.expects_spikes)
         self._remember(found[~resumed], list(itertools.compress(start_ids, ~resumed)))
         if resumed.any():
             rest = found[resumed]

@@ -1,9 +1,16 @@
-"""The space that is searched: a point's distance from the origin is in units of information."""
+"""The function that BFGS maximises, and the coordinates in which it does so.
 
-from collections import Counter
+    z = centre + axes point          z: the unconstrained coordinates of theta
+    f(point) = loglik(theta) - quadrature penalty + barrier weight * log det S
+
+`axes` are orthonormal in the metric of `metric.py`, so a step of length 1 in any direction changes
+the model about equally. Arrays are points by q free parameters.
+
+Reference: Xu & Jordan (1996), Neural Computation 8, 129-151, for the preconditioning.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +24,8 @@ from mplus_boot.engines.python.casewise.search.metric import (
     unit_directions,
 )
 from mplus_boot.engines.python.casewise.search.unconstrained import Unconstrained
-from mplus_boot.engines.python.casewise.spikes import has_collapsed
-from mplus_boot.model.table import COMMON, ParameterTable
-from mplus_boot.results import Op
+from mplus_boot.engines.python.casewise.spikes import has_collapsed, own_parameters
+from mplus_boot.engines.python.optimize.bfgs import Evaluation
 
 _SINGLE_PRECISION_WIDTH = (
     3e-4  # a share of an outcome's variance that is too little for single precision
@@ -27,11 +33,11 @@ _SINGLE_PRECISION_WIDTH = (
 
 
 class SearchSpace:
-    """Coordinates, shifted to a centre and whitened there.
+    """The coordinates of a search, whose origin is `center`.
 
     Attributes:
         jacobian: The embedding's derivatives, by class, entry and axis of this space.
-        kinds: For each entry of the embedding, which of `Geometry.parts` it belongs to.
+        kinds: For each entry of the embedding, which of `InformationMetric.parts` it belongs to.
         constant: For each entry, whether it belongs to the design's constant column.
     """
 
@@ -46,8 +52,10 @@ class SearchSpace:
         jacobian = metric_at.jacobian(unconstrained.slots, self._origin)
         metric = gram(jacobian)
         # A path from a factor that is 0 at the centre has no effect there, but will elsewhere.
-        own = unconstrained.home >= 0
-        metric[unconstrained.home[own], unconstrained.home[own]] += (0.05 / path_units[own]) ** 2
+        own = unconstrained.position >= 0
+        metric[unconstrained.position[own], unconstrained.position[own]] += (
+            0.05 / path_units[own]
+        ) ** 2
         self._axes = unit_directions(metric)
 
         parts = metric_at.parts(slots)
@@ -64,7 +72,7 @@ class SearchSpace:
         return len(self._origin)
 
     def theta(self, points: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """The free parameters at each point, and the way back for a gradient."""
+        """The free parameters at each point, and the chain rule."""
         theta, pull_back = self.unconstrained.theta(self._origin + points @ self._axes.T)
         return theta, lambda gradient: pull_back(gradient) @ self._axes
 
@@ -75,40 +83,25 @@ class SearchSpace:
         return np.linalg.solve(self._axes, (self.unconstrained.of(theta) - self._origin).T).T
 
     def inverse_information(self, sizes: np.ndarray) -> np.ndarray:
-        """Of the complete data, for each row of class sizes. It makes a step like one of EM."""
+        """The inverse of the complete-data information, for each row of class sizes."""
         return np.linalg.inv(np.tensordot(np.nan_to_num(sizes) + 1, self._by_class, axes=1))
-
-
-def own_parameters(table: ParameterTable) -> np.ndarray:
-    """How many parameters each class has to itself; 0 if no variance or covariance is one."""
-    rows = [row for row in table.rows if row.free is not None and row.block != COMMON]
-    owners = Counter(slot for slot, _ in {(row.free, row.block) for row in rows})
-    counts, spread = np.zeros(len(table.blocks)), (Op.VARIANCE, Op.WITH)
-    for block in {row.block for row in rows if row.op in spread and owners[row.free] == 1}:
-        counts[block] = len({r.free for r in rows if r.block == block and owners[r.free] == 1})
-    return counts
-
-
-class Evaluation(NamedTuple):
-    """An objective at some points. Outside the model its value is minus infinity."""
-
-    value: np.ndarray
-    gradient: np.ndarray
-    sizes: np.ndarray
-    collapsed: np.ndarray
-    needs_double: np.ndarray  # whether a class is too narrow for single precision
-    narrowest: np.ndarray  # the least variance within a class, as a share of the outcome's
-    penalty: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class PenalisedLoglik:
-    """A sample's loglikelihood by one quadrature rule, less that rule's penalty."""
+    """An `Objective`: one sample's loglikelihood by one quadrature rule."""
 
     space: SearchSpace
     likelihood: CasewiseLikelihood
     rule: QuadratureRule
-    shares: np.ndarray | None = None  # as in `Likelihood`
+    shares: np.ndarray | None = None  # as in `CasewiseLikelihood`
+
+    @property
+    def expects_spikes(self) -> bool:
+        return bool(self.space.own_parameters.any())
+
+    def inverse_information(self, sizes: np.ndarray) -> np.ndarray:
+        return self.space.inverse_information(sizes)
 
     def __call__(self, points: np.ndarray) -> Evaluation:
         mapping = self.space.mapping
@@ -116,9 +109,9 @@ class PenalisedLoglik:
             theta, pull_back = self.space.theta(points)
             slots = mapping.slots(theta)
             found = self.likelihood(slots, self.rule, shares=self.shares)
-            room, to_room = self.space.unconstrained.barrier(slots)
-            value = found.loglik - found.penalty + self.rule.barrier * room
-            to_slots = found.gradient + self.rule.barrier * to_room
+            log_det, to_log_det = self.space.unconstrained.barrier(slots)
+            value = found.loglik - found.penalty + self.rule.barrier * log_det
+            to_slots = found.gradient + self.rule.barrier * to_log_det
             gradient = pull_back(mapping.pull_back(theta, to_slots))
             outside = ~np.isfinite(value + gradient.sum(axis=1))
         value[outside], gradient[outside] = -np.inf, 0

@@ -1,4 +1,11 @@
-"""What every fit of one model shares. It rests on the original data, and on nothing random."""
+"""The pooled fit: the original data fitted with every case shared equally among the classes.
+
+It maximises the complete-data loglikelihood, sum over classes k of (1 / K) log p(case, k), so every
+class describes the whole sample. Nothing in it is random, and all fits of one model share it: it is
+the centre of their search space, and it shapes their first quadrature rule.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,22 +19,23 @@ from mplus_boot.engines.python.casewise.search.start_values import StartValues
 from mplus_boot.engines.python.casewise.search.unconstrained import Unconstrained
 from mplus_boot.engines.python.optimize.bfgs import bfgs
 from mplus_boot.engines.python.problem import Problem
+from mplus_boot.model.table import Key
 from mplus_boot.results import Op
 
 _WITHIN = 0.6  # the share of the variances that starts leave within classes
 
 
 class PooledFit:
-    """The space around a fit in which every class describes all the cases.
+    """What all fits of one model share.
 
     Attributes:
-        space: Its origin is that fit, with its variances shrunk to leave room for classes.
-        rule: The coarse quadrature rule for searching, shaped by that fit's random effects.
+        space: Its origin is the pooled fit, with the variances shrunk to leave room for classes.
+        rule: The coarse quadrature rule for searching.
     """
 
     def __init__(self, problem: Problem, structure: Structure) -> None:
-        self.structure, self.mapping = structure, problem.mapping
-        # Not kept, since a worker holds the landscapes of many models.
+        self.problem, self.structure, self.mapping = problem, structure, problem.mapping
+        # Not kept, since a worker holds the pooled fits of many models.
         likelihood = CasewiseLikelihood(
             structure, collapse(structure, problem.cases)[0], np.float64
         )
@@ -59,14 +67,26 @@ class PooledFit:
     def _inside(
         self, likelihood: CasewiseLikelihood, theta: np.ndarray, share: float
     ) -> np.ndarray:
-        """`theta` with a share of its covariances, and a little of the guess to keep off edges."""
+        """`theta` with a share of its covariances, and moved off any boundary."""
         slots = self.mapping.slots(theta).copy()
         variances, spreads = self._slots_of(Op.VARIANCE), self._slots_of(Op.VARIANCE, Op.WITH)
         slots[variances] = np.maximum(slots[variances], 0)
         slots[spreads] = share * slots[spreads] + 0.03 * self.start_values.slots[spreads]
+        for slot, least in self._least_starts():
+            slots[slot] = max(slots[slot], least)
         moved = self.mapping.start(slots)
         found = likelihood(self.mapping.slots(moved[None]), self._rule(likelihood, self._first))
         return moved if np.isfinite(found.loglik[0]) else self._first
+
+    def _least_starts(self) -> Iterator[tuple[int, float]]:
+        """The constants' lower limits. Beside a slope, a constant may rightly be anything."""
+        table = self.structure.table
+        regressed = {row.lhs for row in table.rows if row.op is Op.ON}
+        plain = (each for each in table.linear_predictors if each.regressed not in regressed)
+        least = {each.constant: each.least_start for each in plain}
+        for row in table.rows:
+            if row.free is not None:
+                yield row.free, least.get(Key(row.lhs, row.op, row.rhs), -np.inf)
 
     def _slots_of(self, *ops: Op) -> list[int]:
         rows = self.structure.table.rows

@@ -1,4 +1,10 @@
-"""How hard to search, and when to search harder."""
+"""How many starts each stage of a mixture's search gets, and which fits go on to the next stage.
+
+stage 0      every fit
+stages 1, 2  a fit that is not replicated, or might win at a higher maximum
+stage 3      a fit that lies below a nested model's, or would win but for replication
+stage 4      a fit that still would win but for replication
+"""
 
 import math
 from dataclasses import dataclass
@@ -20,13 +26,13 @@ class StagePlan:
     continued: int  # of those, past their first steps
     redraws: int  # in a round
     rounds: int  # at most
-    enough: int
-    refined: int  # the most maxima to finish on a fine rule
+    enough: int  # independent starts that must agree
+    refined: int  # the most maxima to refine on a fine quadrature rule
 
     def describe(self) -> str:
         return (
             f"up to {self.rounds} x ({self.random} random starts, {self.continued} continued, "
-            f"{self.redraws} redraws) until {self.enough} agree; {self.refined} finished"
+            f"{self.redraws} redraws) until {self.enough} agree; {self.refined} refined"
         )
 
 
@@ -54,6 +60,8 @@ _ONE_CLASS = (StagePlan(0, 0, 0, 1, 1, 1), StagePlan(20, 10, 0, 1, 1, 2))
 
 @dataclass(frozen=True)
 class Schedule:
+    """One model's stages."""
+
     has_latent_classes: bool  # whether any class is latent
     stated: tuple[int, int] | None  # the user's STARTS
     effort: int
@@ -92,7 +100,8 @@ class Schedule:
         )
 
     def wants_more(self, fit: FitResult, gap: float) -> bool:
-        if self.unchecked or fit.status in (Status.LOST_CATEGORY, Status.UNUSABLE_SAMPLE):
+        """Whether a fit goes on. `gap` is how far its criterion lies behind its sample's winner."""
+        if self.unchecked:
             return False
         below = Fault.BELOW_NESTED in fit.faults
         if not self.has_latent_classes:

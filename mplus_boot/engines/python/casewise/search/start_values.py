@@ -1,4 +1,11 @@
-"""A first guess at every parameter, in the data's units, with all classes alike."""
+"""Starting values in the data's units, with all classes alike.
+
+A standardised loading is 0.7, with the sign of the indicators' first principal component. A
+variance is the sample's, or half of it if anything predicts the variable. Slopes and covariances
+are 0. Means and constants are then solved by least squares to give the sample's distributions.
+
+Reference: lavaan, help page lavOptions (start), has similar rules.
+"""
 
 from itertools import pairwise
 
@@ -6,11 +13,9 @@ import numpy as np
 
 from mplus_boot.engines.python.casewise.likelihood.cells import Cells
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure, flatten
-from mplus_boot.engines.python.casewise.search.metric import category_shares
 from mplus_boot.model.table import COMMON, Row
 from mplus_boot.results import Op
 
-_LOGIT_SCALE = 1.7  # stands in for an item's standard deviation
 _LOADING = 0.7  # standardised
 
 
@@ -18,13 +23,13 @@ class StartValues:
     """Made from the sample's marginal distributions.
 
     Attributes:
-        scales: A plausible standard deviation of each outcome and factor.
-        slots: The guess.
+        scales: A plausible standard deviation of each outcome, linear predictor and factor.
+        slots: The starting values.
     """
 
     def __init__(self, structure: Structure, cells: Cells) -> None:
         self.structure, self.cells, table = structure, cells, structure.table
-        self.scales = {outcome.name: _LOGIT_SCALE for outcome in table.outcomes}
+        self.scales = {outcome.name: outcome.family.scale for outcome in table.discrete}
         self.scales |= zip(structure.continuous, structure.y_scale, strict=True)
         self._loadings: dict[str, dict[str, Row]] = {name: {} for name in table.factors}
         for row in table.rows:
@@ -71,10 +76,9 @@ class StartValues:
 
     def _indicator_signs(self, factor: str) -> dict[str, float]:
         """The signs of the indicators' first principal component."""
-        graph, outcomes = self.structure.graph, self.structure.table.outcomes
         codes = np.where(self.cells.u < 0, np.nan, self.cells.u)
         columns = dict(zip(self.structure.continuous, self.cells.y.T, strict=True))
-        columns |= zip((outcomes[item.outcome].name for item in graph.items), codes.T, strict=True)
+        columns |= zip((each.name for each in self.structure.table.discrete), codes.T, strict=True)
         rows = [row for name, row in self._loadings[factor].items() if name in columns]
         if not rows:
             return {}
@@ -97,22 +101,20 @@ class StartValues:
         return 0.0
 
     def _match_locations(self) -> None:
-        """Set means and thresholds to give the sample's, by least squares."""
+        """Set means and constants to give the sample's distributions, by least squares."""
         structure, p = self.structure, self.structure.graph.n_continuous
-        rows = [r for r in structure.table.rows if r.op in (Op.MEAN, Op.THRESHOLD)]
+        rows = [r for r in structure.table.rows if r.op in (Op.MEAN, Op.THRESHOLD, Op.OTHER)]
         free = sorted({r.free for r in rows if r.free is not None and r.block != COMMON})
         form = structure.form(
             self.slots + np.eye(len(self.slots) + 1, len(self.slots))[[*free, -1]]
         )[0]
         means = form.means[..., :1]
         implied = flatten(
-            [means[:, :, :p], form.logits[..., :1] + form.loadings @ means[:, :, p:]], 2
+            [means[:, :, :p], form.linear[..., :1] + form.loadings @ means[:, :, p:]], 2
         )
         wanted = [np.zeros(p)]
-        shares = category_shares(structure, self.cells)
-        for item, share in zip(structure.graph.items, shares, strict=True):
-            below = share.cumsum()[:-1]
-            wanted.append(np.log(share[:-1] / share[-1] if item.nominal else below / (1 - below)))
+        for j, outcome in enumerate(structure.table.discrete):
+            wanted.append(outcome.family.start(*self.cells.observed(j)))
         slopes = flatten([implied[:-1] - implied[-1]])
         lengths = np.linalg.norm(slopes, axis=1)
         lengths[lengths == 0] = 1
@@ -121,10 +123,15 @@ class StartValues:
 
     def _order_thresholds(self) -> None:
         """Fixed thresholds can leave free ones on their wrong side."""
-        rows = self.structure.table.rows
-        places = self.structure.layout.places["thresholds"]
-        ordered = sorted(zip(*(index.tolist() for index in places.index), places.rows, strict=True))
-        pairs = [(rows[a[-1]], rows[b[-1]]) for a, b in pairwise(ordered) if a[:2] == b[:2]]
+        table = self.structure.table
+        rows = {(row.block, row.lhs, row.op, row.rhs): row for row in table.rows}
+        pairs = [
+            (rows[block, *lower.constant], rows[block, *upper.constant])
+            for block in range(len(table.blocks))
+            for name, family, _ in table.discrete
+            for lower, upper in pairwise(family.predictors(name))
+            if lower.constant.op is Op.THRESHOLD
+        ]
 
         def value(row: Row) -> float:
             return (row.value or 0.0) if row.free is None else self.slots[row.free]

@@ -1,8 +1,13 @@
-"""Starting points. They are drawn as shifts of each class's embedding, so they suit any model.
+"""The starting points of a search, as rows of coordinates in its `SearchSpace`.
 
-Starts from k-means clusters of the continuous outcomes.
+A random start shifts each class's embedding (see `metric.py`) by normal draws s, and takes the
+point whose embedding is nearest: J's, as the Jacobian J is orthonormal. So one rule suits every
+model. A redraw keeps a known maximum but for one class. A k-means start fits the classes to
+clusters of the continuous outcomes: where classes have covariance matrices of their own, random
+starts seldom find even plain clusters.
 
-Where classes have covariance matrices of their own, random starts seldom find even plain clusters.
+References: Hipp & Bauer (2006), Local solutions in the estimation of growth mixture models,
+Psychological Methods 11, 36-53; scikit-learn User Guide, Gaussian mixture models, for k-means.
 """
 
 from dataclasses import replace
@@ -17,7 +22,7 @@ from mplus_boot.engines.python.optimize.bfgs import bfgs
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.model.nesting import embedded
 
-_LOCATIONS, _CLASSES = 0, 1  # among `Geometry.parts`; the last part is the spreads
+_LOCATIONS, _CLASSES = 0, 1  # among `InformationMetric.parts`; the last part is the spreads
 # Standard deviations of a shift, by part, and for intercepts and slopes.
 _INTERCEPT_SHIFTS = np.array([1.0, 0.5, 0.3])
 _SLOPE_SHIFTS = np.array([0.45, 0.3, 0.3])
@@ -31,8 +36,8 @@ def unperturbed(pooled: PooledFit) -> np.ndarray:
     stated = {r.free: r.value for r in rows if r.free is not None and r.value is not None}
     shifts = np.zeros((1, *space.jacobian.shape[:2]))
     if pooled.structure.has_latent_classes:
-        levels = np.linspace(-0.3, 0.3, shifts.shape[1])[:, None]
-        shifts[0] = levels * (space.constant & (space.kinds == _LOCATIONS))
+        offsets = np.linspace(-0.3, 0.3, shifts.shape[1])[:, None]
+        shifts[0] = offsets * (space.constant & (space.kinds == _LOCATIONS))
     point = _nearest(space, shifts)
     if not stated:
         return point
@@ -64,7 +69,7 @@ def random_starts(space: SearchSpace, count: int, rng: np.random.Generator) -> n
 
 
 def jittered(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """These points moved off any edge, where the gradient is 0 and would hold them."""
+    """These points moved off any boundary, where the gradient is 0 and would hold them."""
     return points + rng.normal(0, 0.04, points.shape)
 
 
@@ -112,13 +117,13 @@ def _shifts(space: SearchSpace, count: int, rng: np.random.Generator) -> np.ndar
 
 
 def _nearest(space: SearchSpace, shifts: np.ndarray) -> np.ndarray:
-    """The moves that come nearest to making these shifts."""
+    """The steps whose change of the embedding is nearest to these shifts."""
     return np.tensordot(shifts, space.jacobian, axes=2)
 
 
 _PASSES = 4  # of k-means; few, so that starts differ
 _STEPS = 12  # of fitting the classes to their clusters
-_SPILL = 0.02  # of every case into all classes, so that none is empty
+_SHARED = 0.02  # of every case into all classes, so that none is empty
 
 
 def cluster_starts(objective: PenalisedLoglik, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -134,7 +139,7 @@ def cluster_starts(objective: PenalisedLoglik, count: int, rng: np.random.Genera
         cluster = _k_means(y, cells.weights, n_latent, rng)
         if (sizes := tuple(sorted(np.bincount(cluster, cells.weights)))) not in seen:
             seen.add(sizes)
-            shares = allowed(structure, cells) * ((latent[:, None] == cluster) + _SPILL / n_latent)
+            shares = allowed(structure, cells) * ((latent[:, None] == cluster) + _SHARED / n_latent)
             divided = replace(objective, shares=shares / shares.sum(axis=0))
             points.append(bfgs(divided, origin, tolerance=0.5, steps=_STEPS).points)
     return np.concatenate(points)

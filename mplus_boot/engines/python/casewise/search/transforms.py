@@ -1,42 +1,28 @@
-"""Free coordinates for sets of parameters that must keep a shape.
+"""Ways to keep variances and covariance matrices valid during a search.
 
-Each maps an array whose last axis runs over one set. `forward` takes complex numbers too.
-Where it can, it puts the edge of the parameter space at a finite point, so that a maximum on
-the edge is an ordinary stationary point and is reached as quickly as any other.
+    CholeskyFactor   S = (B Z)(B Z)', with Z lower triangular and free in sign, in a basis B
+    SinhVariance     s = knee * sinh(z)
+    Barrier          adds a multiple of log det S to the objective, for an S that has no own Z
 
-Keeps positive definite the covariance blocks that have no Cholesky factor of their own.
+Each transform maps an array whose last axis runs over one set of parameters. A singular S lies at
+a finite Z, so a maximum there is an ordinary stationary point.
 
-Such a block has fixed or shared elements, like the correlation of two factors with variances of 1.
-Without a barrier a search stalls where the block turns singular, short of its maximum.
+References: Pinheiro & Bates (1996), Unconstrained parametrizations for variance-covariance
+matrices, Statistics and Computing 6, 289-296; R, help page stats::constrOptim, for the barrier.
 """
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from mplus_boot.engines.python.casewise.cholesky import lower_inverse, lower_root
+from mplus_boot.model.families.base import PullBack
 
-EXTREME = 15.0  # where Mplus fixes a logit that runs away
-_LEAST_PROBABILITY = math.exp(-EXTREME)
-_LEAST_GAP = 1e-9  # between thresholds
 _LEAST_VARIANCE = 1e-10  # along an axis of a basis
-
-PullBack = Callable[[np.ndarray], np.ndarray]
-
-
-class Transform(Protocol):
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        """The parameters, and the way back for a gradient."""
-
-    def inverse(self, values: np.ndarray) -> np.ndarray:
-        """Coordinates of these parameters, or of valid ones near them."""
 
 
 class CholeskyFactor:
-    """A covariance matrix's lower triangle, from a Cholesky factor with free signs in a basis."""
+    """A covariance matrix's lower triangle, by rows."""
 
     def __init__(self, basis: np.ndarray) -> None:
         self.basis = basis
@@ -82,7 +68,7 @@ class CholeskyFactor:
 
 @dataclass(frozen=True, eq=False)
 class SinhVariance:
-    """A variance that moves like its logarithm, until near 0 it passes through to below."""
+    """A variance that moves like its logarithm above `knee`, and can pass through 0 below it."""
 
     knee: np.ndarray
 
@@ -93,48 +79,12 @@ class SinhVariance:
         return np.arcsinh(values / self.knee)
 
 
-class Angles:
-    """The thresholds of an item without predictors: cos² is the chance of passing the next one."""
-
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        passing = np.cos(free) ** 2 + _LEAST_PROBABILITY
-        odds = np.cumprod((1 + 2 * _LEAST_PROBABILITY) / passing, axis=-1) - 1
-
-        def pull_back(gradient: np.ndarray) -> np.ndarray:
-            return _sum_from_end(gradient * (1 + 1 / odds)) * np.sin(2 * free) / passing
-
-        return np.log(odds), pull_back
-
-    def inverse(self, values: np.ndarray) -> np.ndarray:
-        passing = np.exp(-np.diff(np.logaddexp(0, values), prepend=0))
-        squares = passing * (1 + 2 * _LEAST_PROBABILITY) - _LEAST_PROBABILITY
-        return np.arccos(np.sqrt(np.clip(squares, 0, 1)))
-
-
-class Increments:
-    """The thresholds of an item with predictors: the first, then steps that stay positive."""
-
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        steps, growth = free.copy(), np.exp(free[..., 1:])
-        steps[..., 1:] = np.log(1 + growth) + _LEAST_GAP
-
-        def pull_back(gradient: np.ndarray) -> np.ndarray:
-            sums = _sum_from_end(gradient)
-            sums[..., 1:] *= growth / (1 + growth)
-            return sums
-
-        return steps.cumsum(axis=-1), pull_back
-
-    def inverse(self, values: np.ndarray) -> np.ndarray:
-        steps = np.log(np.expm1(np.clip(np.diff(values) - _LEAST_GAP, _LEAST_GAP, 100)))
-        return np.concatenate([values[..., :1], steps], axis=-1)
-
-
-def _sum_from_end(array: np.ndarray) -> np.ndarray:
-    return array[..., ::-1].cumsum(axis=-1)[..., ::-1]
-
-
 class Barrier:
+    """For a covariance matrix with fixed or shared elements, such as a correlation matrix.
+
+    Without a barrier a search stalls where the matrix turns singular, short of its maximum.
+    """
+
     def __init__(self, blocks: list[tuple[np.ndarray, np.ndarray]]) -> None:
         """Each block has its elements' slots, with -1 for the fixed, and the fixed values."""
         self.blocks = blocks

@@ -1,4 +1,12 @@
-"""Which free parameters get which transform, so that a search need not mind any bounds."""
+"""Unconstrained coordinates z for the free parameters, so that BFGS need not mind any bound.
+
+    theta[members] = transform(z[members])    for each set of parameters that has a transform,
+
+and theta = z for the rest. Covariances take theirs from `transforms.py`, and the constants of a
+discrete outcome from its family. Arrays are points by q free parameters.
+
+Reference: Pinheiro & Bates (1996), Statistics and Computing 6, 289-296.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,14 +17,11 @@ from scipy.sparse.csgraph import connected_components
 
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
 from mplus_boot.engines.python.casewise.search.transforms import (
-    Angles,
     Barrier,
     CholeskyFactor,
-    Increments,
-    PullBack,
     SinhVariance,
-    Transform,
 )
+from mplus_boot.model.families.base import PullBack, Transform
 from mplus_boot.model.matrices import Matrices
 
 _KNEE = 0.01  # of an outcome's variance: below it a residual variance moves linearly
@@ -26,40 +31,42 @@ Index = tuple[int, np.ndarray, np.ndarray]  # of a block in `Matrices.covariance
 
 
 class Unconstrained:
-    """As many coordinates as free parameters. Those in no set are the parameters themselves.
+    """The transforms of one model.
 
     Attributes:
-        home: The free parameter that each slot is, or -1 where MODEL CONSTRAINT computes it.
-        numbers: The model's matrices, holding each free parameter's index plus 1, and no
-            positive whole number elsewhere.
+        position: Each slot's place among the free parameters, or -1 if it is computed from them.
+        numbers: The model's matrices with, for each free parameter, its place plus 1. A fixed
+            or computed parameter has -1, or 0 if it is 0.
     """
 
     def __init__(self, structure: Structure, plausible: np.ndarray) -> None:
         """`plausible` free parameters have variances of the right size."""
         self._plausible = plausible
         self.structure, independent = structure, structure.mapping.independent
-        self.home = np.full(structure.table.n_slots, -1)
-        self.home[independent] = np.arange(len(independent))
+        self.position = np.full(structure.table.n_slots, -1)
+        self.position[independent] = np.arange(len(independent))
         rows = [
-            -float(row.value != 0) if row.free is None else self.home[row.free] + 1 or -1.0
+            -float(row.value != 0) if row.free is None else self.position[row.free] + 1 or -1.0
             for row in structure.table.rows
         ]
         self.numbers: Matrices = structure.layout.fill(np.array(rows, float))
-        self._uses = Counter(self.home[r.free] for r in structure.table.rows if r.free is not None)
+        self._uses = Counter(
+            self.position[r.free] for r in structure.table.rows if r.free is not None
+        )
         self.sets: list[tuple[np.ndarray, Transform]] = []
-        self._add_thresholds()
+        self._add_constants()
         self._add_covariances()
 
     def theta(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        """The parameters at each row of coordinates, and the way back for a gradient."""
-        theta, ways = free.copy(), []
+        """The parameters at each row of coordinates, and the chain rule."""
+        theta, pull_backs = free.copy(), []
         for members, transform in self.sets:
-            theta[:, members], way = transform.forward(free[:, members])
-            ways.append(way)
+            theta[:, members], back = transform.forward(free[:, members])
+            pull_backs.append(back)
 
         def pull_back(gradient: np.ndarray) -> np.ndarray:
-            for (members, _), way in zip(self.sets, ways, strict=True):
-                gradient[:, members] = way(gradient[:, members])
+            for (members, _), back in zip(self.sets, pull_backs, strict=True):
+                gradient[:, members] = back(gradient[:, members])
             return gradient
 
         return theta, pull_back
@@ -68,35 +75,34 @@ class Unconstrained:
         return self.structure.mapping.slots(self.theta(free)[0])
 
     def of(self, theta: np.ndarray) -> np.ndarray:
+        """The coordinates of each row of parameters."""
         free = theta.copy()
         for members, transform in self.sets:
             free[:, members] = transform.inverse(theta[:, members])
         return free
 
-    def chart_at(self, theta: np.ndarray) -> "Unconstrained":
-        """For judging a maximum: its parameters, with Cholesky factors under integration."""
-        chart = copy(self)
-        chart.sets = [
+    def for_derivatives(self, theta: np.ndarray) -> "Unconstrained":
+        """Coordinates in which to differentiate at a maximum.
+
+        They are the parameters themselves, but for Cholesky factors under numerical integration.
+        """
+        local = copy(self)
+        local.sets = [
             (members, root.aligned(theta[members], self._plausible[members]))
             for members, root in self.sets
             if isinstance(root, CholeskyFactor) and self.structure.graph.n_dimensions
         ]
-        return chart
+        return local
 
-    def _add_thresholds(self) -> None:
+    def _add_constants(self) -> None:
         m = self.numbers
-        plain: list[np.ndarray] = []
-        shifted: list[np.ndarray] = []
-        for item in self.structure.graph.items:
-            if not item.nominal:
-                j = item.outcome
-                predicted = m.paths[:, j].any() or m.slopes[:, j].any()
-                sets = m.thresholds[:, j, : item.n_categories - 1]
-                (shifted if predicted else plain).extend(sets)
-        self.sets += [(members, Angles()) for members in self._exclusive(plain)]
-        self.sets += [
-            (each, Increments()) for each in self._exclusive(shifted) if each.shape[1] > 1
-        ]
+        candidates: dict[Transform, list[np.ndarray]] = defaultdict(list)
+        for _, family, linear in self.structure.table.discrete:
+            predicted = m.linear_paths[:, linear].any() or m.linear_slopes[:, linear].any()
+            for which, transform in family.transforms(bool(predicted)):
+                candidates[transform].extend(m.linear_constants[:, linear][:, which])
+        for transform, sets in candidates.items():
+            self.sets += [(members, transform) for members in self._exclusive(sets)]
 
     def _add_covariances(self) -> None:
         blocks = list(self._bounded_blocks())
@@ -121,12 +127,12 @@ class Unconstrained:
         numbers = [0.0 if row.free is None else row.free + 1.0 for row in structure.table.rows]
         slots = structure.layout.fill(np.array(numbers)).covariances.astype(int) - 1
         fixed = structure.matrices(np.zeros(structure.table.n_slots)).covariances
-        walled = [
+        barred = [
             (slots[at], fixed[at])
             for at in blocks
             if (slots[at] >= 0).any() and int(self.numbers.covariances[at][0, 0]) - 1 not in taken
         ]
-        return Barrier(walled if structure.graph.n_dimensions else [])
+        return Barrier(barred if structure.graph.n_dimensions else [])
 
     def _bounded_blocks(self) -> Iterator[Index]:
         """Where the covariance blocks are that cannot be improper.

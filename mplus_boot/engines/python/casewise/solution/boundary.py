@@ -1,106 +1,83 @@
-"""Maxima on the edge of the parameter space: empty categories and singular covariance matrices."""
+"""Maxima on the boundary of the parameter space: empty categories, singular covariance matrices.
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+Each family proposes the boundary points near a solution, such as a logit of -15. As in Mplus, a
+parameter is fixed there if that costs no loglikelihood, and then has no standard error.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from mplus_boot.engines.python.casewise.likelihood.quadrature import QuadratureRule
 from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
 from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
-from mplus_boot.engines.python.casewise.search.transforms import EXTREME
+from mplus_boot.engines.python.casewise.solution.refine import CasewiseSolution
 from mplus_boot.engines.python.verdict import PSI, THETA, first_dependent, inadmissible
+from mplus_boot.model.families.base import LOGIT_BOUND, Boundary
 
-_FAR = 6.0  # a logit past this may be running away
-_NARROW = 0.02  # thresholds closer than this may be merging
-_TIED = 1e-6
-_NO_LOSS = 1e-4  # of loglikelihood, on moving to the edge
+_NO_LOSS = 1e-4  # of loglikelihood, on moving to the boundary
 _VANISHED = 3e-4  # of a factor's plausible variance, under integration
 
 
-class Pinned(NamedTuple):
-    """Parameters with their runaway logits fixed.
-
-    Attributes:
-        free: Columns that move the parameters that are left. Merged thresholds move together.
-        fixed: Which parameters are at 15 or -15.
-    """
-
-    theta: np.ndarray
-    free: np.ndarray
-    fixed: np.ndarray
-
-
-class _Move(NamedTuple):
-    changes: dict[int, float]
-    fixes: tuple[int, ...] = ()
-    merges: tuple[int, int] | None = None
-
-
-def pin(
-    pooled: PooledFit, likelihood: CasewiseLikelihood, rule: QuadratureRule, theta: np.ndarray
-) -> Pinned:
-    """Fix each logit at 15 or -15, and merge each pair of thresholds, if that costs nothing."""
-    moves = list(_moves(pooled, theta))
-    theta, free, fixed = theta.copy(), np.eye(len(theta)), np.zeros(len(theta), bool)
-    if not moves:
-        return Pinned(theta, free, fixed)
-    trials = np.tile(theta, (len(moves) + 1, 1))
-    for trial, move in zip(trials, moves, strict=False):
-        trial[list(move.changes)] = list(move.changes.values())
-    logliks = likelihood(pooled.mapping.slots(trials), rule).loglik
-    # Stopping at 15 leaves each case a chance of exp(-15) that the search could go below.
-    allowance = _NO_LOSS + 2 * likelihood.cells.weights.sum() * np.exp(-EXTREME)
-    costless = [m for m, ll in zip(moves, logliks, strict=False) if ll > logliks[-1] - allowance]
-    for move in costless:
-        if move.fixes:
-            changes = {index: new for index, new in move.changes.items() if not fixed[index]}
-            theta[list(changes)] = list(changes.values())
-            fixed[list(move.fixes)] = True
-    for move in costless:
-        if move.merges and not fixed[list(move.merges)].any():
-            lower, upper = free[list(move.merges)].argmax(axis=1)
+def examined(
+    solution: CasewiseSolution, pooled: PooledFit, likelihood: CasewiseLikelihood
+) -> CasewiseSolution:
+    """The solution with its parameters fixed at their boundaries, and its admissibility."""
+    theta, directions = solution.theta.copy(), solution.directions.copy()
+    reached = _reached(solution, pooled, likelihood)
+    fixed: set[int] = set()
+    for each in reached:
+        for index in each.changes.keys() - fixed if each.fixes else ():
+            theta[index] = each.changes[index]
+        fixed.update(each.fixes)
+    for each in reached:
+        if each.merges and fixed.isdisjoint(each.merges):
+            lower, upper = directions[list(each.merges)].argmax(axis=1)
             if lower != upper:
-                free[:, lower] += free[:, upper]
-                free[:, upper] = 0
-    return Pinned(theta, free[:, free.any(axis=0) & ~fixed], fixed)
+                directions[:, lower] += directions[:, upper]
+                directions[:, upper] = 0
+    directions[:, list(fixed)] = 0
+    directions = directions[:, directions.any(axis=0)]
+
+    slots = pooled.mapping.slots(theta)
+    reason = _why_inadmissible(pooled, slots, pooled.problem.cases.shown)
+    notes = list(dict.fromkeys(each.note for each in reached if each.fixes))
+    if not reason and _factors_are_singular(pooled, slots):
+        notes.append("a factor covariance matrix is singular, as with a correlation of 1")
+    return replace(
+        solution,
+        theta=theta,
+        why_inadmissible=reason,
+        fixed=sorted(fixed),
+        n_dropped=len(theta) - directions.shape[1],
+        notes=(*notes, *solution.notes),
+        directions=directions,
+    )
 
 
-def _moves(pooled: PooledFit, theta: np.ndarray) -> Iterator[_Move]:
-    numbers, seen = pooled.unconstrained.numbers, set()
-    for item in pooled.structure.graph.items:
-        logits = numbers.nominal_logits if item.nominal else numbers.thresholds
-        for row in logits[:, item.outcome, : item.n_categories - 1]:
-            members = tuple(int(number) - 1 for number in row if number > 0)
-            if members and members not in seen:
-                seen.add(members)
-                yield from (_nominal_moves if item.nominal else _ordinal_moves)(members, theta)
+def _reached(
+    solution: CasewiseSolution, pooled: PooledFit, likelihood: CasewiseLikelihood
+) -> list[Boundary]:
+    """The boundary points whose loglikelihood is as high as the solution's."""
+    near: list[Boundary] = []
+    seen = set()
+    for _, family, linear in pooled.structure.table.discrete:
+        for numbers in pooled.unconstrained.numbers.linear_constants[:, linear]:
+            if (free := tuple(max(int(number) - 1, -1) for number in numbers)) not in seen:
+                seen.add(free)
+                near += family.boundaries(free, solution.theta)
+    if not near:
+        return []
+    trials = np.tile(solution.theta, (len(near) + 1, 1))
+    for trial, each in zip(trials, near, strict=False):
+        trial[list(each.changes)] = list(each.changes.values())
+    *logliks, own = likelihood(pooled.mapping.slots(trials), solution.rule).loglik
+    # Stopping at 15 leaves each case a chance of exp(-15) that the search could go below.
+    allowance = _NO_LOSS + 2 * likelihood.cells.weights.sum() * np.exp(-LOGIT_BOUND)
+    return [each for each, loglik in zip(near, logliks, strict=True) if loglik > own - allowance]
 
 
-def _ordinal_moves(members: tuple[int, ...], theta: np.ndarray) -> Iterator[_Move]:
-    """A threshold takes those beyond it along, a hair apart."""
-    for place, index in enumerate(members):
-        if theta[index] < -_FAR:
-            beyond = members[: place + 1]
-            yield _Move({j: -EXTREME + _TIED * i for i, j in enumerate(beyond)}, beyond)
-        elif theta[index] > _FAR:
-            beyond = members[place:][::-1]
-            yield _Move({j: EXTREME - _TIED * i for i, j in enumerate(beyond)}, beyond)
-        if place and theta[index] - theta[below := members[place - 1]] < _NARROW:
-            yield _Move({index: theta[below] + _TIED}, merges=(below, index))
-
-
-def _nominal_moves(members: tuple[int, ...], theta: np.ndarray) -> Iterator[_Move]:
-    """When the last category is empty, all logits rise together and the largest is fixed."""
-    top = max(members, key=lambda index: theta[index])
-    if theta[top] > _FAR:
-        yield _Move({j: theta[j] + EXTREME - theta[top] for j in members}, (top,))
-    for index in members:
-        if theta[index] < max(theta[top], 0) - _FAR:
-            yield _Move({index: -EXTREME}, (index,))
-
-
-def flaw(pooled: PooledFit, slots: np.ndarray, shown: Mapping[str, str]) -> str | None:
+def _why_inadmissible(pooled: PooledFit, slots: np.ndarray, shown: Mapping[str, str]) -> str | None:
     """Why some class's residual or factor covariance matrix is not admissible.
 
     Under integration Mplus accepts a correlation of 1, but fails on a variance of 0.
@@ -121,8 +98,8 @@ def flaw(pooled: PooledFit, slots: np.ndarray, shown: Mapping[str, str]) -> str 
     return None
 
 
-def singular(pooled: PooledFit, slots: np.ndarray) -> bool:
-    """Whether some class's factors determine one of their number."""
+def _factors_are_singular(pooled: PooledFit, slots: np.ndarray) -> bool:
+    """Whether, in some class, one factor is a linear function of the others."""
     factors = len(pooled.structure.table.outcomes)
     for matrix in pooled.structure.matrices(slots).covariances[:, factors:, factors:]:
         present = np.flatnonzero(matrix.diagonal())

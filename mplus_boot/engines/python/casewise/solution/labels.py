@@ -1,28 +1,63 @@
-"""Classes in a stable order, as far as the model allows them to trade places."""
+"""Class labels that mean the same in every sample, and the classification of the cases.
+
+The original data's classes go by size. A sample's classes get the permutation that maximises
+
+    sum over classes k and cases i of P(k | i, original estimates) * P(k | i, these estimates),
+
+as far as the model allows classes to trade places. Posteriors are blocks by cells.
+
+Reference: Papastamoulis & Iliopoulos (2010), J. Comput. Graph. Stat. 19, 313-331; for the entropy,
+R package lcmm, help page summarytable.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.special import xlogy
 
 from mplus_boot.engines.python.casewise.likelihood.cells import Cells
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
 from mplus_boot.engines.python.casewise.search.metric import InformationMetric
+from mplus_boot.engines.python.casewise.solution.refine import CasewiseSolution
 
 _STEPS = 8
 _EXACT = 1e-7  # the distance at which two embeddings are the same
 
 
-def by_size(structure: Structure, counts: np.ndarray) -> np.ndarray:
-    """The latent classes, largest first, from the expected counts by block and cell."""
-    return np.argsort(-_by_class(structure, counts).sum(axis=1), kind="stable")
+def ordered(
+    solution: CasewiseSolution, likelihood: CasewiseLikelihood, original: np.ndarray | None
+) -> CasewiseSolution:
+    """The solution with its classes in order. `original` is the posterior to agree with, if any."""
+    structure, cells = likelihood.structure, likelihood.cells
+    posterior = likelihood.posterior(structure.mapping.slots(solution.theta), solution.rule)
+    counts = _by_class(structure, posterior * cells.weights)
+    if original is None:
+        order = np.argsort(-counts.sum(axis=1), kind="stable")
+    else:
+        overlap = _by_class(structure, original) @ counts.T
+        order = linear_sum_assignment(np.nan_to_num(overlap), maximize=True)[1]
+    theta, source = _reordered(structure, cells, solution.theta, order)
+    return replace(solution, theta=theta, rule=solution.rule.for_classes(source))
 
 
-def like(structure: Structure, counts: np.ndarray, posterior: np.ndarray) -> np.ndarray:
-    """The order in which the latent classes share most cases with those of another fit."""
-    overlap = _by_class(structure, posterior) @ _by_class(structure, counts).T
-    return linear_sum_assignment(np.nan_to_num(overlap), maximize=True)[1]
+def classification(
+    solution: CasewiseSolution, likelihood: CasewiseLikelihood
+) -> tuple[float | None, tuple[float, ...]]:
+    """The entropy, 1 + sum of p log p / (N log K), and the classes' expected sizes."""
+    structure, weights = likelihood.structure, likelihood.cells.weights
+    if not structure.table.class_variables:
+        return None, ()
+    posterior = likelihood.posterior(structure.mapping.slots(solution.theta), solution.rule)
+    sizes = tuple((posterior @ weights).tolist())
+    if len(sizes) == 1:
+        return None, sizes
+    total = -xlogy(posterior, posterior).sum(axis=0) @ weights
+    return float(1 - total / (weights.sum() * np.log(len(sizes)))), sizes
 
 
-def reorder(
+def _reordered(
     structure: Structure, cells: Cells, theta: np.ndarray, order: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same distribution with its classes in this order, or as near to it as can be.
@@ -79,17 +114,17 @@ def _permuted(
         point = mapping.start(traded)
         if not np.isfinite(mapping.slots(point)).all():
             return None
-        metric_at = InformationMetric(structure, cells, mapping.slots(point))
-        wanted = metric_at.embed(slots[None], source)[0]
+        metric = InformationMetric(structure, cells, mapping.slots(point))
+        wanted = metric.embed(slots[None], source)[0]
         distance = np.inf
         for _ in range(_STEPS):
-            shortfall = (wanted - metric_at.embed(mapping.slots(point[None]))[0]).ravel()
+            shortfall = (wanted - metric.embed(mapping.slots(point[None]))[0]).ravel()
             last, distance = distance, float(np.linalg.norm(shortfall))
             if distance < _EXACT:
                 return point
             if not distance < last / 2:
                 break
-            slopes = metric_at.jacobian(mapping.slots, point).reshape(len(shortfall), -1)
+            slopes = metric.jacobian(mapping.slots, point).reshape(len(shortfall), -1)
             lengths = np.linalg.norm(slopes, axis=0)
             lengths[lengths == 0] = 1
             point = point + np.linalg.lstsq(slopes / lengths, shortfall, rcond=1e-10)[0] / lengths

@@ -1,4 +1,9 @@
-"""From the search's rough maxima to one that is exact, with a loglikelihood that can be trusted."""
+"""From the search's rough maxima to one whose loglikelihood can be trusted.
+
+The leading maxima are maximised again in double precision. Under numerical integration the best is
+maximised on ever finer quadrature rules, until the next finer rule gives the same loglikelihood to
+within 0.1. That finer rule's value is the one reported.
+"""
 
 from dataclasses import dataclass
 
@@ -13,36 +18,25 @@ from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikeliho
 from mplus_boot.engines.python.casewise.search.multistart import LocalMaximum
 from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik, SearchSpace
 from mplus_boot.engines.python.optimize.bfgs import Runs, bfgs
+from mplus_boot.engines.python.verdict import Solution
+from mplus_boot.results import Fault
 
 # Gains in loglikelihood that are not worth a step.
 _AGAIN, _EXACT, _EXACT_INTEGRATED, _ROUGH = 1e-8, 1e-7, 1e-5, 3e-3
 _AGREEMENT = 0.1  # between a rule and the next finer one, whose own error is far smaller
 _TIE = 0.02
-_REACH, _REACH_INTEGRATED = 0.5, 3.0  # how far a maximum may rise against another on finishing
+_REACH, _REACH_INTEGRATED = 0.5, 3.0  # how far a maximum may rise against another on refining
 _WIDENINGS = 2  # of a rule whose ceiling holds a variance back
 _HELD_BACK = 1e-4  # a penalty that shows it
+_UNBOUNDED = {Fault.NO_CONVERGENCE: "a factor's variance grows without limit"}
+_INACCURATE = {Fault.NO_CONVERGENCE: "the numerical integration does not converge"}
+_MOST_ERROR = 1.0  # between the finest two rules
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """The best maximum.
-
-    Attributes:
-        rule: The rule by which it is a maximum.
-        loglik: By a finer rule than that.
-        error: How far the two rules differ.
-        unbounded: Whether a variance was still growing when the rule could be widened no more.
-    """
-
-    theta: np.ndarray
-    rule: QuadratureRule
-    loglik: float
-    error: float
-    unbounded: bool
-
-    @property
-    def accurate(self) -> bool:
-        return self.error <= _AGREEMENT
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CasewiseSolution(Solution):
+    rule: QuadratureRule  # by which it is a maximum
+    directions: np.ndarray  # columns that move the parameters that are not fixed
 
 
 class Refiner:
@@ -53,29 +47,29 @@ class Refiner:
         self.integrated = double.structure.graph.n_dimensions > 0
 
     def best(self, maxima: list[LocalMaximum], most: int) -> LocalMaximum | None:
-        """Finish up to `most` of the leading peaks, not counting those that collapse."""
+        """The highest maximum once up to `most` are refined, not counting any that collapse."""
         reach = _REACH_INTEGRATED if self.integrated else _REACH
         known = [maximum for maximum in maxima if maximum.loglik is not None]
-        sound: list[LocalMaximum] = []
+        valid: list[LocalMaximum] = []
         for maximum in maxima:
-            if len(sound) < most and (not sound or maximum.value > sound[0].value - reach):
+            if len(valid) < most and (not valid or maximum.value > valid[0].value - reach):
                 if maximum.loglik is None:
                     self._refine(maximum)
                 if maximum.loglik != -np.inf:
-                    sound.append(maximum)
+                    valid.append(maximum)
         # A maximum that is known already does not give way to a rougher copy of itself.
         tie = _TIE if self.integrated else _ROUGH
         scores = {
             maximum: maximum.loglik + tie * (maximum in known)
-            for maximum in known + sound
+            for maximum in known + valid
             if maximum.loglik is not None and maximum.loglik > -np.inf
         }
         return max(scores, key=scores.__getitem__, default=None)
 
-    def solution(self, maximum: LocalMaximum, again: bool) -> Solution | None:
-        """Refine the rule until a finer one agrees with it. None if the peak collapses.
+    def solution(self, maximum: LocalMaximum, again: bool) -> CasewiseSolution | None:
+        """Refine the rule until a finer one agrees with it. None if the maximum collapses.
 
-        `again` says that the last climb stopped short, on a slope too gentle for its tolerance.
+        `again` says that the last run stopped short, on a slope too gentle for its tolerance.
         """
         tolerance = _AGAIN if again else _EXACT_INTEGRATED if self.integrated else _EXACT
         for grade in range(1, FINEST):
@@ -90,10 +84,19 @@ class Refiner:
             if error <= _AGREEMENT or penalty > _HELD_BACK:
                 break
         theta = self.space.theta(maximum.point[None])[0][0]
-        return Solution(theta, rule, loglik, error, penalty > _HELD_BACK)
+        failure = _UNBOUNDED if penalty > _HELD_BACK else _INACCURATE if error > _MOST_ERROR else {}
+        note = f"the finest two integration rules differ by {error:.2f}"
+        return CasewiseSolution(
+            theta=theta,
+            loglik=loglik,
+            failure=failure,
+            notes=(note,) if error > _AGREEMENT else (),
+            rule=rule,
+            directions=np.eye(len(theta)),
+        )
 
     def move_on(self, maximum: LocalMaximum, rule: QuadratureRule, candidates: np.ndarray) -> bool:
-        """Move a peak to the highest of these parameters, if that is higher."""
+        """Move a maximum to the highest of these parameters. False if none is higher."""
         if not len(candidates):
             return False
         points = np.r_[maximum.point[None], self.space.points(candidates)]
@@ -112,8 +115,8 @@ class Refiner:
             found = self._maximise(maximum, likelihood, self._rule(maximum, 1), _ROUGH)
             if found.penalties[0] <= _HELD_BACK:
                 break
-        sound = np.isfinite(found.values[0])
-        maximum.loglik = self._loglik(maximum, likelihood, 2) if sound else -np.inf
+        valid = np.isfinite(found.values[0])
+        maximum.loglik = self._loglik(maximum, likelihood, 2) if valid else -np.inf
 
     def _rule(self, maximum: LocalMaximum, grade: int) -> QuadratureRule:
         return rule_for(self.single.axes(self.space.slots(maximum.point)), grade)

@@ -1,21 +1,32 @@
-"""The unrestricted model of a contingency table, with missing values at random."""
+"""The loglikelihood of the unrestricted (H1) model of a contingency table.
+
+With complete data it is the sum of n_i log(n_i / N) over the cells. With values missing at random,
+EM finds the full table's probabilities p, where A says which entries each cell could be:
+
+    p  <-  p * A' (n / N / (A p)).
+
+Reference: R package cat, help page em.cat.
+"""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
 from mplus_boot.engines.python.casewise.likelihood.cells import Cells
+from mplus_boot.model.table import DiscreteOutcome
 
 _MOST_COMPLETIONS = 200_000  # of all cells' missing values together
 _MOST_STEPS = 5000
 _SHORTFALL = 1e-3  # of loglikelihood
 
 
-def saturated_loglik(cells: Cells, n_categories: list[int]) -> float | None:
-    """None if the data are no such table, or if too many of its entries are in doubt."""
-    if cells.y.shape[1] or cells.design.shape[1] > 1:
+def saturated_loglik(cells: Cells, outcomes: Sequence[DiscreteOutcome]) -> float | None:
+    """None if the data are no such table, or if too many of its entries are unknown."""
+    n_categories = [outcome.family.n_categories for outcome in outcomes]
+    if cells.y.shape[1] or cells.design.shape[1] > 1 or not all(n_categories):
         return None
     shares = cells.weights / cells.weights.sum()
     if (cells.u >= 0).all():
@@ -23,14 +34,14 @@ def saturated_loglik(cells: Cells, n_categories: list[int]) -> float | None:
     completions = np.where(cells.u < 0, n_categories, 1.0).prod(axis=1).sum()
     if completions > _MOST_COMPLETIONS or math.prod(n_categories) > 2**50:
         return None
-    fits = _completions(cells, n_categories)
-    back = fits.T.tocsr()
-    table = back @ (shares / fits.sum(axis=1))
+    could_be = _completions(cells, n_categories)
+    back = could_be.T.tocsr()
+    table = back @ (shares / could_be.sum(axis=1))
     for _ in range(_MOST_STEPS):
-        growth = back @ (shares / (fits @ table))
+        growth = back @ (shares / (could_be @ table))
         # The loglikelihood is concave, so the largest rate of growth bounds what is left to gain.
         if cells.weights.sum() * math.log(growth.max()) < _SHORTFALL:
-            return float(cells.weights @ np.log(fits @ table))
+            return float(cells.weights @ np.log(could_be @ table))
         table *= growth
     return None
 

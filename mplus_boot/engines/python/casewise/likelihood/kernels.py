@@ -1,0 +1,173 @@
+"""Sums of the discrete outcomes' log densities at the quadrature nodes, for `integration.py`.
+
+A kernel takes the linear predictors t by (contexts, L, P * K, Q) and gives, by (responses,
+P * K * Q), the sum over its outcomes j of log p(u_j | t_j). A response is a distinct pattern of the
+discrete outcomes within a context. `FamilyKernel` serves any family. `LogitKernel` is a faster way
+to the same numbers for the ordinal logit and nominal families, by the identities
+
+    ordinal   log P(u = c) = t_(c+1) - s(t_(c+1)) - s(t_c) + log(1 - exp(t_c - t_(c+1)))
+    nominal   log P(u = c) = t_c - log(1 + sum of exp(t)),         with s(t) = log(1 + exp(t)).
+
+It tabulates t and s(t) once for each context, and a matrix of signs then gives all responses. The
+ordinal formula's last term depends on the gap between two thresholds alone, not on the node, so
+`Gaps` adds it after the integration.
+
+Reference: Venables & Ripley, R package MASS, help page polr, for the model.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+
+from mplus_boot.engines.python.casewise.likelihood.cells import distinct_rows
+from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm
+from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor
+from mplus_boot.model.families.nominal import Nominal
+from mplus_boot.model.families.ordinal import OrdinalLogit
+from mplus_boot.model.table import DiscreteOutcome
+
+# Given a weight for each entry of a kernel's result, it overwrites the kernel's own part of t with
+# the gradient of the weighted sum.
+Differentiate = Callable[[np.ndarray], None]
+
+_USUAL_LOG = -7.0  # a log probability that one categorical outcome seldom averages less than
+
+
+class Kernel(Protocol):
+    size: int  # the entries that it holds for each point, class and node
+    lowest: float  # about the least that its result can be at a cell's best node
+
+    def __call__(self, t: np.ndarray, scratch: Scratch) -> tuple[np.ndarray, Differentiate]: ...
+
+
+class FamilyKernel:
+    """One outcome. Its density is evaluated once for each value that occurs in each context."""
+
+    lowest = -np.inf
+
+    def __init__(self, outcome: DiscreteOutcome, u: np.ndarray, context: np.ndarray) -> None:
+        self._family, self._linear = outcome.family, outcome.linear
+        seen = np.flatnonzero(u >= 0)
+        first, pair = distinct_rows(context[seen, None], u[seen, None])
+        self._y, self._context = u[seen[first]], context[seen[first]]
+        self._by_response = _incidence(seen, pair, (len(u), len(first)))
+        shape = context[-1] + 1, len(first)
+        self._by_context = _incidence(self._context, np.arange(len(first)), shape)
+        self.size = 2 * len(u) + len(first) * (16 + 6 * (self._linear.stop - self._linear.start))
+
+    def __call__(self, t: np.ndarray, scratch: Scratch) -> tuple[np.ndarray, Differentiate]:
+        own = t[:, self._linear]
+        if not len(self._y):  # none of these cells has the outcome
+            shape = self._by_response.shape[0], own[0, 0].size
+            return np.zeros(shape, t.dtype), lambda weights: own.fill(0)
+        logs, derivatives = self._family.log_density(self._y, own[self._context].astype(float))
+
+        def differentiate(weights: np.ndarray) -> None:
+            by_pair = (self._by_response.T @ weights).reshape(logs.shape)[:, None] * derivatives
+            own[...] = (self._by_context @ by_pair.reshape(len(logs), -1)).reshape(own.shape)
+
+        return (self._by_response @ logs.reshape(len(logs), -1)).astype(t.dtype), differentiate
+
+
+class LogitKernel:
+    """All the ordinal logit and nominal outcomes together.
+
+    Attributes:
+        below: The linear predictor of the threshold below each middle category.
+        middle: By response, whether it has each of those categories.
+    """
+
+    def __init__(
+        self, outcomes: Sequence[DiscreteOutcome], u: np.ndarray, context: np.ndarray, dtype: type
+    ) -> None:
+        own = [j for j, each in enumerate(outcomes) if self.serves(each)]
+        linear = np.arange(outcomes[-1].linear.stop)
+        linear = np.concatenate([linear[:0], *(linear[outcomes[j].linear] for j in own)])
+        self._linear = slice(None) if len(own) == len(outcomes) else linear
+        signs: np.ndarray = np.zeros((len(u), 2, len(linear)), dtype)
+        first = 0
+        self._nominal: list[slice] = []
+        below: list[int] = []
+        for j in own:
+            category, levels = u[:, [j]], np.arange(outcomes[j].family.n_categories - 1)
+            rows = slice(first, first := first + len(levels))
+            signs[:, 0, rows] = category == levels
+            if isinstance(outcomes[j].family, Nominal):
+                signs[u[:, j] >= 0, 1, rows.start] = -1
+                self._nominal.append(rows)
+            else:
+                signs[:, 1, rows] -= (category == levels) | (category == levels + 1)
+                below += range(rows.start, rows.stop - 1)
+        self.below, self.middle = linear[below], signs[:, 0, np.array(below, int) + 1]
+        self._stacks = _stacks(np.bincount(context), signs.reshape(len(u), -1))
+        self._n_responses = len(u)
+        self.size, self.lowest = 4 * (context[-1] + 1) * len(linear), len(own) * _USUAL_LOG
+
+    @staticmethod
+    def serves(outcome: DiscreteOutcome) -> bool:
+        return isinstance(outcome.family, OrdinalLogit | Nominal)
+
+    def __call__(self, t: np.ndarray, scratch: Scratch) -> tuple[np.ndarray, Differentiate]:
+        own, floor = t[:, self._linear], log_floor(t.dtype)
+        logits, n = own.reshape(*own.shape[:2], -1), own.shape[1]
+        table = scratch("table", len(t), 2 * n, logits.shape[2])
+        odds = np.exp(logits.clip(floor, -floor, out=table[:, :n]), out=logits)
+        totals = np.add(odds, 1, out=scratch("totals", *logits.shape))
+        for rows in self._nominal:
+            totals[:, rows] = 1 + odds[:, rows].sum(axis=1, keepdims=True)
+        np.log(totals, out=table[:, n:])
+        shares = np.divide(odds, totals, out=odds)
+        logs = scratch("logs", self._n_responses, table.shape[2])
+        for contexts, responses, signs in self._stacks:
+            np.matmul(signs, table[contexts], out=logs[responses].reshape(*signs.shape[:2], -1))
+
+        def differentiate(weights: np.ndarray) -> None:
+            for contexts, responses, signs in self._stacks:
+                stacked = weights[responses].reshape(*signs.shape[:2], -1)
+                np.matmul(signs.mT, stacked, out=table[contexts])
+            for rows in self._nominal:
+                table[:, n:][:, rows] = table[:, [n + rows.start]]
+            np.multiply(shares, table[:, n:], out=shares)
+            np.add(shares, table[:, :n], out=shares)
+            t[:, self._linear] = shares.reshape(own.shape)
+
+        return logs, differentiate
+
+
+class Gaps:
+    """The terms log(1 - exp(-gap)) of a `LogitKernel`, at a batch of points."""
+
+    def __init__(self, kernel: LogitKernel, form: ReducedForm) -> None:
+        self._below, self._middle = kernel.below, kernel.middle
+        self._gaps = form.linear[:, :, self._below + 1, 0] - form.linear[:, :, self._below, 0]
+        self._logs = np.log(-np.expm1(-self._gaps)).astype(self._middle.dtype)
+        self._counts = np.empty(self._gaps.shape)
+
+    def add_to(self, logs: np.ndarray, points: slice) -> None:
+        """`logs` runs over responses, then over these points' classes."""
+        if len(self._below):
+            logs += self._middle @ self._logs[points].reshape(-1, len(self._below)).T
+
+    def accumulate(self, points: slice, counts: np.ndarray) -> None:
+        self._counts[points] = (counts.T @ self._middle).reshape(self._gaps[points].shape)
+
+    def pull_back(self, gradient: ReducedForm) -> None:
+        to_gaps = self._counts / np.expm1(self._gaps)
+        gradient.linear[:, :, self._below + 1, 0] += to_gaps
+        gradient.linear[:, :, self._below, 0] -= to_gaps
+
+
+def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
+
+
+def _stacks(sizes: np.ndarray, signs: np.ndarray) -> list[tuple[slice, slice, np.ndarray]]:
+    """The contexts, responses and signs of each run of contexts with equally many responses."""
+    stacks, context, response = [], 0, 0
+    for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
+        contexts = slice(context, context := context + count)
+        responses = slice(response, response := response + size * count)
+        stacks.append((contexts, responses, signs[responses].reshape(count, size, -1)))
+    return stacks

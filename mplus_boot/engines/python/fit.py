@@ -1,0 +1,89 @@
+"""A maximum-likelihood fit, from its starts to its verdict. Read the engine from here.
+
+`fit` is the same for every model. The likelihood supplies its steps, as an `Estimation`:
+
+    moments/     one class of continuous outcomes: sample moments, and Newton's method
+    casewise/    mixtures and discrete outcomes: a sum over cases, and BFGS from many starts
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mplus_boot.engines.python.problem import Problem
+from mplus_boot.engines.python.verdict import Curvature, Solution, verdict
+from mplus_boot.model.estimators import ESTIMATORS
+from mplus_boot.results import FitResult
+
+Starts = TypeVar("Starts")
+Found = TypeVar("Found", bound=Solution)
+
+
+class Estimation(Protocol[Starts, Found]):
+    """The state of fitting one model to one sample, or to several side by side."""
+
+    results: list[FitResult]
+
+    def starts(self) -> Starts:
+        """What is known beforehand: starting values, and the maxima of earlier fits."""
+
+    def search(self, starts: Starts) -> None:
+        """Maximise from those, and from random starts."""
+
+    def refine(self) -> Sequence[Found]:
+        """The best maximum, to full precision, of each sample that has no result yet."""
+
+    def align(self, solution: Found) -> Found:
+        """The same distribution, with classes and signs as in the original data's fit."""
+
+    def curvatures(self, solutions: Sequence[Found]) -> Iterable[Curvature | None]:
+        """The derivatives at each solution, or None where they would mean nothing."""
+
+    def conclude(self, solution: Found, curvature: Curvature | None, result: FitResult) -> None:
+        """Add the fit statistics and keep the result, unless it proves to be no maximum."""
+
+
+def fit(problem: Problem, estimation: Estimation[Starts, Found]) -> list[FitResult]:
+    """The result for each of the estimation's samples."""
+    starts = estimation.starts()
+    estimation.search(starts)
+    while solutions := estimation.refine():
+        solutions = [estimation.align(solution) for solution in solutions]
+        for solution, curvature in zip(solutions, estimation.curvatures(solutions), strict=True):
+            result = infer(problem, solution, curvature)
+            faults = verdict(solution, curvature)
+            estimation.conclude(solution, curvature, result.with_faults(faults))
+    return estimation.results
+
+
+def infer(problem: Problem, solution: Solution, curvature: Curvature | None) -> FitResult:
+    """The estimates with their standard errors, by the formulas of `model/estimators.py`."""
+    size, theta, covariance, scaling = problem.table.n_parameters, solution.theta, None, None
+    if len(solution.fixed):
+        theta = theta.copy()
+        theta[solution.fixed] = theta[solution.fixed].round()
+    if curvature and curvature.invertible:
+        estimator = ESTIMATORS[problem.analysis.estimator]
+        covariance, trace = estimator.covariance(_inverse(curvature.information), curvature.product)
+        if curvature.directions is not None:
+            covariance = curvature.directions @ covariance @ curvature.directions.T
+        if trace is not None and len(curvature.information):
+            scaling = (trace + solution.n_dropped) / size
+    return FitResult(
+        n_parameters=size,
+        loglik=solution.loglik,
+        scaling_factor=scaling,
+        replicated=solution.replicated,
+        estimates=problem.mapping.estimates(theta, covariance),
+        notes=solution.notes,
+    )
+
+
+def _inverse(matrix: np.ndarray) -> np.ndarray:
+    """Of a positive definite matrix."""
+    if not len(matrix):
+        return matrix
+    inverse_root = lapack.dtrtri(lapack.dpotrf(matrix, lower=True)[0], lower=True)[0]
+    return inverse_root.T @ inverse_root

@@ -1,0 +1,222 @@
+"""Counts: Poisson and negative binomial, each with or without zero inflation.
+
+The linear predictors are the log of the mean mu, then the dispersion alpha if there is one, then
+the logit of the probability pi of a structural zero if there is one.
+
+    Poisson            log f(y) = y log mu - mu - log y!
+    negative binomial  log f(y) = y log mu - (y + 1/alpha) log(1 + alpha mu) - log y!
+                                  + sum over i < y of log(1 + alpha i)
+    zero-inflated      P(y) = pi [y = 0] + (1 - pi) f(y)
+
+The negative binomial has the variance mu + alpha mu^2, and is the Poisson at alpha = 0.
+
+References: Zeileis, R package pscl, help page zeroinfl; SciPy, scipy.stats.nbinom.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import expit, gammaln, log_expit
+
+from mplus_boot.model.families.base import (
+    LOGIT_BOUND,
+    LOGIT_FAR,
+    LOGIT_INFORMATION,
+    Boundary,
+    Family,
+    LinearPredictor,
+    PullBack,
+    Transform,
+)
+from mplus_boot.model.table import Key
+from mplus_boot.results import Op
+from mplus_boot.syntax.analysis import Link
+from mplus_boot.syntax.spec import ModelSpec
+from mplus_boot.syntax.variables import CountModel, VariableType
+
+_LARGEST_COUNT = 50_000
+_LARGEST_LOG_MEAN = 30.0  # keeps exp() finite at the outermost quadrature nodes
+_LEAST_DISPERSION = 1e-12
+_SMALL_DISPERSION = 0.01  # below it, a dispersion may be tending to 0
+
+
+class Count(Family):
+    variable_type = VariableType.COUNT
+    scale = 0.7
+    setting: ClassVar[CountModel]  # in parentheses after the variable
+
+    @classmethod
+    def accepts(cls, name: str, spec: ModelSpec) -> bool:
+        return spec.analysis.link in cls.links and spec.variables.count_models[name] is cls.setting
+
+    def invalid(self, values: np.ndarray) -> str | None:
+        wrong = values[(values < 0) | (values % 1 != 0) | (values > _LARGEST_COUNT)]
+        needed = f"whole numbers from 0 to {_LARGEST_COUNT:,}"
+        return f"must be {needed}, but one is {wrong[0]:g}" if len(wrong) else None
+
+
+class Poisson(Count):
+    setting = CountModel.POISSON
+    links = (Link.LOGIT, Link.PROBIT)  # LINK concerns only the categorical outcomes beside it
+
+    def predictors(self, name: str) -> tuple[LinearPredictor, ...]:
+        return (LinearPredictor(Key(name, Op.MEAN), name),)
+
+    def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count, log_mean = y[:, None, None], np.minimum(t[:, 0], _LARGEST_LOG_MEAN)
+        mean = np.exp(log_mean)
+        return count * log_mean - mean - gammaln(count + 1), (count - mean)[:, None]
+
+    def draw(self, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.poisson(np.exp(np.minimum(t[:, 0], _LARGEST_LOG_MEAN)))
+
+    def start(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.log(_moments(y, weights)[:1])
+
+    def information_root(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """With the sample's variance, so that classes start as far apart as the counts lie."""
+        mean, variance = _moments(y, weights)
+        return np.array([[mean / np.sqrt(variance)]])
+
+    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return np.array([_large_count(y, weights) / LOGIT_INFORMATION])
+
+    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+        if free[0] >= 0 and theta[free[0]] < -LOGIT_FAR:
+            note = "the log mean of a count that is always 0 was fixed at -15"
+            yield Boundary({free[0]: -LOGIT_BOUND}, (free[0],), note=note)
+
+
+class NegativeBinomial(Poisson):
+    setting = CountModel.NEGATIVE_BINOMIAL
+
+    def predictors(self, name: str) -> tuple[LinearPredictor, ...]:
+        dispersion = LinearPredictor(Key(name, Op.OTHER, "dispersion"), least_start=0.02)
+        return (*super().predictors(name), dispersion)
+
+    def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count, log_mean = y[:, None, None], np.minimum(t[:, 0], _LARGEST_LOG_MEAN)
+        alpha = t[0, 1, :, :1]  # the same for all cases and nodes
+        alpha = np.where(alpha < 0, np.nan, np.maximum(alpha, _LEAST_DISPERSION))
+        # A difference of log gamma functions would lose its digits as alpha nears 0.
+        below = np.maximum(np.arange(-1, y.max()), 0)[:, None, None]
+        sums = np.log1p(alpha * below).cumsum(axis=0)[y] - gammaln(count + 1)
+        sums_by_alpha = (below / (1 + alpha * below)).cumsum(axis=0)[y]
+        mean = np.exp(log_mean)
+        x = alpha * mean
+        log_ratio, shrunk = np.log1p(x), mean / (1 + x)
+        series = mean**2 * (1 / 2 - x * (2 / 3 - x * (3 / 4 - x * 4 / 5)))
+        rest = np.where(x < 1e-3, series, (log_ratio / alpha - shrunk) / alpha)
+        derivatives = (count - mean) / (1 + x), sums_by_alpha - count * shrunk + rest
+        return sums + count * log_mean - (count + 1 / alpha) * log_ratio, np.stack(derivatives, 1)
+
+    def draw(self, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        alpha = np.maximum(t[:, 1], _LEAST_DISPERSION)
+        mean = np.exp(np.minimum(t[:, 0], _LARGEST_LOG_MEAN))
+        return rng.poisson(mean * rng.gamma(1 / alpha, alpha))
+
+    def start(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        mean, variance = _moments(y, weights)
+        return np.array([np.log(mean), max((variance - mean) / mean**2, 0.1)])
+
+    def information_root(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        mean, variance = _moments(y, weights)
+        return np.diag([mean / np.sqrt(variance), mean**2 / variance / np.sqrt(2)])
+
+    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
+        count, alpha = _large_count(y, weights), max(t[:, 1].min(), 0)
+        return np.array([count / (1 + alpha * count) / LOGIT_INFORMATION, 0])
+
+    def transforms(self, predicted: bool) -> Iterator[tuple[slice, Transform]]:
+        yield slice(1, 2), Square()
+
+    def impossible(self, constants: np.ndarray) -> str | None:
+        return "it has a negative dispersion" if (constants[:, 1] < 0).any() else None
+
+    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+        yield from super().boundaries(free, theta)
+        if free[1] >= 0 and theta[free[1]] < _SMALL_DISPERSION:
+            note = "a dispersion was fixed at 0, where the count is Poisson"
+            yield Boundary({free[1]: 0.0}, (free[1],), note=note)
+
+
+class _ZeroInflated(Count):
+    """Adds structural zeros to the distribution `counts`."""
+
+    counts: ClassVar[Poisson]
+
+    def predictors(self, name: str) -> tuple[LinearPredictor, ...]:
+        zero = f"{name}#1"
+        inflation = LinearPredictor(Key(zero, Op.MEAN), zero, least_start=-3, known_by_class=False)
+        return (*self.counts.predictors(name), inflation)
+
+    def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs, derivatives = self.counts.log_density(y, t[:, :-1])
+        zero, logit = y == 0, t[:, -1]
+        structural = np.zeros(logs.shape)  # the probability of a structural zero, given y
+        structural[zero] = expit(logit[zero] - logs[zero])
+        logs[zero] = np.logaddexp(logs[zero], logit[zero])
+        parts = derivatives * (1 - structural)[:, None], (structural - expit(logit))[:, None]
+        return logs + log_expit(-logit), np.concatenate(parts, axis=1)
+
+    def draw(self, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.where(rng.logistic(size=len(t)) < t[:, -1], 0, self.counts.draw(t, rng))
+
+    def start(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Half the zeros are taken to be structural."""
+        share = (weights[y == 0].sum() + 1) / (weights.sum() + 2) / 2
+        counts = self.counts.start(y, np.where(y == 0, weights / 2, weights))
+        return np.r_[counts, np.log(share / (1 - share))]
+
+    def information_root(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return block_diag(self.counts.information_root(y, weights), 0.4)
+
+    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return np.r_[self.counts.sensitivity(y, weights, t), 1]
+
+    def transforms(self, predicted: bool) -> Iterator[tuple[slice, Transform]]:
+        return self.counts.transforms(predicted)
+
+    def impossible(self, constants: np.ndarray) -> str | None:
+        return self.counts.impossible(constants)
+
+    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+        yield from self.counts.boundaries(free, theta)
+        if free[-1] >= 0 and abs(theta[free[-1]]) > LOGIT_FAR:
+            yield Boundary({free[-1]: np.sign(theta[free[-1]]) * LOGIT_BOUND}, (free[-1],))
+
+
+class ZeroInflatedPoisson(_ZeroInflated):
+    setting = CountModel.ZERO_INFLATED_POISSON
+    counts = Poisson()
+
+
+class ZeroInflatedNegativeBinomial(_ZeroInflated):
+    setting = CountModel.ZERO_INFLATED_NEGATIVE_BINOMIAL
+    counts = NegativeBinomial()
+
+
+@dataclass(frozen=True)
+class Square:
+    """alpha = z^2, so that a maximum at alpha = 0 is an ordinary stationary point."""
+
+    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        return free**2, lambda gradient: 2 * free * gradient
+
+    def inverse(self, values: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(values, _LEAST_DISPERSION))
+
+
+def _moments(y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """A mean above 0, and a variance that is at least the Poisson's."""
+    mean = (weights @ y + 0.5) / weights.sum()
+    return mean, max(np.average((y - mean) ** 2, weights=weights), mean)
+
+
+def _large_count(y: np.ndarray, weights: np.ndarray) -> float:
+    """E(y^2) / E(y). A count is its own information about log mu, so the large ones matter."""
+    mean, variance = _moments(y, weights)
+    return mean + variance / mean
