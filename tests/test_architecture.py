@@ -60,7 +60,7 @@ def test_only_syntax_reads_an_input():
 def test_only_syntax_spells_out_commands_and_options():
     """Elsewhere they are members of its enumerations, so that mypy finds a misspelt one."""
     names = {*CommandName, *(name for options in OPTIONS.values() for name in options)}
-    names -= {"METRIC", "VARIANCE"}  # also a setting of MODEL, and a kind of parameter
+    names -= {"METRIC", "MISSING", "VARIANCE"}  # also two settings, and a kind of parameter
     found = [
         (path.name, node.lineno, node.value)
         for path in PACKAGE.rglob("*.py")

@@ -80,3 +80,6 @@ class Engine(Protocol):
         It is 0 for the original data, and wherever every fit matters alike. A fit has the fault
         BELOW_NESTED if a harder search might lift it above a nested model's.
         """
+
+    def stop(self) -> None:
+        """End any fits that run outside this process. They then raise MachineError."""

@@ -87,7 +87,7 @@ class WorkerPool:
     def close(self) -> None:
         """End all workers, and any fits that they are making."""
         self._closing.set()
-        if self.busy and hasattr(self._engine, "stop"):
+        if self.busy:
             self._engine.stop()
         for process in self._processes:
             self._assignments.put(None)

@@ -65,7 +65,7 @@ def test_only_loadings_of_observed_indicators_are_equal_across_groups():
     assert found["a: h BY f2"] != found["b: h BY f2"]
 
 
-def test_t3_three_classes_with_their_own_means_and_variances():
+def test_three_classes_with_their_own_means_and_variances():
     sections = "".join(f"%c#{k}% [y1-y5]; y1-y5;\n" for k in (1, 2, 3))
     assert table("y1-y5", sections, "CLASSES = c(3);", MIXTURE).n_parameters == 32
     equal = sections.replace("; y1-y5;", "; y1-y5 (1-5);")

@@ -32,6 +32,9 @@ class FakeEngine:
     made: list = field(default_factory=list)  # (model, sample, stage), in this process
     blocks: list = field(default_factory=list)
 
+    def stop(self):
+        pass
+
     def check(self, model):
         pass
 

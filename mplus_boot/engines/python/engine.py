@@ -50,6 +50,9 @@ class PythonEngine:
     def version(self) -> str:
         return revision()
 
+    def stop(self) -> None:
+        """Nothing to do: these fits end with their process."""
+
     def check(self, model: Model) -> None:
         _read(model, self.effort)
 

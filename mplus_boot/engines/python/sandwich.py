@@ -1,17 +1,10 @@
-"""The sampling covariance of maximum-likelihood estimates, as Mplus's estimators define it.
-
-With the information A (minus the Hessian), the first-derivative product matrix B and q parameters,
-
-    ML: A^-1        MLR: A^-1 B A^-1, and the loglikelihood's scaling factor trace(A^-1 B) / q
+"""The first-derivative product matrix B, the middle of the sandwich in `model/estimators.py`.
 
 For independent cases B sums s s' over their scores s. Otherwise s is summed within each sampling
 unit, and a stratum of m units adds m / (m - 1) times the sum of (s - mean s)(s - mean s)'.
+Scores are cases by parameters.
 
-Axes: scores are cases by parameters.
-
-References: lavaan, R/lav_test_yuan_bentler.R and R/lav_mvnorm_missing_h1.R
-(github.com/yrosseel/lavaan); Asparouhov & Muthen, Multivariate statistical modeling with survey
-data.
+Reference: Asparouhov & Muthen, Multivariate statistical modeling with survey data.
 """
 
 from typing import NamedTuple

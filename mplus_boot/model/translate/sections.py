@@ -1,4 +1,4 @@
-"""A model's blocks, and the blocks that each section of MODEL speaks of."""
+"""A model's blocks, and the blocks that each section of MODEL applies to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -11,7 +11,7 @@ from tests.engines.python.fitting import factor_data, fit_original, fit_resample
 ONE_FACTOR = "f BY y1-y3;", "USEVARIABLES = y1-y3; GROUPING = g (1 = a 2 = b);"
 
 
-def test_t4_the_criteria_of_a_fit_with_loglikelihood_minus_500():
+def test_the_criteria_of_a_fit_with_loglikelihood_minus_500():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(5, 200))
     deviation = np.exp(0.5 - 0.5 * np.log(2 * np.pi * np.e))

@@ -11,9 +11,8 @@ from scipy.stats import multivariate_normal
 from mplus_boot.data.sample import Sample
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
-from mplus_boot.engines.python.casewise.search import schedule
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood, MemoryBudget
 from mplus_boot.engines.python.casewise.search.schedule import Schedule, StagePlan
-from mplus_boot.engines.python.casewise.solution import information
 from mplus_boot.engines.python.engine import PythonEngine
 from mplus_boot.errors import UnsupportedError
 from mplus_boot.results import FitResult, Status
@@ -240,9 +239,10 @@ def test_under_integration_a_variance_of_0_is_improper():
     assert "f has a variance of 0" in fit.reason
 
 
-def test_t1_a_best_value_reached_once_is_searched_again_and_cannot_win(monkeypatch):
+def test_a_best_value_reached_once_is_searched_again_and_cannot_win(monkeypatch):
     lone = StagePlan(random=0, continued=0, redraws=8, rounds=1, enough=2, refined=2)
-    monkeypatch.setattr(schedule, "_ORIGINAL", (lone, schedule._ORIGINAL[1]))
+    usual = Schedule.plan
+    monkeypatch.setattr(Schedule, "plan", lambda *on: usual(*on) if on[1] else lone)
     model, engine = make_model(two_clusters(), "", TWO, MIXTURE), PythonEngine()
     sample = Sample(0, np.arange(200))
     (first,) = engine.fit(model, [Request(sample, digest(0))], 0, None)
@@ -256,12 +256,12 @@ def test_warm_starts_count_as_one(monkeypatch):
     model = make_model(two_clusters(), "", TWO, MIXTURE)
     original = fit_original(model)
     copies = replace(original, state={"theta": np.tile(original.state["theta"][0], (5, 1))})
-    monkeypatch.setattr(schedule, "_RESAMPLE", (StagePlan(0, 0, 4, 1, 2, 2),))
+    monkeypatch.setattr(Schedule, "plan", lambda *_: StagePlan(0, 0, 4, 1, 2, 2))
     (fit,) = fit_resamples(model, [np.arange(200)], copies)
     assert len(fit.start_logliks) == 2  # they, and the unperturbed start
 
 
-def test_t2_a_correlation_past_1_names_its_class_and_matrix():
+def test_a_correlation_past_1_names_its_class_and_matrix():
     rng = np.random.default_rng(1)
     loadings = np.c_[np.ones(4), np.arange(4)]
     psis = [[1, 0], [0, 0.2]], [[1, 0], [0, 0.2]], [[1, 0.3], [0.3, 0.04]]
@@ -281,7 +281,7 @@ def test_t2_a_correlation_past_1_names_its_class_and_matrix():
     assert 0 < found["c#3: i"] * found["c#3: s"] < found["c#3: i WITH s"] ** 2
 
 
-def test_t6_a_class_that_collapses_onto_a_repeated_outlier_never_wins():
+def test_a_class_that_collapses_onto_a_repeated_outlier_never_wins():
     columns = {name: np.r_[values, 6.5] for name, values in two_clusters().items()}
     model = make_model(
         columns, "%c#1% y1 y2; %c#2% y1 y2; %c#3% y1 y2;", "CLASSES = c(3);", MIXTURE
@@ -324,7 +324,7 @@ def test_effort_and_a_larger_starts_option_add_starts():
         (4, 1, 0, False),
     ],
 )
-def test_fits_near_their_samples_winner_go_up_the_ladder(stage, agreeing, gap, expected):
+def test_fits_near_their_samples_winner_go_on_to_the_next_stage(stage, agreeing, gap, expected):
     fit = FitResult(Status.PROPER, replicated=agreeing > 1, start_logliks=(-9.0,) * agreeing)
     assert Schedule(True, None, 1).wants_more(replace(fit, stage=stage), gap) is expected
 
@@ -403,7 +403,7 @@ def test_the_saturated_model_with_gaps_is_reached_by_enough_classes():
 
 def test_errors_do_not_depend_on_how_many_cells_are_differenced_at_once(monkeypatch):
     model, whole = fitted("known classes")
-    monkeypatch.setattr(information, "CELLS_AT_ONCE", 70)
+    monkeypatch.setattr(CasewiseLikelihood, "budget", MemoryBudget(chunk_cells=70))
     assert fit_original(model).estimates.errors == pytest.approx(whole.estimates.errors, rel=1e-4)
 
 

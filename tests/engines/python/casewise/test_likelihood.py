@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mplus_boot.engines.python.casewise.likelihood import total as likelihood_module
 from mplus_boot.engines.python.casewise.likelihood.cells import collapse
 from mplus_boot.engines.python.casewise.likelihood.quadrature import rule_for
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
-from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood, MemoryBudget
 from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik
 from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
 from mplus_boot.engines.python.casewise.search.starts import random_starts
@@ -102,9 +101,9 @@ def test_single_precision_is_near_double(name):
 def test_taking_few_cells_and_points_at_a_time_changes_nothing(name, monkeypatch):
     points = bench(name).points(3)
     whole = bench(name).objective()(points)
-    for limit in ("_CACHE_BYTES", "_BATCH_ENTRIES", "_KEPT_BYTES"):
-        monkeypatch.setattr(likelihood_module, limit, 1)
-    monkeypatch.setattr(likelihood_module, "_CHUNK_CELLS", 7)
+    monkeypatch.setattr(
+        CasewiseLikelihood, "budget", MemoryBudget(1, 1, chunk_cells=7, kept_bytes=1)
+    )
     pieces = bench(name).objective()(points)
     assert pieces.value + pieces.penalty == pytest.approx(whole.value + whole.penalty)
     inside = whole.penalty == 0

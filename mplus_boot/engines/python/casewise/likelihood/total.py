@@ -16,6 +16,7 @@ algorithm, Biometrics, 463-469.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -29,11 +30,15 @@ from mplus_boot.engines.python.casewise.likelihood.quadrature import NO_AXES, Ax
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm, Scratch, log_floor
 
-_CACHE_BYTES = 6_000_000  # of the arrays that grow with the cells, for the points taken at once
-_BATCH_ENTRIES = 250_000  # of the other arrays
-_CHUNK_ENTRIES = 6_000_000  # of all arrays, for one point
-_CHUNK_CELLS = 8192
-_KEPT_BYTES = 130_000_000  # past this, chunks are rebuilt whenever they are needed
+
+class MemoryBudget(NamedTuple):
+    """How much is computed at once. It changes the speed, and the result only by rounding."""
+
+    cache_bytes: int = 6_000_000  # of the arrays that grow with the cells, for a few points
+    batch_entries: int = 250_000  # of the other arrays, for a batch of points
+    chunk_entries: int = 6_000_000  # of all arrays, for one point
+    chunk_cells: int = 8192
+    kept_bytes: int = 130_000_000  # past this, chunks are rebuilt whenever they are needed
 
 
 class LoglikValues:
@@ -98,6 +103,8 @@ class _Chunk:
 class CasewiseLikelihood:
     """`dtype` is single precision for a search, and double for a result."""
 
+    budget = MemoryBudget()
+
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
         self.structure, self.cells, self.dtype = structure, cells, dtype
         self._scratch = Scratch(dtype)
@@ -131,7 +138,7 @@ class CasewiseLikelihood:
         total = LoglikValues(len(slots), slots.shape[1], self.structure.n_classes)
         with np.errstate(all="ignore"):
             for cells, chunk in self._chunks(rule):
-                at_once = _BATCH_ENTRIES // (self.structure.n_classes * chunk.fixed_size)
+                at_once = self.budget.batch_entries // (self.structure.n_classes * chunk.fixed_size)
                 for batch in _pieces(len(slots), at_once):
                     logs = None if by_cell is None else by_cell[batch, cells]
                     given = None if shares is None else shares[:, cells]
@@ -176,7 +183,7 @@ class CasewiseLikelihood:
         terms = chunk.terms(form, rule, self._scratch)
         loglik, counts, weights = total.loglik[batch], total.counts[batch], chunk.weights
         point_bytes = self.structure.n_classes * chunk.growing_size(rule) * weights.itemsize
-        for points in _pieces(len(slots), _CACHE_BYTES // point_bytes):
+        for points in _pieces(len(slots), self.budget.cache_bytes // point_bytes):
             joint = _joint(terms, points, len(weights))
             logs = _mix(joint, weights) if shares is None else _divide(joint, weights, shares)
             loglik[points] += logs @ chunk.exact_weights
@@ -194,8 +201,8 @@ class CasewiseLikelihood:
 
     def _chunks(self, rule: QuadratureRule) -> Iterator[tuple[slice, _Chunk]]:
         per_class = self._pattern_width + len(rule.weights) * self._node_width
-        room = _CHUNK_ENTRIES / (self._data_width + self.structure.n_classes * per_class)
-        size = min(2 ** int(np.log2(max(room, 1))), _CHUNK_CELLS, len(self.cells))
+        room = self.budget.chunk_entries / (self._data_width + self.structure.n_classes * per_class)
+        size = min(2 ** int(np.log2(max(room, 1))), self.budget.chunk_cells, len(self.cells))
         if size != self._chunk_size:
             self._chunk_size, self._kept = size, []
         for index, cells in enumerate(_pieces(len(self.cells), size)):
@@ -203,7 +210,10 @@ class CasewiseLikelihood:
                 yield cells, self._kept[index]
                 continue
             chunk = _Chunk(self.structure, self.cells[cells], self.dtype)
-            if index == len(self._kept) and sum(kept.bytes for kept in self._kept) < _KEPT_BYTES:
+            if (
+                index == len(self._kept)
+                and sum(kept.bytes for kept in self._kept) < self.budget.kept_bytes
+            ):
                 self._kept.append(chunk)
             yield cells, chunk
 

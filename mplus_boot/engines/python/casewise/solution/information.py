@@ -31,7 +31,6 @@ _STEP = 1e-7
 _FLAT = 1e-4  # the information, in cases, of a direction that the data say nothing about
 _NOISE = 1e-8  # in the product matrix, from differencing
 _STATIONARY = 5e-3  # the most that a Newton step may promise at a maximum
-CELLS_AT_ONCE = 8192
 
 
 def curvature_at(
@@ -87,8 +86,8 @@ def _gradients(
     product: ScoreProduct,
 ) -> np.ndarray:
     """The gradient at each point. Adds the cases' differences from the first to `product`."""
-    (theta, pull_back), mapping, size = local.theta(points), whole.structure.mapping, CELLS_AT_ONCE
-    slots = mapping.slots(theta)
+    (theta, pull_back), mapping = local.theta(points), whole.structure.mapping
+    slots, size = mapping.slots(theta), whole.budget.chunk_cells
     to_slots = np.zeros(slots.shape) + rule.barrier * local.barrier(slots)[1]
     for first in range(0, len(whole.cells), size):
         cells = whole.cells[first : first + size]
