@@ -128,3 +128,30 @@ def _empty_matrices(table: ParameterTable) -> dict[str, np.ndarray]:
         "class_slopes": np.zeros((v, k, p)),
         "class_shifts": np.zeros((v, k, g)),
     }
+
+
+def reach(paths: np.ndarray) -> tuple[np.ndarray, int | None]:
+    """Which variable (column) leads to which (row), itself included, and the longest chain.
+
+    `paths` says where there is one. With a feedback loop no chain is the longest.
+    """
+    reached = chains = np.eye(len(paths), dtype=bool)
+    for longest in range(len(paths) + 1):
+        chains = paths @ chains
+        if not chains.any():
+            return reached, longest
+        reached = reached | chains
+    return reached, None
+
+
+def total_effects(paths: np.ndarray, longest: int | None = None) -> np.ndarray:
+    """(I - paths)^-1, or NaN. It is a finite sum of powers if the longest chain is known."""
+    identity = np.eye(paths.shape[-1])
+    if longest is None:
+        system = identity - paths
+        system[~np.isfinite(np.linalg.slogdet(system).logabsdet)] = np.nan
+        return np.linalg.inv(system)
+    total = identity + paths
+    for _ in range(1, longest):
+        total = identity + paths @ total
+    return total

@@ -11,12 +11,18 @@ from mplus_boot.data.cases import Cases, known_cases
 from mplus_boot.results import FitResult, Op
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.analysis import Link
-from mplus_boot.syntax.variables import VariableType
+from mplus_boot.syntax.variables import CountModel, VariableType
 
 # One class's estimates, by left-hand side, kind and right-hand side.
 _Values = Mapping[tuple[str, Op, str], float]
 
 _UNLIKE_SPREADS = 2  # the ratio of standard deviations from which scales count as different
+_UNTRUNCATED = (
+    CountModel.POISSON,
+    CountModel.NEGATIVE_BINOMIAL,
+    CountModel.ZERO_INFLATED_POISSON,
+    CountModel.ZERO_INFLATED_NEGATIVE_BINOMIAL,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +36,12 @@ class Profile:
     times: tuple[float, ...]  # the time scores, if the outcomes are waves of one growth curve
     has_covariates: bool
     has_factors: bool
+    has_counts: bool = False
     standardised: bool = False
 
 
 def class_profiles(model: Model, fit: FitResult) -> list[Profile]:
-    """The continuous and the ordinal outcomes' profiles, or none where we cannot work them out."""
+    """The profile of means and that of probabilities, or none where we cannot work them out."""
     sizes = fit.class_sizes or (1,)
     classes = _by_class(fit)
     roles = model.spec.roles
@@ -48,13 +55,17 @@ def class_profiles(model: Model, fit: FitResult) -> list[Profile]:
         [name for name, kind in roles.dependent.items() if kind is wanted]
         for wanted in (VariableType.CONTINUOUS, VariableType.CATEGORICAL)
     )
-    means = [_means(values, continuous, ordinal, covariates) for values in classes]
+    counts = [n for n, kind in model.spec.variables.count_models.items() if kind in _UNTRUNCATED]
+    means = [_means(values, continuous, [*ordinal, *counts], covariates) for values in classes]
     if len(classes) != len(sizes) or not all(means):
         return []
     link = ndtr if model.spec.analysis.link is Link.PROBIT else expit
     for values, mean in zip(classes, means, strict=True):
         for name in ordinal:
             mean[name] = link(mean[name] - values.get((f"{name}$1", Op.THRESHOLD, ""), np.nan))
+        for name in counts:
+            mean[name] = np.exp(mean[name]) * expit(-mean.get(f"{name}#1", -np.inf))
+    continuous += counts
     profiles = [
         Profile(
             outcomes=tuple(model.data.shown.get(name, name) for name in names),
@@ -64,6 +75,7 @@ def class_profiles(model: Model, fit: FitResult) -> list[Profile]:
             times=_time_scores(classes[0], names),
             has_covariates=any(op is Op.ON and rhs in covariates for _, op, rhs in classes[0]),
             has_factors=any(op is Op.BY for _, op, _ in classes[0]),
+            has_counts=not set(names).isdisjoint(counts),
         )
         for names in (continuous, ordinal)
     ]
@@ -102,12 +114,13 @@ def _by_class(fit: FitResult) -> list[_Values]:
 def _means(
     values: _Values,
     continuous: Sequence[str],
-    ordinal: Sequence[str],
+    discrete: Sequence[str],
     covariates: Mapping[str, float],
 ) -> dict[str, float]:
     """Each variable's mean or linear predictor. Empty if a predictor's own mean is unknown."""
     factors = [lhs for lhs, op, _ in values if op is Op.BY]
-    names = list(dict.fromkeys([*continuous, *ordinal, *factors]))
+    inflations = [f"{name}#1" for name in discrete if (f"{name}#1", Op.MEAN, "") in values]
+    names = list(dict.fromkeys([*continuous, *discrete, *inflations, *factors]))
     index = {name: place for place, name in enumerate(names)}
     paths = np.zeros((len(names), len(names)))
     constants = np.array([values.get((name, Op.MEAN, ""), 0.0) for name in names])
@@ -117,7 +130,7 @@ def _means(
             continue
         if cause in covariates:
             constants[index[effect]] += value * covariates[cause]
-        elif cause in index and cause not in ordinal:
+        elif cause in index and cause not in discrete:
             paths[index[effect], index[cause]] = value
         else:
             return {}

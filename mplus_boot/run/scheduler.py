@@ -102,8 +102,7 @@ class Scheduler:
                         future.result()
                     self._watch(Progress("One resample", len(due) - len(waiting), len(due)))
             except BaseException:
-                if hasattr(engine, "stop"):
-                    engine.stop()
+                engine.stop()
                 threads.shutdown(cancel_futures=True)
                 raise
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mplus_boot.engines.nesting import nested_models
-from mplus_boot.engines.python.casewise import estimation
+from mplus_boot.engines.python.casewise import fitter
 from mplus_boot.engines.python.casewise.likelihood.cells import collapse
 from mplus_boot.engines.python.casewise.likelihood.quadrature import rule_for
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
@@ -135,11 +135,11 @@ def test_a_mixture_starts_from_the_solution_of_a_nested_one(tmp_path, monkeypatc
     best, plan, unperturbed = (
         fit_original(free).loglik,
         schedule.Schedule.plan,
-        estimation.unperturbed,
+        fitter.unperturbed,
     )
     none = schedule.StagePlan(random=0, continued=0, redraws=0, rounds=1, enough=1, refined=2)
     monkeypatch.setattr(schedule.Schedule, "plan", lambda *on: none if on[0].stated else plan(*on))
-    monkeypatch.setattr(estimation, "unperturbed", lambda pooled: unperturbed(pooled)[:1])
+    monkeypatch.setattr(fitter, "unperturbed", lambda pooled: unperturbed(pooled)[:1])
     alone = analysed(tmp_path / "alone", settings, 0, free=free).originals["free"]
     helped = analysed(tmp_path / "both", settings, 0, free=free, equal=EQUAL).originals["free"]
     assert alone.loglik < best - 10

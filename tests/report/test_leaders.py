@@ -1,5 +1,7 @@
 """The leading models side by side, and their classes' profiles."""
 
+import math
+
 import pytest
 from scipy.special import expit
 
@@ -45,6 +47,14 @@ def test_trajectories_follow_the_growth_means_at_the_mean_of_the_covariates():
 def test_categorical_outcomes_are_probabilities_above_the_lowest_category():
     [profile] = class_profiles(*growth("CATEGORICAL = y1-y3;"))
     assert profile.values[0, 2] == pytest.approx(expit(3 + 2 * VALUES[:, 3].mean() - 0.3))
+
+
+def test_a_count_is_drawn_as_its_mean_with_the_structural_zeros():
+    model, result = growth("COUNT = y1-y2 (p) y3 (i);")
+    rows = [(*name, value, error) for name, value, error in result.estimates if name.op != Op.ON]
+    rows += [(block, "y3#1", Op.MEAN, "", 0.0, 0.1) for block in ("c#1", "c#2")]
+    [profile] = class_profiles(model, fit(-500, class_sizes=(3, 1), estimates=estimates(*rows)))
+    assert profile.values[0] == pytest.approx([math.exp(1), math.exp(1.5), math.exp(3) / 2])
 
 
 def test_no_profile_is_drawn_from_a_predictor_whose_mean_is_unknown():

@@ -76,6 +76,8 @@ def _profiles(findings: Findings, fits: Mapping[str, FitResult]) -> list[Block]:
         note += " Covariates are held at their sample means."
     if any(profile.categorical and profile.has_factors for profile in every):
         note += " Probabilities are those of a case whose factor scores are its class's means."
+    if any(profile.has_counts and profile.has_factors for profile in every):
+        note += " Mean counts are those of a case whose factor scores are its class's means."
     kind = "trajectories" if any(profile.times for profile in every) else "profiles"
     legend = "In brackets, each class's share of the cases."
     plot = Plot("classes", f"Class {kind}", f"{note} {legend}", partial(draw_profiles, profiles))

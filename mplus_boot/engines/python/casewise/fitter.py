@@ -4,19 +4,193 @@ All starts of a sample share one array, but samples never do, so no result depen
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
-from mplus_boot.engines.python.casewise.estimation import CasewiseEstimation
+import numpy as np
+
+from mplus_boot.engines.python.casewise.likelihood.cells import Cells, collapse
 from mplus_boot.engines.python.casewise.likelihood.graph import require_supported
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
+from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.search.multistart import LocalMaximum, Multistart
+from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik
 from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
 from mplus_boot.engines.python.casewise.search.schedule import (
+    SAME_MAXIMUM,
+    SAME_MAXIMUM_INTEGRATED,
     Schedule,
 )
-from mplus_boot.engines.python.casewise.spikes import own_parameters
+from mplus_boot.engines.python.casewise.search.starts import from_nested, jittered, unperturbed
+from mplus_boot.engines.python.casewise.solution import boundary, labels
+from mplus_boot.engines.python.casewise.solution.information import curvature_at
+from mplus_boot.engines.python.casewise.solution.refine import CasewiseSolution, Refiner
+from mplus_boot.engines.python.casewise.solution.saturated import saturated_loglik
+from mplus_boot.engines.python.casewise.spikes import own_parameters, ratios_in_resample
 from mplus_boot.engines.python.fit import fit
 from mplus_boot.engines.python.problem import Job, Problem
-from mplus_boot.results import FitResult
+from mplus_boot.engines.python.verdict import Curvature
+from mplus_boot.results import Fault, FitResult
+
+_ATTEMPTS = 3  # at one maximum, while its curvature shows that there is further to go
+_ALL_FAILED = {Fault.NO_CONVERGENCE: "every start failed, or collapsed a class onto a few cases"}
+
+
+class _Starts(NamedTuple):
+    points: np.ndarray
+    ids: list[int]  # as in `LocalMaximum.start_ids`
+
+
+class CasewiseEstimation:
+    """An `Estimation` of one sample. It searches in single precision, and goes on in double."""
+
+    def __init__(
+        self,
+        pooled: PooledFit,
+        schedule: Schedule,
+        job: Job,
+        stage: int,
+        original: FitResult | None,
+    ) -> None:
+        self.results: list[FitResult] = []
+        self._pooled, self._structure, self._space = pooled, pooled.structure, pooled.space
+        self._job, self._plan = job, schedule.plan(stage, original is None)
+        self._unchecked = schedule.unchecked
+        # Whether the best maximum must be replicated, and its classes put in order.
+        self._searches_classes = pooled.structure.has_latent_classes and not schedule.unchecked
+        self._original_maxima = original.state.get("theta") if original else None
+        cells, self._cell = collapse(self._structure, job.cases)
+        if job.has_repeats and original and "theta" in original.state:
+            cells = self._with_ratios(cells, original)
+        self._single = CasewiseLikelihood(self._structure, cells, np.float32)
+        self._double = CasewiseLikelihood(self._structure, cells, np.float64)
+        rough = PenalisedLoglik(self._space, self._single, pooled.rule)
+        self._multistart = Multistart(rough, self._double, job.rng())
+        self._refiner = Refiner(self._space, self._single, self._double)
+        self._attempts = 0  # so far, at the maximum that is being examined
+        self._onward = np.empty(0)  # points near it that may be higher
+
+    def starts(self) -> _Starts:
+        """At first, our own and the original data's maxima. Later, the nested models' maxima."""
+        search = self._multistart
+        if self._job.previous:
+            search.restore(self._job.previous.state)
+            points, ids = [np.empty((0, self._space.size))], []
+            for problem, nested in self._job.nested:
+                if "theta" in nested.state:
+                    theta = nested.state["theta"][0]
+                    points.append(from_nested(self._pooled, problem, theta, self._plan, search.rng))
+                    ids += search.new_start_ids(1) * len(points[-1])
+            return _Starts(np.concatenate(points), ids)
+        own, (warm_id, own_id) = unperturbed(self._pooled), search.new_start_ids(2)
+        if self._unchecked:
+            return _Starts(own[:1], [own_id])
+        if self._original_maxima is None:
+            return _Starts(own, [own_id] * len(own))
+        warm = jittered(self._space.points(self._original_maxima), search.rng)
+        return _Starts(np.r_[warm, own], [warm_id] * len(warm) + [own_id] * len(own))
+
+    def search(self, starts: _Starts) -> None:
+        self._multistart.run(self._plan, starts.points, starts.ids)
+        may_collapse = self._structure.has_latent_classes and self._structure.continuous
+        if may_collapse and not (self._multistart.maxima or self._job.previous):
+            self._multistart.run_em(starts.points[0], starts.ids[0])
+
+    def refine(self) -> list[CasewiseSolution]:
+        """If the best maximum collapses on a finer rule, the next best takes its place."""
+        previous = self._job.previous
+        while not self.results:
+            if self._attempts:
+                best: LocalMaximum | None = self._best
+            else:
+                best = self._refiner.best(self._multistart.maxima, self._plan.refined)
+            if best is None:
+                self.results = [FitResult(n_parameters=self._space.size).with_faults(_ALL_FAILED)]
+                break
+            self._best: LocalMaximum = best
+            now = best.loglik, self._replicated()
+            if not self._attempts and previous and (previous.loglik, previous.replicated) == now:
+                self._keep(previous)  # this stage found nothing new
+            elif solution := self._refiner.solution(best, again=self._attempts > 0):
+                return [solution]
+            self._attempts = 0
+        return []
+
+    def align(self, solution: CasewiseSolution) -> CasewiseSolution:
+        """It also fixes the parameters that lie on a boundary, which have no derivatives there."""
+        if self._searches_classes:
+            solution = labels.ordered(solution, self._double, self._original_posterior())
+        self._best.point = self._space.points(solution.theta[None])[0]
+        solution = boundary.examined(solution, self._pooled, self._double)
+        return replace(solution, replicated=self._replicated())
+
+    def curvatures(self, solutions: Sequence[CasewiseSolution]) -> Iterator[Curvature | None]:
+        (solution,), self._onward = solutions, np.empty(0)
+        if solution.failure or (solution.why_inadmissible and self._structure.graph.n_dimensions):
+            yield None
+        else:
+            cases = self._job.cases
+            found = curvature_at(solution, self._pooled, self._double, cases, self._cell)
+            curvature, self._onward = found
+            yield curvature
+
+    def conclude(
+        self, solution: CasewiseSolution, curvature: Curvature | None, result: FitResult
+    ) -> None:
+        best, self._attempts = self._best, self._attempts + 1
+        if self._attempts < _ATTEMPTS and self._refiner.move_on(best, solution.rule, self._onward):
+            return
+        self._attempts = 0
+        stalled = {Fault.NO_CONVERGENCE, Fault.FLAT_LIKELIHOOD} & set(result.faults)
+        if stalled and self._multistart.are_narrow(best.point[None])[0]:  # on its way to a spike
+            best.loglik = -np.inf
+            return
+        notes = list(result.notes)
+        if self._pooled.problem.analysis.information == "EXPECTED":
+            notes.append("standard errors rest on the observed information")
+        if self._unchecked:
+            notes.append("STARTS = 0, so replication of the best loglikelihood is unchecked")
+        entropy, sizes = labels.classification(solution, self._double)
+        saturated = saturated_loglik(self._double.cells, self._structure.table.discrete)
+        result = replace(result, entropy=entropy, class_sizes=sizes, loglik_h1=saturated)
+        self._keep(replace(result, notes=tuple(notes)))
+
+    def _keep(self, result: FitResult) -> None:
+        logliks, state = self._start_logliks(), self._multistart.state(self._best)
+        self.results = [replace(result, start_logliks=logliks, state=state)]
+
+    def _start_logliks(self) -> tuple[float, ...]:
+        has_classes = self._structure.has_latent_classes
+        return self._multistart.start_logliks(self._best) if has_classes else ()
+
+    def _replicated(self) -> bool | None:
+        if not self._searches_classes:
+            return None
+        tolerance = SAME_MAXIMUM_INTEGRATED if self._structure.graph.n_dimensions else SAME_MAXIMUM
+        logliks = self._start_logliks()
+        return len(logliks) > 1 and logliks[0] - logliks[1] <= tolerance
+
+    def _original_posterior(self) -> np.ndarray | None:
+        """This sample's class probabilities under the original data's estimates."""
+        if self._original_maxima is None:
+            return None
+        slots = self._pooled.mapping.slots(self._original_maxima[0])
+        return self._single.posterior(slots, self._pooled.rule)
+
+    def _with_ratios(self, cells: Cells, original: FitResult) -> Cells:
+        """A resample may keep a small, narrow class that the original data have too."""
+        own, rule = self._space.own_parameters, self._pooled.rule
+        if not (own.any() and self._structure.has_latent_classes):
+            return cells
+        slots = self._pooled.mapping.slots(original.state["theta"][0])
+        likelihood = CasewiseLikelihood(self._structure, cells, np.float64)
+        posterior, widths = (
+            likelihood.posterior(slots, rule),
+            likelihood(slots[None], rule).narrowest,
+        )
+        ratios = ratios_in_resample(posterior, np.array(original.class_sizes), widths[0], own)
+        return replace(cells, least_ratios=ratios)
 
 
 class CasewiseFitter:

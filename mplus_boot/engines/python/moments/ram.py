@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mplus_boot.engines.python.verdict import PSI, THETA, inadmissible
+from mplus_boot.model.matrices import reach, total_effects
 from mplus_boot.model.table import ParameterTable, Row
 from mplus_boot.results import Op
 
@@ -77,7 +78,7 @@ class RamModel:
                     cells.append(np.ravel_multi_index(cell, self._fixed.shape))
                     slots.append(row.free)
         self._cells, self._slots = np.array(cells, int), np.array(slots, int)
-        self._longest_path = self._find_longest_path()
+        self._longest_path = reach(self.matrices(np.ones((1, table.n_slots)))[0][0] != 0)[1]
 
     def matrices(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each run's paths (to by from) and residual covariances."""
@@ -89,7 +90,7 @@ class RamModel:
     def implied(self, slots: np.ndarray, centres: np.ndarray) -> Implied:
         """The moments under `slots`, for data that were centred on `centres`."""
         paths, residual = self.matrices(slots)
-        total = self._total_effects(paths)
+        total = total_effects(paths, self._longest_path)
         means = total[:, :, self.constant :].copy()
         if self.mean_structure:
             means[:, :, :1] += means @ centres[:, self.n_outcomes :, None]
@@ -108,29 +109,6 @@ class RamModel:
         theta = residual[np.ix_(self._indicators, self._indicators)]
         indicators = [names[k] for k in self._indicators]
         return inadmissible(theta, indicators, THETA, self._place) or reason
-
-    def _total_effects(self, paths: np.ndarray) -> np.ndarray:
-        identity = np.eye(self.size)
-        if self._longest_path is None:
-            system = identity - paths
-            system[~np.isfinite(np.linalg.slogdet(system).logabsdet)] = np.nan
-            return np.linalg.inv(system)
-        total = identity + paths
-        for _ in range(1, self._longest_path):
-            total = paths @ total + identity
-        return total
-
-    def _find_longest_path(self) -> int | None:
-        """None for a non-recursive model, whose paths go round in a loop."""
-        arrows = np.zeros((self.size, self.size), bool)
-        for entry in self.entries:
-            arrows[entry.target, entry.source] |= entry.is_path
-        ends = np.ones(self.size, bool)
-        for length in range(self.size):
-            ends = arrows @ ends
-            if not ends.any():
-                return length
-        return None
 
 
 def _entry(row: Row, index: dict[str, int]) -> RamEntry:

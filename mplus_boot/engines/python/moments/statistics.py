@@ -20,6 +20,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mplus_boot.data.cases import Cases
+from mplus_boot.engines.python.small_matrices import sweep
 
 PATTERNS_AT_ONCE = 64
 CASES_AT_ONCE = 1024
@@ -198,24 +199,13 @@ def _invert_by_cholesky(
 def _invert_by_sweeping(
     covariance: np.ndarray, observed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The same by the sweep operator, on all matrices at once.
-
-    LAPACK's stacked routines are slower on matrices this small, and fail as a whole when one
-    matrix is not positive definite.
-    """
+    """The same by the sweep operator, which is faster on small matrices."""
     size = covariance.shape[-1]
     both = observed.T[:, None, None, :] & observed.T[None, :, None, :]
     swept = np.empty((size, size, len(covariance), len(observed)))
     np.multiply(covariance.transpose(1, 2, 0)[..., None], both, out=swept)
     diagonal = np.arange(size)
     swept[diagonal, diagonal] += ~observed.T[:, None, :]
-    pivots = np.empty((*swept.shape[2:], size))
-    for k in range(size):
-        pivot = swept[k, k].copy()
-        row = swept[k] / pivot
-        swept -= swept[k][:, None] * row
-        swept[k] = swept[:, k] = row
-        swept[k, k] = -1 / pivot
-        pivots[..., k] = pivot
+    pivots = np.ascontiguousarray(sweep(swept, size).transpose(1, 2, 0))
     swept *= -1.0 * both
     return np.ascontiguousarray(swept.transpose(2, 3, 0, 1)), np.log(pivots).sum(axis=-1)

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.errors import UnsupportedError, Where
-from mplus_boot.model.matrices import Matrices
+from mplus_boot.model.matrices import Matrices, reach
 from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Op
 
@@ -30,7 +30,9 @@ class DependencyGraph:
     n_continuous: int
     parents: np.ndarray  # normal variables that predict a discrete outcome; integrated ones first
     n_dimensions: int  # of integration: the parents that the data leave uncertain
-    depth: int  # the longest chain of paths among normal variables; -1 with a feedback loop
+    depth: (
+        int | None
+    )  # the longest chain of paths among normal variables; None with a feedback loop
     components: tuple[np.ndarray, ...]  # sets of continuous outcomes, independent within a class
     linked: np.ndarray  # continuous outcomes that are correlated with the parents
     continuous_columns: np.ndarray  # the design's columns that bear on continuous outcomes
@@ -55,18 +57,18 @@ def trace_graph(
         return np.asarray(matrix.any(axis=0))[np.ix_(normal, normal)]
 
     paths, residual = among_normal(generic.paths), among_normal(generic.covariances)
-    reach, depth = _reach(paths)
-    related = reach @ residual @ reach.T
+    reached, depth = reach(paths)
+    related = reached @ residual @ reached.T
     predicts = _used(generic.linear_paths)[normal]
 
     # Nothing uncertain passes through an outcome that every case has.
     uncertain = np.r_[incomplete, np.ones(len(normal) - p, bool)]
-    integrated = _reach(paths & uncertain[:, None])[0] @ (residual.diagonal() & uncertain)
+    integrated = reach(paths & uncertain[:, None])[0] @ (residual.diagonal() & uncertain)
     parents = np.r_[np.flatnonzero(predicts & integrated), np.flatnonzero(predicts & ~integrated)]
 
     count, component = connected_components(related[:p, :p]) if p else (0, np.empty(0, int))
     linked = np.flatnonzero(np.isin(component, component[related[:p, parents].any(axis=1)]))
-    affected = reach @ generic.slopes[:, normal].any(axis=0)
+    affected = reached @ generic.slopes[:, normal].any(axis=0)
     direct = _used(generic.linear_slopes)
     return DependencyGraph(
         normal=normal,
@@ -80,17 +82,6 @@ def trace_graph(
         discrete_columns=_columns(direct | _used(affected[np.r_[linked, parents]])),
         class_columns=_columns(_used(generic.class_slopes)),
     )
-
-
-def _reach(paths: np.ndarray) -> tuple[np.ndarray, int]:
-    """Which variable (column) leads to which (row), itself included, and the longest chain."""
-    reach = chains = np.eye(len(paths), dtype=bool)
-    for depth in range(len(paths) + 1):
-        chains = paths @ chains
-        if not chains.any():
-            return reach, depth
-        reach = reach | chains
-    return reach, -1
 
 
 def _used(array: np.ndarray) -> np.ndarray:
@@ -111,7 +102,7 @@ def require_supported(problem: Problem, graph: DependencyGraph) -> None:
         lines = [row.line for row in table.rows if extra in (row.lhs, row.rhs)]
         what = f"Numerical integration in {graph.n_dimensions} dimensions"
         raise UnsupportedError(what, _where(problem, lines))
-    if graph.depth < 0:
+    if graph.depth is None:
         lines = [row.line for row in table.rows if row.op is Op.ON]
         what = "A feedback loop in a mixture or beside categorical or count outcomes"
         raise UnsupportedError(what, _where(problem, lines))

@@ -14,7 +14,6 @@ Reference: lavaan, R/lav_mvnorm_missing_h1.R, for the conditional normal distrib
 
 import numpy as np
 
-from mplus_boot.engines.python.casewise.cholesky import lower_inverse, lower_root
 from mplus_boot.engines.python.casewise.likelihood.quadrature import (
     Axes,
     QuadratureRule,
@@ -22,6 +21,7 @@ from mplus_boot.engines.python.casewise.likelihood.quadrature import (
 )
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.sweep import Sweep
+from mplus_boot.engines.python.small_matrices import lower_inverse, lower_root
 
 _PENALTY_WEIGHT = 1.0  # of the penalty past a rule's ceilings
 

@@ -22,7 +22,7 @@ from scipy import sparse
 
 from mplus_boot.engines.python.casewise.likelihood.graph import trace_graph
 from mplus_boot.engines.python.problem import Problem
-from mplus_boot.model.matrices import Layout, Matrices
+from mplus_boot.model.matrices import Layout, Matrices, total_effects
 
 _AT_ONCE = 64  # unit vectors
 
@@ -78,7 +78,9 @@ class Structure:
         paths, means, residual, *rest = (
             entries[:, place].reshape(len(slots), *shape) for place, shape in self._places
         )
-        total = self._total_effects(paths) if self._constant_total is None else self._constant_total
+        total = self._constant_total
+        if total is None:
+            total = total_effects(paths, self.graph.depth)
         kept = total[..., self._kept, :]
         half = kept @ residual
         form = ReducedForm(kept @ means, half @ kept.mT, *rest)
@@ -93,13 +95,6 @@ class Structure:
             return (self._backward @ flatten(parts).T).T
 
         return form, pull_back
-
-    def _total_effects(self, paths: np.ndarray) -> np.ndarray:
-        identity = np.eye(paths.shape[-1])
-        total = identity + paths
-        for _ in range(self.graph.depth - 1):
-            total = identity + paths @ total
-        return total
 
     def _trace(self) -> None:
         """Standardising is affine in the slots, so its values at unit vectors give its matrix."""
@@ -118,7 +113,7 @@ class Structure:
         )
         self._forward = self._backward.T.tocsr()
         free_paths = self._forward[self._places[0][0]].nnz
-        self._constant_total = None if free_paths else self._total_effects(origin[0])
+        self._constant_total = None if free_paths else total_effects(origin[0], self.graph.depth)
 
     def _standardised(self, slots: np.ndarray, fixed: bool = True) -> list[np.ndarray]:
         """Paths, means, residual covariances, and the last three arrays of a reduced form."""

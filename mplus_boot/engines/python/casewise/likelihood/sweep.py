@@ -1,15 +1,10 @@
 """Conditioning on the observed continuous outcomes y, for every missing-data pattern at once.
 
-The sweep operator turns a symmetric matrix G, with y in its first block, into
-
-    [[-G11^-1,  G11^-1 G12], [G21 G11^-1,  G22 - G21 G11^-1 G12]].
-
-For G = [[covariances, means], [means', 0]] the result holds the normal density's quadratic form in
-(y, design), the other variables' regression on (y, design), and their conditional covariances.
+Sweeping y (see `small_matrices.py`) out of [[covariances, means], [means', 0]] leaves the normal
+density's quadratic form in (y, design), the other variables' regression on (y, design), and their
+conditional covariances. The product of the pivots is det Cov(y).
 
 Axes: variables, variables, patterns, and then every point's every class.
-
-Reference: after Goodnight (1979), A tutorial on the SWEEP operator, Am. Stat. 33, 149-158.
 """
 
 import math
@@ -20,11 +15,10 @@ import numpy as np
 from scipy import sparse
 
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, flatten
+from mplus_boot.engines.python.small_matrices import sweep
 
 
 class Swept(NamedTuple):
-    """The swept matrices, and the pivots whose product is det G11."""
-
     matrices: np.ndarray
     pivots: np.ndarray  # each outcome's variance given those before it; 1 where it is missing
 
@@ -71,14 +65,7 @@ class Sweep:
         sources = np.zeros((entries.shape[-1] + 2, math.prod(entries.shape[:2])))
         sources[:-2], sources[-1] = entries.reshape(sources.shape[1], -1).T, 1
         matrices = sources[self._source]
-        pivots = np.empty((self.width, *matrices.shape[2:]))
-        for j in range(self.width):
-            pivots[j] = matrices[j, j]
-            scaled = matrices[j] / pivots[j]
-            matrices -= scaled[:, None] * matrices[j]
-            matrices[j] = matrices[:, j] = scaled
-            matrices[j, j] = -1 / pivots[j]
-        return Swept(matrices, pivots)
+        return Swept(matrices, sweep(matrices, self.width))
 
     def pull_back(
         self,
@@ -87,7 +74,7 @@ class Sweep:
         to_log_det: np.ndarray | float,
         gradient: ReducedForm,
     ) -> None:
-        """Add to `gradient`, given the gradient by the swept matrices and by log det G11."""
+        """Add to `gradient`, given the gradient by the swept matrices and by log det Cov(y)."""
         w, rows = self.width, swept.matrices[: self.width]
         if w:
             to_matrices[:w] = -np.einsum("ij...,jk...->ik...", rows, to_matrices)

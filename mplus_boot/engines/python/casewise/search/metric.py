@@ -19,7 +19,6 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
-from mplus_boot.engines.python.casewise.cholesky import lower_root
 from mplus_boot.engines.python.casewise.likelihood.cells import Cells
 from mplus_boot.engines.python.casewise.likelihood.quadrature import principal_axes
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import (
@@ -27,6 +26,7 @@ from mplus_boot.engines.python.casewise.likelihood.reduced_form import (
     Structure,
     flatten,
 )
+from mplus_boot.engines.python.small_matrices import lower_root
 
 _STEP = 1e-30  # imaginary, so that derivatives are exact
 _RIDGE = 1e-7

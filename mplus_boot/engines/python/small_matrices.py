@@ -1,6 +1,10 @@
-"""Cholesky factors S = L L' of many tiny matrices, faster than LAPACK called once for each.
+"""Linear algebra on many small matrices at once, each of which may fail without failing the rest.
 
-The last two axes are the matrix's. Complex numbers pass through, for differentiation.
+A Cholesky factor L has S = L L'. Sweeping the first block of a symmetric matrix G turns it into
+
+    [[-G11^-1,  G11^-1 G12], [G21 G11^-1,  G22 - G21 G11^-1 G12]].
+
+Reference: after Goodnight (1979), A tutorial on the SWEEP operator, Am. Stat. 33, 149-158.
 """
 
 import numpy as np
@@ -9,7 +13,7 @@ _JITTER = 1e-12  # lets a singular matrix, whose variables are near unit scale, 
 
 
 def lower_root(matrices: np.ndarray) -> np.ndarray:
-    """Lower roots, with NaN where there is none: numpy's would fail the whole batch."""
+    """L for matrices on the last two axes, with NaN where there is none."""
     lower = np.zeros(matrices.shape, matrices.dtype)
     for j in range(matrices.shape[-1]):
         column = matrices[..., j:, j]
@@ -29,3 +33,15 @@ def lower_inverse(lower: np.ndarray) -> np.ndarray:
             inverse[..., j, :] -= lower[..., j, k, None] * inverse[..., k, :]
         inverse[..., j, :] /= lower[..., j, j, None]
     return inverse
+
+
+def sweep(matrices: np.ndarray, count: int) -> np.ndarray:
+    """Sweep `count` rows of matrices on the first two axes, in place. Returns the pivots."""
+    pivots = np.empty((count, *matrices.shape[2:]))
+    for j in range(count):
+        pivots[j] = matrices[j, j]
+        scaled = matrices[j] / pivots[j]
+        matrices -= scaled[:, None] * matrices[j]
+        matrices[j] = matrices[:, j] = scaled
+        matrices[j, j] = -1 / pivots[j]
+    return pivots
