@@ -45,6 +45,8 @@ class _Starts(NamedTuple):
 class CasewiseEstimation:
     """An `Estimation` of one sample. It searches in single precision, and goes on in double."""
 
+    _best: LocalMaximum  # the one that `refine` chose last
+
     def __init__(
         self,
         pooled: PooledFit,
@@ -101,18 +103,16 @@ class CasewiseEstimation:
         """If the best maximum collapses on a finer rule, the next best takes its place."""
         previous = self._job.previous
         while not self.results:
-            if self._attempts:
-                best: LocalMaximum | None = self._best
-            else:
-                best = self._refiner.best(self._multistart.maxima, self._plan.refined)
-            if best is None:
-                self.results = [FitResult(n_parameters=self._space.size).with_faults(_ALL_FAILED)]
-                break
-            self._best: LocalMaximum = best
-            now = best.loglik, self._replicated()
+            if not self._attempts:
+                if not (best := self._refiner.best(self._multistart.maxima, self._plan.refined)):
+                    failed = FitResult(n_parameters=self._space.size).with_faults(_ALL_FAILED)
+                    self.results = [failed]
+                    break
+                self._best = best
+            now = self._best.loglik, self._replicated()
             if not self._attempts and previous and (previous.loglik, previous.replicated) == now:
                 self._keep(previous)  # this stage found nothing new
-            elif solution := self._refiner.solution(best, again=self._attempts > 0):
+            elif solution := self._refiner.solution(self._best, again=self._attempts > 0):
                 return [solution]
             self._attempts = 0
         return []
@@ -140,12 +140,12 @@ class CasewiseEstimation:
     ) -> None:
         best, self._attempts = self._best, self._attempts + 1
         if self._attempts < _ATTEMPTS and self._refiner.move_on(best, solution.rule, self._onward):
-            return
+            return  # `refine` goes on from the higher point
         self._attempts = 0
         stalled = {Fault.NO_CONVERGENCE, Fault.FLAT_LIKELIHOOD} & set(result.faults)
         if stalled and self._multistart.are_narrow(best.point[None])[0]:  # on its way to a spike
             best.loglik = -np.inf
-            return
+            return  # `refine` takes the next best maximum
         notes = list(result.notes)
         if self._pooled.problem.analysis.information == "EXPECTED":
             notes.append("standard errors rest on the observed information")
@@ -185,11 +185,9 @@ class CasewiseEstimation:
             return cells
         slots = self._pooled.mapping.slots(original.state["theta"][0])
         likelihood = CasewiseLikelihood(self._structure, cells, np.float64)
-        posterior, widths = (
-            likelihood.posterior(slots, rule),
-            likelihood(slots[None], rule).narrowest,
-        )
-        ratios = ratios_in_resample(posterior, np.array(original.class_sizes), widths[0], own)
+        posterior = likelihood.posterior(slots, rule)
+        widths = likelihood(slots[None], rule).narrowest[0]
+        ratios = ratios_in_resample(posterior, np.array(original.class_sizes), widths, own)
         return replace(cells, least_ratios=ratios)
 
 
