@@ -34,19 +34,24 @@ def on_common_rows(study: Study) -> Study:
     keep = np.logical_and.reduce([records.used | records.outside for records in described])
     if not keep.any():
         raise InputError("the models share no row of the data.", Where(study.models[0].data.file))
+    # A simulation takes its covariates from the population's data, record by record.
+    population = study.population
+    everyone = [*study.models, *filter(None, [population])]
+    require_same_records(everyone)
     cut = {
         data: replace(
             data,
             values=data.values[keep],
             file_group=None if data.file_group is None else data.file_group[keep],
         )
-        for data in {model.data for model in study.models}
+        for data in {model.data for model in everyone}
     }
     new_number = np.cumsum(keep) - 1
     note = f"All models use the {keep.sum():,} of {len(keep):,} rows that they have in common."
     return replace(
         study,
         models=tuple(replace(model, data=cut[model.data]) for model in study.models),
+        population=population and replace(population, data=cut[population.data]),
         given_rows=study.given_rows and tuple(new_number[r[keep[r]]] for r in study.given_rows),
         notes=(*study.notes, note),
     )

@@ -10,10 +10,12 @@ from scipy import stats
 from mplus_boot import pipeline
 from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.candidates import features, sample_count
+from mplus_boot.data.cases import select_cases
 from mplus_boot.errors import InputError
 from mplus_boot.results import Op, Parameter
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Bootstrap, Half
+from mplus_boot.samples.simulate import Simulation
 from mplus_boot.study.load import load_study
 
 N = 120
@@ -251,3 +253,15 @@ def test_a_split_without_a_winner_tests_nothing(analyse):
     found = analyse("split", "one two", rules=rules, split={"criterion": "never"})
     assert found.tables["split"]["model"].item() == "(none)"
     assert "split_estimates" not in found.tables
+
+
+def test_a_population_is_simulated_at_the_covariates_of_the_common_rows(study_of, tmp_path):
+    head = "DATA: FILE = data.dat;\nVARIABLE: NAMES = y x1-x3; USEV = y x1;\n"
+    (tmp_path / "some.inp").write_text(head + "USEOBS = x3 GT 0;\nMODEL: y ON x1;")
+    (tmp_path / "truth.inp").write_text(head + "MODEL: y ON x1@2; y@0.0001; [y@0];")
+    power = {"population": str(tmp_path / "truth.inp")}
+    study = study_of("one some", common_rows=True, power=power)
+    sample = Simulation(study.population, None, design_of(study), seed=1).sample(1)
+    cases = select_cases(study.models[0].spec, study.models[0].data, sample)
+    assert len(cases) == (DATA[:, 3] > 0).sum()
+    np.testing.assert_allclose(cases.columns["y"], 2 * cases.columns["x1"], atol=0.05)
