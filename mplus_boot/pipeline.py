@@ -6,11 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from mplus_boot.analyses.base import ANALYSES, findings_of, revision_of
+from mplus_boot.analyses.checks import check_against_originals
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.engines.choose import announce, choose_engine
-from mplus_boot.engines.mplus.saved_runs import make_all_private, remove_other_data
 from mplus_boot.errors import InputError, RefusedError, suggestion
-from mplus_boot.files import make_private
 from mplus_boot.report.files.inputs import withdraw_stale_inputs
 from mplus_boot.report.files.write import OUTPUTS, mark_as_announced, where_kept, write_results
 from mplus_boot.report.notes import notes_on_extras, notes_on_new_criteria
@@ -20,7 +19,7 @@ from mplus_boot.run.progress import Watch
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.series import Series
 from mplus_boot.run.shard import Shard
-from mplus_boot.run.storage.copies import needed_copies, remove_other_arrays
+from mplus_boot.run.storage.copies import tidy_copies
 from mplus_boot.run.storage.folder import ResultsFolder, Run
 from mplus_boot.samples.comparable import require_comparable, require_same_n
 from mplus_boot.samples.design import design_of
@@ -33,8 +32,12 @@ Tell = Callable[[str], None]  # takes a message for the user
 KEPT = "mplus-files"
 
 
+def _say_nothing(message: str) -> None:
+    pass
+
+
 def begin(
-    study: Study, analysis: str, out: Path | None, tell: Tell | None = None, listed: bool = True
+    study: Study, analysis: str, out: Path | None, tell: Tell = _say_nothing, listed: bool = True
 ) -> Run:
     """Refuse what can be refused without an engine, then open the results folder."""
     if analysis not in ANALYSES:
@@ -46,50 +49,37 @@ def begin(
     design_of(study)  # raises if the data cannot be resampled
     require_comparable(study)
     for note in ANALYSES[analysis].check(study):
-        if tell:
-            tell(f"Note: {note}")
+        tell(f"Note: {note}")
     name = "results" if analysis == "run" else f"results-{analysis}"
     folder = ResultsFolder.create(out or (study.path.parent if study.path else Path()) / name)
     with folder.lock():  # or we might see another command's report half written
         folder.require_ours(OUTPUTS)
     run = folder.begin(study, analysis, listed)
     withdraw_stale_inputs(run)
-    tidy_copies(folder)
+    tidy_copies(folder, folder.path / KEPT)
     return run
 
 
-def tidy_copies(folder: ResultsFolder) -> None:
-    """Delete the copies of data that no current run needs, and make sure the rest are private."""
-    kept = folder.path / KEPT
-    with folder.lock():
-        if needed := needed_copies(folder):
-            remove_other_arrays(folder, needed)
-            remove_other_data(kept, needed.checksums)
-        make_all_private(kept)
-        for path in (folder.data, *folder.data.glob("*")):
-            make_private(path)
-
-
 def planner_for(
-    run: Run, tell: Tell | None = None, shard: Shard | None = None, kept: str | None = KEPT
+    run: Run, tell: Tell = _say_nothing, shard: Shard | None = None, kept: str | None = KEPT
 ) -> Planner:
     """Choose the engine and have it check every model. `kept` is None in a temporary folder."""
     study = run.study
     engine = choose_engine(study.settings, run.folder.path / KEPT, run.folder.home / "notices")
-    if tell:
-        for message in (announce(engine, study.settings), *(f"Note: {n}" for n in study.notes)):
-            tell(message)
+    tell(announce(engine, study.settings))
+    for note in study.notes:
+        tell(f"Note: {note}")
     for model in study.models:
         engine.check(model)
-    if tell:
-        for note in notes_on_extras(study, engine.name, kept):
-            tell(f"Note: {note}")
+    for note in notes_on_extras(study, engine.name, kept):
+        tell(f"Note: {note}")
     return Planner(run, engine, information_criteria(study.settings), shard)
 
 
 def series_for(run: Run, originals: Mapping[str, FitResult]) -> list[Series]:
     """The samples that the run's analysis asks for."""
     require_same_n(originals)
+    check_against_originals(run.study, originals)
     return ANALYSES[run.analysis].series(run.study, originals)
 
 
@@ -118,25 +108,25 @@ def fit_originals(study: Study, tell: Tell) -> dict[str, FitResult]:
 
 def summarise(run: Run, study: Study | None = None) -> Findings:
     """What the finished fits show. `study` may select by other rules than the run's own."""
-    fits, (engine, version) = run.fits(), run.engine()
+    fits = run.fits()
     study = revision_of(run.analysis, run.study, study or run.study, fits.originals)
-    findings = findings_of(run.analysis, study, fits, engine, version)
-    notes = notes_on_new_criteria(run.study, study, fits, engine)
-    notes += notes_on_extras(study, engine, KEPT)
-    if (made_by := run.version()) != __version__:
+    findings = findings_of(run.analysis, study, fits)
+    notes = notes_on_new_criteria(run.study, study, fits)
+    notes += notes_on_extras(study, fits.engine, KEPT)
+    if fits.version != __version__:
         notes.insert(
             0,
-            f"The samples and fits are those of mplus-boot {made_by}. Version {__version__} may "
-            "give other rates (see its changelog): run the analysis again before you publish.",
+            f"The samples and fits are those of mplus-boot {fits.version}. Version {__version__} "
+            "may give other rates (see its changelog): run the analysis again before you publish.",
         )
-    return replace(findings, notes=(*findings.notes, *notes), version=made_by)
+    return replace(findings, notes=(*findings.notes, *notes))
 
 
 def write_report(run: Run, study: Study | None = None, tell: Tell | None = None) -> Findings:
     """Write the outputs. Without `tell`, the next command says where an earlier report went."""
     findings = summarise(run, study)
     write_results(findings, run.folder)
-    tidy_copies(run.folder)
+    tidy_copies(run.folder, run.folder.path / KEPT)
     if tell and (lines := where_kept(run.folder)):
         tell("\n".join(lines))
         mark_as_announced(run.folder)

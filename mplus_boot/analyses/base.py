@@ -6,13 +6,10 @@ from typing import Protocol
 
 import pandas as pd
 
+from mplus_boot.analyses import parametric, power, resampling, split
 from mplus_boot.analyses.candidates import classes_of
 from mplus_boot.analyses.checks import check_against_originals
 from mplus_boot.analyses.findings import Findings, Summary
-from mplus_boot.analyses.parametric import Parametric
-from mplus_boot.analyses.power import Power, with_population_of
-from mplus_boot.analyses.resampling import Resampling
-from mplus_boot.analyses.split import Split
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.study.settings import SelectionRule
@@ -26,7 +23,7 @@ ORIGINAL = "original"
 
 
 class Analysis(Protocol):
-    """Which samples to fit, and what to make of the fits."""
+    """The functions of an analysis's module: which samples to fit, and what to make of them."""
 
     def check(self, study: Study) -> list[str]:
         """What the user should know before any fit. Raises InputError for what can be refused."""
@@ -39,10 +36,10 @@ class Analysis(Protocol):
 
 
 ANALYSES: Mapping[str, Analysis] = {
-    "run": Resampling(),
-    "parametric": Parametric(),
-    "power": Power(),
-    "split": Split(),
+    "run": resampling,
+    "parametric": parametric,
+    "power": power,
+    "split": split,
 }
 
 
@@ -56,18 +53,17 @@ def revision_of(
     if asked.settings == ran.settings:
         return asked
     if analysis == "power":
-        asked = with_population_of(ran, asked, originals)
+        asked = power.with_population_of(ran, asked, originals)
     ANALYSES[analysis].check(asked)
     check_against_originals(asked, originals)
     return asked
 
 
-def findings_of(analysis: str, study: Study, fits: Fits, engine: str, version: str) -> Findings:
+def findings_of(analysis: str, study: Study, fits: Fits) -> Findings:
     """Everything that the finished fits show."""
     summary = ANALYSES[analysis].summarise(study, fits)
     tables = _shared_tables(study, fits) | summary.tables
-    planned = sum(fits.planned.values())
-    finished = sum(table["sample"].nunique() for table in fits.tables.values() if len(table))
+    planned, finished = fits.planned, fits.finished
     notes = [*study.notes, *summary.notes, *_chain_notes(study, fits), *_equivalence_notes(fits)]
     if finished < planned:
         notes.append(
@@ -77,8 +73,9 @@ def findings_of(analysis: str, study: Study, fits: Fits, engine: str, version: s
     return Findings(
         analysis=analysis,
         study=study,
-        engine=engine,
-        engine_version=version,
+        engine=fits.engine,
+        engine_version=fits.engine_version,
+        version=fits.version,
         originals=fits.originals,
         planned=planned,
         finished=finished,

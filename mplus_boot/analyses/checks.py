@@ -14,13 +14,14 @@ _OF_MIXTURES = ("entropy", "smallest_class")
 _OF_ONE_CLASS = ("cfi", "tli", "rmsea", "srmr")
 
 
-def check_rules(study: Study) -> None:
-    """Refuse unknown criteria, and rules that cannot apply to these models."""
+def check_comparisons(study: Study, chi_square: bool = True) -> None:
+    """Refuse the criteria, rules and nested pairs that cannot apply to these models.
+
+    `chi_square` says whether the pairs' likelihood ratios will be taken as chi-square.
+    """
     settings = study.settings
     for name in settings.criteria:
-        if name not in settings.rules and name not in CRITERIA:
-            hint = suggestion(name, (*CRITERIA, *settings.rules))
-            raise mistake(study, f"`{name}` is neither a criterion nor a rule. {hint}")
+        require_criterion(study, name)
     for name, rule in settings.rules.items():
         if name.lower() in CRITERIA:
             raise mistake(study, f"the rule `{name}` needs a name that is not a criterion's.")
@@ -29,11 +30,7 @@ def check_rules(study: Study) -> None:
             raise mistake(study, f"the rule `{name}` uses {min(used)}, but no model is a mixture.")
         for first, second in pairwise(rule.lrt):
             _check_chi_square(study, first, second)
-
-
-def check_pairs(study: Study, chi_square: bool = True) -> None:
-    """Refuse nested pairs that name no models, or for which a chi-square test would be wrong."""
-    for pair in study.settings.nested:
+    for pair in settings.nested:
         require_models(study, (pair.restricted, pair.full), "a nested pair")
         if pair.restricted == pair.full:
             raise mistake(study, f"a nested pair names {pair.full} twice.")
@@ -118,6 +115,13 @@ def _check_nesting(
 
 def mistake(study: Study, message: str) -> InputError:
     return InputError(message, Where(str(study.path)) if study.path else None)
+
+
+def require_criterion(study: Study, name: str) -> None:
+    known = (*CRITERIA, *study.settings.rules)
+    if name not in known:
+        hint = suggestion(name, known)
+        raise mistake(study, f"`{name}` is neither a criterion nor a rule. {hint}")
 
 
 def require_models(study: Study, named: Iterable[str], role: str) -> None:

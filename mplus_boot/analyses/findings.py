@@ -10,7 +10,6 @@ from mplus_boot.results import FitResult
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.rules import NONE, rules_of
 from mplus_boot.summaries.tables import Choice, CriterionRow, SelectionRate, TableRow, Tables
-from mplus_boot.version import __version__
 
 _Row = TypeVar("_Row", bound=TableRow)
 _CriterionRow = TypeVar("_CriterionRow", bound=CriterionRow)
@@ -30,13 +29,13 @@ class Findings:
     study: Study
     engine: str
     engine_version: str
+    version: str  # of the mplus-boot that made the fits
     originals: Mapping[str, FitResult]
     planned: int  # samples, over all series
     finished: int  # those with all their fits, which are the only ones used
     tables: Mapping[str, pd.DataFrame]  # by their files' stems; absent if they have no rows
     notes: tuple[str, ...]  # whole sentences, the study's own included
     estimates: Callable[[], Iterator[pd.DataFrame]]  # streams estimates.csv in pieces
-    version: str = __version__  # of the mplus-boot that made the fits
 
     @property
     def criteria(self) -> list[str]:

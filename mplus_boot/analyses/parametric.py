@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import permutations
 
-from mplus_boot.analyses import checks
 from mplus_boot.analyses.candidates import SAMPLES, classes_of, names, panel_of, sample_count
-from mplus_boot.analyses.checks import mistake, require_models
+from mplus_boot.analyses.checks import check_comparisons, mistake, require_models
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
@@ -22,63 +21,62 @@ from mplus_boot.summaries.verdicts import samples_needed, seemingly_nested
 _PAIRS_NAMED = 6
 
 
-class Parametric:
-    def check(self, study: Study) -> list[str]:
-        checks.check_rules(study)
-        checks.check_pairs(study, chi_square=False)
-        require_models(study, study.settings.parametric.contenders, "`contenders`")
-        if study.settings.parametric.tests_only and not _tested_pairs(study):
-            raise mistake(
-                study,
-                "there is nothing to test: no two contenders differ in just one class. "
-                "Name each pair with --nested RESTRICTED:FULL.",
-            )
-        for model, refitted in _refitted(study).items():
-            require_simulable(study.model(model), [study.model(name) for name in refitted])
-        count, alpha = sample_count(study, SAMPLES), study.settings.alpha
-        if not 0 < count < (needed := samples_needed(0, alpha, 0)):
-            return []
-        return [
-            f"Too few samples ({count:,}) for any p-value or verdict: alpha = {alpha:g} needs at "
-            f"least {needed:,} samples with proper fits. Give more with --samples; the fits made "
-            "now will be reused."
-        ]
-
-    def series(self, study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
-        checks.check_against_originals(study, originals)
-        design, count, series = design_of(study), sample_count(study, SAMPLES), []
-        for model, refitted in _refitted(study).items():
-            fit = originals[model]
-            if fit.proper:
-                source = Simulation(study.model(model), fit.estimates, design, study.settings.seed)
-                proper = tuple(name for name in refitted if originals[name].proper)
-                series.append(Series(_series_name(model), source, count, proper, all_matter=True))
-        return series
-
-    def summarise(self, study: Study, fits: Fits) -> Summary:
-        settings, pairs, generating = study.settings, _tested_pairs(study), _refitted(study)
-        evidence = verdicts.Evidence(
-            original=original_panel(fits.originals),
-            simulated={m: panel_of(fits, _series_name(m), generating[m]) for m in generating},
-            nested={(pair.restricted, pair.full) for pair in settings.nested},
-            saturated_df={m: df for m in generating if (df := _saturated_df(fits, m))},
-            alpha=settings.alpha,
-            min_usable=settings.parametric.min_usable,
-            classes=classes_of(study),
+def check(study: Study) -> list[str]:
+    check_comparisons(study, chi_square=False)
+    require_models(study, study.settings.parametric.contenders, "`contenders`")
+    if study.settings.parametric.tests_only and not _tested_pairs(study):
+        raise mistake(
+            study,
+            "there is nothing to test: no two contenders differ in just one class. "
+            "Name each pair with --nested RESTRICTED:FULL.",
         )
-        made: tables.Tables = {tables.BootstrapTest: verdicts.bootstrap_tests(evidence, pairs)}
-        if settings.parametric.tests_only:
-            return Summary(made)
+    for model, refitted in _refitted(study).items():
+        require_simulable(study.model(model), [study.model(name) for name in refitted])
+    count, alpha = sample_count(study, SAMPLES), study.settings.alpha
+    if not 0 < count < (needed := samples_needed(0, alpha, 0)):
+        return []
+    return [
+        f"Too few samples ({count:,}) for any p-value or verdict: alpha = {alpha:g} needs at "
+        f"least {needed:,} samples with proper fits. Give more with --samples; the fits made "
+        "now will be reused."
+    ]
 
-        needed = samples_needed(0, settings.alpha, 0)
-        found = seemingly_nested(evidence.original, evidence.simulated, needed)
-        found = [pair for pair in found if pair not in evidence.nested]
-        evidence = replace(evidence, nested={*evidence.nested, *found})
-        criteria = information_criteria(settings)
-        made[tables.ModelVerdict] = verdicts.verdicts(evidence, *criteria)
-        made[tables.Difference] = verdicts.pairwise(evidence, *criteria)
-        made[tables.SimulatedDifference] = verdicts.distributions(evidence, *criteria)
-        return Summary(made, tuple(_notes(study, found)))
+
+def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
+    design, count, series = design_of(study), sample_count(study, SAMPLES), []
+    for model, refitted in _refitted(study).items():
+        fit = originals[model]
+        if fit.proper:
+            source = Simulation(study.model(model), fit.estimates, design, study.settings.seed)
+            proper = tuple(name for name in refitted if originals[name].proper)
+            series.append(Series(_series_name(model), source, count, proper, all_matter=True))
+    return series
+
+
+def summarise(study: Study, fits: Fits) -> Summary:
+    settings, pairs, generating = study.settings, _tested_pairs(study), _refitted(study)
+    evidence = verdicts.Evidence(
+        original=original_panel(fits.originals),
+        simulated={m: panel_of(fits, _series_name(m), generating[m]) for m in generating},
+        nested={(pair.restricted, pair.full) for pair in settings.nested},
+        saturated_df={m: df for m in generating if (df := _saturated_df(fits, m))},
+        alpha=settings.alpha,
+        min_usable=settings.parametric.min_usable,
+        classes=classes_of(study),
+    )
+    made: tables.Tables = {tables.BootstrapTest: verdicts.bootstrap_tests(evidence, pairs)}
+    if settings.parametric.tests_only:
+        return Summary(made)
+
+    needed = samples_needed(0, settings.alpha, 0)
+    found = seemingly_nested(evidence.original, evidence.simulated, needed)
+    found = [pair for pair in found if pair not in evidence.nested]
+    evidence = replace(evidence, nested={*evidence.nested, *found})
+    criteria = information_criteria(settings)
+    made[tables.ModelVerdict] = verdicts.verdicts(evidence, *criteria)
+    made[tables.Difference] = verdicts.pairwise(evidence, *criteria)
+    made[tables.SimulatedDifference] = verdicts.distributions(evidence, *criteria)
+    return Summary(made, tuple(_notes(study, found)))
 
 
 def _series_name(model: str) -> str:

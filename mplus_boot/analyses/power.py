@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from mplus_boot.analyses import checks
 from mplus_boot.analyses.candidates import features, names, panel_of, sample_count
-from mplus_boot.analyses.checks import mistake, require_models
+from mplus_boot.analyses.checks import check_comparisons, mistake, require_models
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
@@ -23,50 +22,49 @@ from mplus_boot.summaries.selection import rate_tables, rejection_rates, size_ne
 _MULTIPLES = (0.5, 1, 2, 4)  # of the data's size, when the user names no sizes
 
 
-class Power:
-    def check(self, study: Study) -> list[str]:
-        checks.check_rules(study)
-        checks.check_pairs(study)
-        if study.population:
-            require_simulable(study.population, study.models)
-            # Making the source shows whether every parameter has a value.
-            Simulation(study.population, None, design_of(study), study.settings.seed)
-        elif name := study.settings.power.population:
-            require_models(study, [name], "`population`")
-            require_simulable(study.model(name), study.models)
-        return []
+def check(study: Study) -> list[str]:
+    check_comparisons(study)
+    if study.population:
+        require_simulable(study.population, study.models)
+        # Making the source shows whether every parameter has a value.
+        Simulation(study.population, None, design_of(study), study.settings.seed)
+    elif name := study.settings.power.population:
+        require_models(study, [name], "`population`")
+        require_simulable(study.model(name), study.models)
+    return []
 
-    def series(self, study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
-        checks.check_against_originals(study, originals)
-        model, design = _population(study, originals), design_of(study)
-        require_simulable(model, study.models)
-        estimates = None if study.population else originals[model.name].estimates
-        return [
-            Series(
-                _series_name(n),
-                Simulation(model, estimates, design, study.settings.seed, n),
-                sample_count(study),
-                names(study),
-            )
-            for n in _sizes(study, originals)
-        ]
 
-    def summarise(self, study: Study, fits: Fits) -> Summary:
-        settings, model = study.settings, _population(study, fits.originals).name
-        by_size: dict[type[tables.TableRow], dict[int, pd.DataFrame]] = {}
-        for n in _sizes(study, fits.originals):
-            if len(panel := panel_of(fits, _series_name(n))):
-                own = rate_tables(settings, features(study), panel)
-                own[tables.RejectionRate] = rejection_rates(panel, settings.nested, settings.alpha)
-                for row_type, table in own.items():
-                    by_size.setdefault(row_type, {})[n] = table
-        made = {row_type: stacked(parts, "n") for row_type, parts in by_size.items()}
-        population = tables.PowerPopulation(model, study.population is None, settings.power.target)
-        made[tables.PowerPopulation] = tables.PowerPopulation.frame([population])
-        if population.candidate and by_size:
-            rates = made[tables.SelectionRate]
-            made[tables.SizeNeeded] = size_needed(rates, model, population.target)
-        return Summary(made)
+def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
+    model, design = _population(study, originals), design_of(study)
+    require_simulable(model, study.models)
+    estimates = None if study.population else originals[model.name].estimates
+    return [
+        Series(
+            _series_name(n),
+            Simulation(model, estimates, design, study.settings.seed, n),
+            sample_count(study),
+            names(study),
+        )
+        for n in _sizes(study, originals)
+    ]
+
+
+def summarise(study: Study, fits: Fits) -> Summary:
+    settings, model = study.settings, _population(study, fits.originals).name
+    by_size: dict[type[tables.TableRow], dict[int, pd.DataFrame]] = {}
+    for n in _sizes(study, fits.originals):
+        if len(panel := panel_of(fits, _series_name(n))):
+            own = rate_tables(settings, features(study), panel)
+            own[tables.RejectionRate] = rejection_rates(panel, settings.nested, settings.alpha)
+            for row_type, table in own.items():
+                by_size.setdefault(row_type, {})[n] = table
+    made = {row_type: stacked(parts, "n") for row_type, parts in by_size.items()}
+    population = tables.PowerPopulation(model, study.population is None, settings.power.target)
+    made[tables.PowerPopulation] = tables.PowerPopulation.frame([population])
+    if population.candidate and by_size:
+        rates = made[tables.SelectionRate]
+        made[tables.SizeNeeded] = size_needed(rates, model, population.target)
+    return Summary(made)
 
 
 def with_population_of(ran: Study, asked: Study, originals: Mapping[str, FitResult]) -> Study:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mplus_boot.analyses.candidates import features, names, panel_of, sample_count
-from mplus_boot.analyses.checks import check_against_originals, check_pairs, check_rules
+from mplus_boot.analyses.checks import check_comparisons
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
@@ -17,28 +17,27 @@ from mplus_boot.summaries.tables import RejectionRate
 SERIES = "bootstrap"
 
 
-class Resampling:
-    def check(self, study: Study) -> list[str]:
-        check_rules(study)
-        check_pairs(study)
-        return []
+def check(study: Study) -> list[str]:
+    check_comparisons(study)
+    return []
 
-    def series(self, study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
-        check_against_originals(study, originals)
-        design, rows = design_of(study), study.given_rows
-        source = Bootstrap(design, study.settings.seed) if rows is None else GivenRows(design, rows)
-        return [Series(SERIES, source, sample_count(study), names(study))]
 
-    def summarise(self, study: Study, fits: Fits) -> Summary:
-        settings = study.settings
-        original, panel = original_panel(fits.originals), panel_of(fits, SERIES)
-        tests = nested_tests(original, panel, settings.nested, settings.alpha)
-        rates = rate_tables(settings, features(study), panel, original) if len(panel) else {}
-        notes = []
-        for test in RejectionRate.read(tests):
-            name = f"The test of {test.restricted} against {test.full} has no original p-value"
-            if not (fits.originals[test.restricted].proper and fits.originals[test.full].proper):
-                notes.append(f"{name}, as a fit to the data is not proper.")
-            elif test.statistic_original < 0:
-                notes.append(f"{name}, as its scaled difference is negative.")
-        return Summary({RejectionRate: tests, **rates}, tuple(notes))
+def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
+    design, rows = design_of(study), study.given_rows
+    source = Bootstrap(design, study.settings.seed) if rows is None else GivenRows(design, rows)
+    return [Series(SERIES, source, sample_count(study), names(study))]
+
+
+def summarise(study: Study, fits: Fits) -> Summary:
+    settings = study.settings
+    original, panel = original_panel(fits.originals), panel_of(fits, SERIES)
+    tests = nested_tests(original, panel, settings.nested, settings.alpha)
+    rates = rate_tables(settings, features(study), panel, original) if len(panel) else {}
+    notes = []
+    for test in RejectionRate.read(tests):
+        name = f"The test of {test.restricted} against {test.full} has no original p-value"
+        if not (fits.originals[test.restricted].proper and fits.originals[test.full].proper):
+            notes.append(f"{name}, as a fit to the data is not proper.")
+        elif test.statistic_original < 0:
+            notes.append(f"{name}, as its scaled difference is negative.")
+    return Summary({RejectionRate: tests, **rates}, tuple(notes))

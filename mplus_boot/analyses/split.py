@@ -5,11 +5,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from mplus_boot.analyses import checks
 from mplus_boot.analyses.candidates import classes_of, names
-from mplus_boot.analyses.checks import mistake
+from mplus_boot.analyses.checks import check_comparisons, require_criterion
 from mplus_boot.analyses.findings import Summary
-from mplus_boot.errors import suggestion
 from mplus_boot.results import CRITERIA, Estimates, FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.design import design_of
@@ -26,58 +24,55 @@ HALVES = ("selection half", "test half")
 _FIT_OF_THE_CHOSEN = ["status", "reason", "chi2", "df", "p", "cfi", "rmsea"]
 
 
-class Split:
-    def check(self, study: Study) -> list[str]:
-        checks.check_rules(study)
-        checks.check_pairs(study)
-        _rule(study)
-        return []
+def check(study: Study) -> list[str]:
+    check_comparisons(study)
+    _rule(study)
+    return []
 
-    def series(self, study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
-        checks.check_against_originals(study, originals)
-        design, seed = design_of(study), study.settings.seed
-        count = 0 if study.settings.samples == 0 else 1
-        # Which fit of the test half is needed is not known yet, so each is searched for as hard.
-        return [
-            Series(name, Half(design, seed, side), count, names(study), all_matter=True)
-            for side, name in enumerate(HALVES)
-        ]
 
-    def summarise(self, study: Study, fits: Fits) -> Summary:
-        if not all(len(fits.tables.get(half, ())) for half in HALVES):
-            return Summary({})
-        selecting, testing = ({model: fit for _, model, fit in fits.records(h)} for h in HALVES)
-        criterion, rule = _rule(study)
-        alpha, classes = study.settings.alpha, classes_of(study)
-        model = selected_name(original_panel(selecting), rule, alpha)
-        cost = _cost(selecting, testing, alpha)
-        outcome = pd.DataFrame([{"criterion": criterion, "model": model, **cost}])
-        fit_in_test_half = comparison(testing, classes)[["model", *_FIT_OF_THE_CHOSEN]]
-        made: tables.Tables = {
-            tables.SplitOutcome: outcome.merge(fit_in_test_half, how="left", on="model"),
-            tables.SelectionHalfFit: comparison(selecting, classes),
-        }
-        if model == NONE or not testing[model].proper:
-            return Summary(made)
+def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
+    design, seed = design_of(study), study.settings.seed
+    count = 0 if study.settings.samples == 0 else 1
+    # Which fit of the test half is needed is not known yet, so each is searched for as hard.
+    return [
+        Series(name, Half(design, seed, side), count, names(study), all_matter=True)
+        for side, name in enumerate(HALVES)
+    ]
 
-        # Classes may come out in another order in the whole data.
-        whole = fits.originals[model]
-        beside = whole.estimates if whole.proper and classes[model] == 1 else Estimates()
-        pairs = [pair for pair in study.settings.nested if model in (pair.restricted, pair.full)]
-        made[tables.HeldOutEstimate] = wald_tests(testing[model].estimates, beside, alpha)
-        made[tables.PairTest] = single_tests(original_panel(testing), pairs)
+
+def summarise(study: Study, fits: Fits) -> Summary:
+    if not all(len(fits.tables.get(half, ())) for half in HALVES):
+        return Summary({})
+    selecting, testing = ({model: fit for _, model, fit in fits.records(h)} for h in HALVES)
+    criterion, rule = _rule(study)
+    alpha, classes = study.settings.alpha, classes_of(study)
+    model = selected_name(original_panel(selecting), rule, alpha)
+    cost = _cost(selecting, testing, alpha)
+    outcome = pd.DataFrame([{"criterion": criterion, "model": model, **cost}])
+    fit_in_test_half = comparison(testing, classes)[["model", *_FIT_OF_THE_CHOSEN]]
+    made: tables.Tables = {
+        tables.SplitOutcome: outcome.merge(fit_in_test_half, how="left", on="model"),
+        tables.SelectionHalfFit: comparison(selecting, classes),
+    }
+    if model == NONE or not testing[model].proper:
         return Summary(made)
+
+    # Classes may come out in another order in the whole data.
+    whole = fits.originals[model]
+    beside = whole.estimates if whole.proper and classes[model] == 1 else Estimates()
+    pairs = [pair for pair in study.settings.nested if model in (pair.restricted, pair.full)]
+    made[tables.HeldOutEstimate] = wald_tests(testing[model].estimates, beside, alpha)
+    made[tables.PairTest] = single_tests(original_panel(testing), pairs)
+    return Summary(made)
 
 
 def _rule(study: Study) -> tuple[str, SelectionRule]:
     rules = rules_of(study.settings)
     name = study.settings.split.criterion or next(iter(rules))
-    if name in rules:
-        return name, rules[name]
-    if name.lower() in CRITERIA:
+    if name.lower() in CRITERIA and name not in rules:
         return name.lower(), SelectionRule(lowest=name)
-    hint = suggestion(name, (*CRITERIA, *rules))
-    raise mistake(study, f"`{name}` is neither a criterion nor a rule. {hint}")
+    require_criterion(study, name)
+    return name, rules[name]
 
 
 def _cost(

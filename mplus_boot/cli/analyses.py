@@ -66,7 +66,7 @@ def _analyse(
             if not run_on_slurm(run, not no_wait, watch):
                 options.tell(f'Submitted. Follow the run with: mplus-boot status "{folder}"')
                 return
-    if part and not run.fits().finished:
+    if part and (fits := run.fits()).finished < fits.planned:
         options.tell(f'Shard {shard} is done. The last to finish writes the report in "{folder}".')
         return
     messages: list[str] = []  # told after the tables, where they stay in view

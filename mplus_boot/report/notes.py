@@ -39,14 +39,14 @@ def notes_on_extras(study: Study, engine: str, kept: str | None) -> list[str]:
     return [sentences(*parts)] if parts else []
 
 
-def notes_on_new_criteria(ran: Study, asked: Study, fits: Fits, engine: str) -> list[str]:
+def notes_on_new_criteria(ran: Study, asked: Study, fits: Fits) -> list[str]:
     """A note if the criteria that are asked for now would have changed the run's work.
 
     A mixture gets a harder search where it is near its sample's winner, which depends on them.
     """
     old = information_criteria(ran.settings)
     new = [criterion for criterion in information_criteria(asked.settings) if criterion not in old]
-    if not (new and has_mixtures(ran) and (count := _searched_less(ran, fits, engine, new))):
+    if not (new and has_mixtures(ran) and (count := _searched_less(ran, fits, new))):
         return []
     return [
         f"The run did not select by {listed([criterion_name(each) for each in new])}. In "
@@ -55,12 +55,12 @@ def notes_on_new_criteria(ran: Study, asked: Study, fits: Fits, engine: str) -> 
     ]
 
 
-def _searched_less(study: Study, fits: Fits, engine: str, criteria: Sequence[str]) -> int:
+def _searched_less(study: Study, fits: Fits, criteria: Sequence[str]) -> int:
     """In how many samples these criteria would have called for a harder search."""
     python = PythonEngine(study.settings.effort)
 
     def wants_more(name: str, fit: FitResult, gap: float) -> bool:
-        if engine == python.name:
+        if fits.engine == python.name:
             return python.wants_more(study.model(name), fit, gap)
         # Mplus searches alike under all criteria, except that a batch's winners are refitted.
         return fit.batched and gap == 0 and n_classes(study.model(name)) > 1

@@ -34,19 +34,22 @@ class Series:
 class Fits:
     """A study's finished fits, each at its final stage."""
 
+    engine: str
+    engine_version: str
+    version: str  # of the mplus-boot that made the fits
     originals: Mapping[str, FitResult]
     # For each series, a row for each model and each sample that has all its fits, in order.
     # Columns: sample, model, status, reason, those of _NUMERIC, smallest_class (a share), level
     # (the stage) and escalated (its best loglikelihood did not replicate at first). Unknown is NaN.
     tables: Mapping[str, "pd.DataFrame"]
-    planned: Mapping[str, int]  # for each series, how many samples were asked for
+    planned: int  # samples, over all series
     # Streams one series' whole records, with estimates: (sample, model, fit).
     records: Callable[[str], Iterator[tuple[int, str, FitResult]]]
 
     @property
-    def finished(self) -> bool:
-        """Whether every sample that was asked for is there."""
-        return all(self.tables[name]["sample"].nunique() == n for name, n in self.planned.items())
+    def finished(self) -> int:
+        """How many of the planned samples have all their fits."""
+        return sum(table["sample"].nunique() for table in self.tables.values() if len(table))
 
 
 def collect(manifest: Manifest, store: Store, run: str) -> Fits:
@@ -55,12 +58,14 @@ def collect(manifest: Manifest, store: Store, run: str) -> Fits:
     tables = {str(table.series): table for table in manifest.series or ()}
     complete = {name: table.complete(store, run) for name, table in tables.items()}
     return Fits(
+        *manifest.engine,
+        version=manifest.version,
         originals=checked_against_nested(manifest.original_fits(store), nesting),
         tables={
             name: _data_frame(table, complete[name], store, nesting)
             for name, table in tables.items()
         },
-        planned={name: len(table.numbers) for name, table in tables.items()},
+        planned=sum(len(table.numbers) for table in tables.values()),
         records=lambda name: _records(tables[name], complete[name], store, nesting),
     )
 

@@ -98,7 +98,7 @@ def test_an_unfinished_run_says_so(run_of):
     run = run_of("run", "one two", samples=10)
     fits = run.fits()
     fits = replace(fits, tables={name: table[:8] for name, table in fits.tables.items()})
-    found = findings_of("run", run.study, fits, "python", "1")
+    found = findings_of("run", run.study, fits)
     assert set(found.tables["selection"]["samples"]) == {4}
     assert "4 of 10 samples" in found.notes[-1]
 

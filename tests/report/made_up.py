@@ -16,6 +16,7 @@ from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.fitting import original_fits
 from mplus_boot.syntax.spec import parse_spec
+from mplus_boot.version import __version__
 
 INPUT = """\
 TITLE: {title}
@@ -90,9 +91,9 @@ def findings(
             sample=[r[0] for r in found], model=[r[1] for r in found], escalated=False
         )
 
-    counts = {name: planned or len(own) for name, own in series.items()}
-    fits = Fits(originals, {name: table(name) for name in series}, counts, records)
-    return findings_of(analysis, study, fits, *engine)
+    count = sum(planned or len(own) for own in series.values())
+    fits = Fits(*engine, __version__, originals, {n: table(n) for n in series}, count, records)
+    return findings_of(analysis, study, fits)
 
 
 def won_by(*winners, among="abc"):

@@ -32,6 +32,7 @@ def test_a_note_only_where_a_search_was_spared(engine, criterion, loglik, agreei
         "a": fit(-500, replicated=True, start_logliks=(-500,) * 50),
         "b": fit(loglik, k=40, replicated=True, start_logliks=starts, batched=True),
     }
-    fits = Fits({}, {"bootstrap": None}, {}, lambda _: ((1, *each) for each in sample.items()))
-    notes = notes_on_new_criteria(ran, asked, fits, engine)
+    records = [(1, *each) for each in sample.items()]
+    fits = Fits(engine, "1", "0.3.0", {}, {"bootstrap": None}, 1, lambda _: iter(records))
+    notes = notes_on_new_criteria(ran, asked, fits)
     assert ["In 1 sample," in note for note in notes] == [True] * noted

@@ -137,7 +137,8 @@ def test_an_edit_refits_what_it_touches(tmp_path, out, change, engine_change, re
     assert first_fits(engine) == {(name, number) for name in refitted for number in range(41)}
     assert {stage for _, _, stage in engine.made} == stages
     assert_frame_equal(result, table(fit(study, tmp_path / "new", FakeEngine(**engine_change))))
-    assert ResultsFolder.open(out).latest().engine() == (engine.name, engine.version)
+    latest = ResultsFolder.open(out).latest().fits()
+    assert (latest.engine, latest.engine_version) == (engine.name, engine.version)
 
 
 def test_an_unfinished_run_is_not_filled_up_with_another_versions_fits(study, out):
@@ -157,7 +158,7 @@ def test_shards_in_any_order_make_the_whole_run(study, out, expected):
         engine = FakeEngine()
         fits = fit(study, out, engine, shard=Shard(number, 3))
         assert {n for _, n, _ in engine.made} - {0} == set(samples)
-        assert fits.finished == (number == 2)
+        assert (fits.finished == fits.planned) == (number == 2)
     assert_frame_equal(table(fits), expected)
 
 
@@ -183,7 +184,7 @@ def test_a_lasting_fault_is_reported_as_such_while_the_other_fits_go_on(study, o
     with pytest.raises(MachineError, match="b, sample 6: no licence"):
         fit(study, out, FakeEngine(faults={("b", 6): 99}))
     fits = stored(out)
-    assert not fits.finished
+    assert fits.finished < fits.planned
     assert_frame_equal(table(fits), expected[expected["sample"] != 6].reset_index(drop=True))
     assert_frame_equal(table(fit(study, out)), expected)
 
@@ -303,7 +304,7 @@ def test_records_stream_the_final_fits_with_their_estimates(study, out, expected
 
 def test_no_samples_is_a_finished_run(tmp_path, out):
     fits = fit(small_study(tmp_path, samples=0), out)
-    assert fits.finished
+    assert fits.finished == fits.planned
     assert table(fits).empty
     assert set(fits.originals) == {"a", "b"}
 
@@ -330,7 +331,7 @@ def test_one_set_of_processes_serves_the_originals_and_the_samples(tmp_path, out
     assert len(workers) == 2
     assert seen[-1] == workers
     assert not children()
-    assert run.fits().finished
+    assert run.fits().finished == run.fits().planned
 
 
 def test_a_free_worker_does_not_wait_for_the_end_of_the_round(tmp_path, out, many_workers):
@@ -345,7 +346,8 @@ def test_a_free_worker_does_not_wait_for_the_end_of_the_round(tmp_path, out, man
             return super().fit(model, requests, stage, original)
 
     study = small_study(tmp_path, jobs=2, samples=3)
-    assert fit(study, out, OneSlowFit(in_process=False, size=1)).finished
+    fits = fit(study, out, OneSlowFit(in_process=False, size=1))
+    assert fits.finished == fits.planned
 
 
 def test_the_estimate_leaves_out_harder_searches_as_it_says(study, out):

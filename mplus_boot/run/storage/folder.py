@@ -141,12 +141,18 @@ class Run:
     @property
     def settings(self) -> Settings:
         """The study's settings, without reading its data."""
-        return snapshot.settings_of(self._snapshot)
+        return Settings.model_validate(self._snapshot["settings"])
 
     @property
-    def copies(self) -> snapshot.Copies:
-        """The copies of data that it needs."""
-        return snapshot.copies_of(self._snapshot)
+    def array_files(self) -> set[str]:
+        """The names of the files that hold its data and given rows."""
+        files = {each["arrays"] for each in self._snapshot["datasets"]}
+        return set(filter(None, [*files, self._snapshot["given_rows"]]))
+
+    @property
+    def checksums(self) -> set[str | None]:
+        """Those of its data sets. Older snapshots have none, which gives None."""
+        return {each.get("checksum") for each in self._snapshot["datasets"]}
 
     def manifest_path(self, name: str) -> Path:
         return self.path / _MANIFESTS / f"{name}.json"
@@ -156,25 +162,14 @@ class Run:
         found = map(Manifest.load, (self.path / _MANIFESTS).glob("*.json"))
         return [manifest for manifest in found if manifest]
 
-    def engine(self) -> tuple[str, str]:
-        """The name and version of the engine that made `fits`."""
-        return self._manifest().engine
-
-    def version(self) -> str:
-        """The version of mplus-boot that made `fits`."""
-        return self._manifest().version
-
     def fits(self) -> Fits:
         """The original fits, and the samples that have all theirs so far."""
-        return collect(self._manifest(), self.folder.store, self.key)
-
-    def _manifest(self) -> Manifest:
         manifests, store = self.manifests(), self.folder.store
         store.refresh()  # after reading the manifests, so that it holds all that they name
         manifest = merged(manifests) if manifests else None
         has_originals = manifest and all(t.complete(store, self.key) for t in manifest.originals)
         if manifest and has_originals and manifest.series is not None:
-            return manifest
+            return collect(manifest, store, self.key)
         raise MachineError(
             f"the run in {self.folder.path} has not got past the original data, "
             "so there is nothing to report yet."

@@ -4,7 +4,7 @@ import io
 import zipfile
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +20,6 @@ from mplus_boot.syntax.spec import parse_spec
 
 # These say how the work is done, not what it is: shards and resubmissions may differ in them.
 _NO_BEARING_ON_THE_RUN = {"jobs", "slurm", "mplus", "timeout", "keep", "title", "estimates"}
-
-
-class Copies(NamedTuple):
-    """What a snapshot says of its data."""
-
-    files: frozenset[str]  # the names of its arrays' files
-    checksums: frozenset[str | None]  # of its data sets. The field is optional, so None: unknown
 
 
 def run_key(study: Study, analysis: str) -> str:
@@ -81,22 +74,12 @@ def restore(content: dict[str, Any], arrays: Path, path: Path | None) -> Study:
         given_rows = tuple(np.split(rows, ends[:-1]))
     return Study(
         models=tuple(model(each) for each in content["models"]),
-        settings=settings_of(content),
+        settings=Settings.model_validate(content["settings"]),
         path=path,
         given_rows=given_rows,
         population=content["population"] and model(content["population"]),
         notes=tuple(content["notes"]),
     )
-
-
-def settings_of(content: dict[str, Any]) -> Settings:
-    return Settings.model_validate(content["settings"])
-
-
-def copies_of(content: dict[str, Any]) -> Copies:
-    files = [content["given_rows"], *(each["arrays"] for each in content["datasets"])]
-    checksums = frozenset(each.get("checksum") for each in content["datasets"])
-    return Copies(frozenset(filter(None, files)), checksums)
 
 
 def _dataset(content: dict[str, Any], arrays: Path) -> Dataset:

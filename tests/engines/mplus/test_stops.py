@@ -101,7 +101,7 @@ def test_any_other_error_stops_the_run_and_is_never_stored(tmp_path, fault, sett
     assert output.with_name("data.dat").is_file()
 
     mended = fit_all(begin(tmp_path, **settings))
-    assert (mended.finished, statuses(mended)) == (True, {"proper"})
+    assert (mended.finished, statuses(mended)) == (mended.planned, {"proper"})
 
 
 def test_the_fits_before_a_stop_are_kept(tmp_path):

@@ -92,7 +92,7 @@ def test_cancelled_mplus_jobs_keep_their_fits_and_the_same_command_does_the_rest
     seen = []
     assert run_on_slurm(run, wait=True, watch=seen.append)
     assert (seen[-1].done, seen[-1].total) == (2, 2)
-    assert run.engine()[0] == "mplus"
+    assert run.fits().engine == "mplus"
     assert len(use.calls(log)) == 7 + 4  # three jobs ask for the version, and one fit is made
     use.in_process(monkeypatch)
     assert_frame_equal(figures(run), made_here(tmp_path, mplus=use.command(), **settings))
