@@ -104,7 +104,7 @@ def _names(fits: Sequence[OriginalFit]) -> Column:
 
 def _criterion(fits: Sequence[OriginalFit], name: str, ranked: bool) -> Column:
     values = np.array([fit.criterion(name) for fit in fits])
-    eligible = np.array([ranked and fit.proper for fit in fits]) & ~np.isnan(values)
+    eligible = np.array([ranked and fit.proper for fit in fits]) & np.isfinite(values)
     lowest = eligible & (values.round(2) == values.round(2).min(where=eligible, initial=np.inf))
     return numbers(criterion_name(name), map(Cell, map(decimal, values), lowest.tolist()))
 

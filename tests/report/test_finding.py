@@ -161,3 +161,12 @@ def test_the_original_winners_rate_stands_out_under_a_criterion_and_under_a_rule
     assert [[cell.best for cell in each.cells] for each in rates] == [
         [False, True, False, False]
     ] * 2
+
+
+def test_an_infinite_aicc_is_explained_and_never_marked_lowest():
+    for k, outcome, best in ((10, "a from", [True, False]), (199, "none of", [False, False])):
+        originals = {"a": fit(-500, k=k), "b": fit(-400, k=200)}
+        found = findings(originals, [originals], criteria=("aicc",))
+        assert f"AICc selects {outcome} the 2 models. The AICc is infinite" in opening(found)
+        [aicc] = (c for c in table(found, "Model comparison").columns if c.heading == "AICc")
+        assert [cell.best for cell in aicc.cells] == best

@@ -1,5 +1,6 @@
 """The comparison in the original data, in sentences and in tables."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from mplus_boot.summaries.rules import information_criteria
 from mplus_boot.summaries.tables import Choice, OriginalFit
 
 _TIE = 0.005  # a difference that the tables print as 0.00
+_INFINITE = "The AICc is infinite for a model with N - 1 or more free parameters."
 
 
 def original_section(findings: Findings) -> Section:
@@ -56,25 +58,23 @@ def original_finding(findings: Findings) -> str:
             "so none is selected there."
         )
     winner = findings.chosen(criterion)
-    if not _is_plain(findings, criterion):
-        outcome = f"{model_name(winner)} from" if winner else "none of"
-        rule = rule_in_words(findings, criterion)
-        return f"In the original data, {rule} selects {outcome} the {len(fits)} models."
-    assert winner is not None
+    outcome = f"{model_name(winner)} from" if winner else "none of"
+    rule = rule_in_words(findings, criterion)
+    choice = f"In the original data, {rule} selects {outcome} the {len(fits)} models."
+    if criterion in findings.study.settings.rules:
+        return choice
+    if winner is None or any(fits[name].criterion(criterion) == math.inf for name in proper):
+        return sentences(choice, _INFINITE)
     margin = _margin(findings, criterion, winner, proper)
     return sentences(margin, _passed_over(findings, criterion, winner))
 
 
 def rule_in_words(findings: Findings, criterion: str) -> str:
     """`BIC`, or a rule's name with what it does."""
-    if _is_plain(findings, criterion):
+    if criterion not in findings.study.settings.rules:
         return criterion_name(criterion)
     [choice] = findings.under(criterion, Choice)
     return f'the rule "{criterion}" ({choice.description})'
-
-
-def _is_plain(findings: Findings, criterion: str) -> bool:
-    return criterion in CRITERIA and criterion not in findings.study.settings.rules
 
 
 def _behind(findings: Findings, criterion: str, winner: str) -> dict[str, float]:
