@@ -20,8 +20,6 @@ NONE = "(none)"
 # Mplus prints loglikelihoods to three decimals, so equal ones can come out 0.001 apart.
 LOGLIK_NOISE = 0.0015
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-# A rule's description also stands in choices.csv, where no table note explains aBIC.
-_SHOWN = {name: each.label for name, each in CRITERIA.items()} | {"sabic": "adjusted BIC"}
 _ROUNDING = 1e-9  # .95 - .94 is a drop of .01, not of more
 
 
@@ -40,9 +38,9 @@ def information_criteria(settings: Settings) -> tuple[str, ...]:
 def describe(rule: SelectionRule, alpha: float) -> str:
     """The rule in words."""
     if rule.lowest:
-        text = f"lowest {_SHOWN[rule.lowest]}"
+        text = f"lowest {CRITERIA[rule.lowest].label}"
     elif rule.majority:
-        text = "majority of " + ", ".join(_SHOWN[name] for name in rule.majority)
+        text = "majority of " + ", ".join(CRITERIA[name].label for name in rule.majority)
     elif rule.lrt:
         text = f"likelihood-ratio tests at {alpha:g} along " + ", ".join(rule.lrt)
     else:
