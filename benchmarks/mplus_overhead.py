@@ -45,10 +45,10 @@ def _seconds_per_call(calls: int, pause: int) -> tuple[float, float]:
         folder = Path(name)
         command = _program(folder, pause)
         run = _study(folder, command, calls)
-        scheduler = Scheduler(pipeline.planner_for(run))
-        series = pipeline.series_for(run, scheduler.fit_originals())
-        began = time.perf_counter()
-        scheduler.fit_series(series)
+        with Scheduler(pipeline.planner_for(run)) as scheduler:
+            series = pipeline.series_for(run, scheduler.fit_originals())
+            began = time.perf_counter()
+            scheduler.fit_series(series)
         ours = (time.perf_counter() - began) / calls
         (table,) = run.fits().tables.values()
         if (table.status == "proper").sum() != calls:

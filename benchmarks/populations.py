@@ -51,8 +51,8 @@ class Population:
 def fitted(study: Study, plan: Plan) -> Iterator[Fits]:
     with tempfile.TemporaryDirectory() as folder:
         run = ResultsFolder.create(Path(folder)).begin(study, "run")
-        scheduler = Scheduler(pipeline.planner_for(run))
-        scheduler.fit_series(plan(study, scheduler.fit_originals()))
+        with Scheduler(pipeline.planner_for(run)) as scheduler:
+            scheduler.fit_series(plan(study, scheduler.fit_originals()))
         yield run.fits()
 
 

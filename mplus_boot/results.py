@@ -1,6 +1,6 @@
 """What one fit of one model to one sample gives, from either engine."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -146,11 +146,6 @@ class FitResult:
     def proper(self) -> bool:
         return self.status is Status.PROPER
 
-    @property
-    def smallest_class(self) -> float | None:
-        """Its share of the cases."""
-        return min(self.class_sizes) / sum(self.class_sizes) if sum(self.class_sizes) else None
-
     def with_faults(self, reasons: Mapping[Fault, str]) -> Self:
         """The same fit with these faults too, each given with its reason."""
         if not reasons:
@@ -176,6 +171,11 @@ class FitResult:
             "scaling_factor": self.scaling_factor,
             **{name: self.criterion(name) for name in MPLUS_CRITERIA},
         }
+
+
+def smallest_share(class_sizes: Sequence[float]) -> float | None:
+    """The smallest class's share of the cases."""
+    return min(class_sizes) / sum(class_sizes) if sum(class_sizes) else None
 
 
 # The numbers of a FitResult that every table of fits has as columns.

@@ -55,11 +55,12 @@ def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
 
 def summarise(study: Study, fits: Fits) -> Summary:
     settings, pairs, generating = study.settings, _tested_pairs(study), _refitted(study)
+    own = {model: fits.originals[model] for model in generating}
     evidence = verdicts.Evidence(
         original=original_panel(fits.originals),
         simulated={m: panel_of(fits, _series_name(m), generating[m]) for m in generating},
         nested={(pair.restricted, pair.full) for pair in settings.nested},
-        saturated_df={m: df for m in generating if (df := _saturated_df(fits, m))},
+        saturated_df={m: fit.df for m, fit in own.items() if fit.df and fit.loglik_h1 is not None},
         alpha=settings.alpha,
         min_usable=settings.parametric.min_usable,
         classes=classes_of(study),
@@ -81,11 +82,6 @@ def summarise(study: Study, fits: Fits) -> Summary:
 
 def _series_name(model: str) -> str:
     return f"from {model}"
-
-
-def _saturated_df(fits: Fits, model: str) -> int | None:
-    fit = fits.originals[model]
-    return None if fit.loglik_h1 is None else fit.df
 
 
 def _contenders(study: Study) -> tuple[str, ...]:

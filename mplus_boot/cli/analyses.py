@@ -50,7 +50,7 @@ def _analyse(
     from mplus_boot.study.load import load_study
 
     settings = given(
-        samples=samples, seed=seed, jobs=jobs, engine=engine, mplus=mplus, nested=nested or None,
+        samples=samples, seed=seed, jobs=jobs, engine=engine, mplus=mplus, nested=nested,
         criteria=criteria, alpha=alpha, common_rows=common_rows, estimates=estimates, batch=batch,
         timeout=timeout, keep=keep_all and "all", effort=effort, **{analysis: own},
     )  # fmt: skip
@@ -69,11 +69,9 @@ def _analyse(
     if part and (fits := run.fits()).finished < fits.planned:
         options.tell(f'Shard {shard} is done. The last to finish writes the report in "{folder}".')
         return
-    messages: list[str] = []  # told after the tables, where they stay in view
+    messages: list[str] = []
     show(pipeline.write_report(run, tell=messages.append))
-    for message in messages:
-        options.tell(message)
-    options.tell_of_report(folder)
+    options.tell_of_report(folder, messages)
 
 
 def _analysis(own_options: Callable[..., dict[str, Any]]) -> Callable[..., None]:
@@ -225,9 +223,8 @@ def worker(
             raise
     elif jobs.is_turn(chain, submission):
         try:
-            if not (
-                submissions := jobs.plan(chain, submission, pipeline.planner_for(run), series_for)
-            ):
+            submissions = jobs.plan(chain, submission, pipeline.planner_for(run), series_for)
+            if not submissions:
                 pipeline.write_report(run)
         except MplusBootError as error:
             chain.note_error(error)

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from mplus_boot.cli.analyses import parametric, power, run, simulate, split, worker
+from mplus_boot.cli.options import tell
 from mplus_boot.cli.prepare import check, doctor, example, init
 from mplus_boot.cli.results import fit, read, report, status
 from mplus_boot.errors import OUT_OF_MEMORY, InputError, MplusBootError
@@ -82,9 +83,6 @@ def main() -> None:
             stream.reconfigure(errors="replace")  # a Windows code page lacks many characters
     try:
         app(prog_name="mplus-boot")
-    except (MplusBootError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (MplusBootError, OSError, MemoryError) as error:
+        tell(f"Error: {OUT_OF_MEMORY if isinstance(error, MemoryError) else error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
-    except MemoryError:
-        print(f"Error: {OUT_OF_MEMORY}", file=sys.stderr)
-        sys.exit(1)

@@ -59,8 +59,8 @@ ShardText = Annotated[
 
 def given(**settings: Any) -> dict[str, Any]:
     """The settings that the user typed. They take precedence over the study file's."""
-    typed = {key: value for key, value in settings.items() if value is not None}
-    return {key: value for key, value in typed.items() if value is not False and value != {}}
+    typed = {key: value for key, value in settings.items() if value not in (None, [], {})}
+    return {key: value for key, value in typed.items() if value is not False}  # 0 is a value
 
 
 def tell(message: str) -> None:
@@ -68,5 +68,8 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr)  # a progress bar redirects this stream, and prints above itself
 
 
-def tell_of_report(folder: Path) -> None:
+def tell_of_report(folder: Path, messages: list[str]) -> None:
+    """Follows a report's tables, so that these messages stay in view."""
+    for message in messages:
+        tell(message)
     tell(f"The report is {folder / 'report.html'}; the Word and CSV files lie beside it.")

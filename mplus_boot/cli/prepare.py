@@ -19,7 +19,7 @@ def example(
     from mplus_boot.study.examples import copy_example
 
     study = copy_example(name, folder)
-    typer.echo(f'Copied the example. Run it with:\n  mplus-boot run "{study}"', err=True)
+    options.tell(f'Copied the example. Run it with:\n  mplus-boot run "{study}"')
 
 
 def init(
@@ -60,8 +60,8 @@ def init(
         listed = [name.strip() for name in variables.split(",") if name.strip()]
         starter = start_from_data(data, template, listed, out)
     for line in (f"Wrote {starter.path}.", *starter.notes):
-        typer.echo(line, err=True)
-    typer.echo(f'Look it over, then run it with:\n  mplus-boot run "{starter.path}"', err=True)
+        options.tell(line)
+    options.tell(f'Look it over, then run it with:\n  mplus-boot run "{starter.path}"')
 
 
 def check(
@@ -95,9 +95,8 @@ def check(
     from mplus_boot.study.load import load_study
 
     settings = options.given(
-        samples=samples, jobs=jobs, engine=engine, mplus=mplus, nested=nested or None,
-        seed=seed, criteria=criteria, common_rows=common_rows, batch=batch, timeout=timeout,
-        effort=effort,
+        samples=samples, seed=seed, jobs=jobs, engine=engine, mplus=mplus, nested=nested,
+        criteria=criteria, common_rows=common_rows, batch=batch, timeout=timeout, effort=effort,
     )  # fmt: skip
     run = pipeline.begin(load_study(inputs, settings, rows), "run", out, options.tell, listed=False)
     written = write_inputs(run)

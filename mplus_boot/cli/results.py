@@ -110,9 +110,7 @@ def report(
     from mplus_boot.study.load import revised
 
     run = ResultsFolder.open(folder).latest(analysis)
-    typed = options.given(
-        criteria=criteria, nested=nested or None, alpha=alpha, estimates=estimates
-    )
+    typed = options.given(criteria=criteria, nested=nested, alpha=alpha, estimates=estimates)
     source, messages = study or run.study.path, []
     if source and (change := change_since(run.study, source)):
         if study:
@@ -123,6 +121,4 @@ def report(
         )
         source = None
     show(pipeline.write_report(run, revised(run.study, source, typed), messages.append))
-    for message in messages:
-        options.tell(message)
-    options.tell_of_report(folder)
+    options.tell_of_report(folder, messages)

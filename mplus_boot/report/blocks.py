@@ -1,9 +1,10 @@
 """What a report is made of, in no particular format. All text is plain text, never markup."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Cell:
     flagged: bool = False  # points to the table's `flag`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     heading: str
     cells: Sequence[Cell]
@@ -39,12 +40,12 @@ class Column:
 
 def numbers(heading: str, cells: Iterable[str | Cell], group: str = "") -> Column:
     """A column whose cells are aligned on the right and never broken."""
-    return Column(heading, _as_cells(cells), True, group)
+    return Column(heading, _as_cells(cells), numeric=True, group=group)
 
 
-def words(heading: str, cells: Iterable[str | Cell], group: str = "") -> Column:
+def words(heading: str, cells: Iterable[str | Cell]) -> Column:
     """A column whose cells are aligned on the left and may wrap."""
-    return Column(heading, _as_cells(cells), False, group)
+    return Column(heading, _as_cells(cells), numeric=False)
 
 
 def _as_cells(cells: Iterable[str | Cell]) -> tuple[Cell, ...]:
@@ -58,20 +59,15 @@ def filled(columns: Iterable[Column]) -> list[Column]:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of equal length. The first `stubs` name the rows, and repeat if the table splits."""
+    """Columns of equal length. The first names the rows, and repeats if the table splits."""
 
     title: str
     columns: Sequence[Column]
     note: str = ""
     best: str = ""  # completes "Bold marks ..."
     flag: str = ""  # what holds for the flagged cells
-    stubs: int = 1
     bands: Sequence[str] = ()  # each row's subheading, shown where it changes
     main: bool = True  # whether the terminal shows it too
-
-    @property
-    def cells(self) -> Iterator[Cell]:
-        return (cell for column in self.columns for cell in column.cells)
 
     @property
     def is_long(self) -> bool:
@@ -80,11 +76,11 @@ class Table:
 
     @property
     def has_best(self) -> bool:
-        return any(cell.best for cell in self.cells)
+        return any(cell.best for column in self.columns for cell in column.cells)
 
     @property
     def has_flag(self) -> bool:
-        return any(cell.flagged for cell in self.cells)
+        return any(cell.flagged for column in self.columns for cell in column.cells)
 
     def rows(self, columns: Sequence[Column]) -> Iterator[tuple[str, tuple[Cell, ...]]]:
         """Each row's cells in these columns, with the subheading that starts there, if any."""
@@ -92,31 +88,25 @@ class Table:
             starts = self.bands and (index == 0 or self.bands[index] != self.bands[index - 1])
             yield self.bands[index] if starts else "", cells
 
-    def panels(self, width_of: Callable[[Column], float], room: float) -> list[list[Column]]:
+    def panels(self, widths: Mapping[Column, float], room: float) -> list[list[Column]]:
         """The table cut between columns, and if possible between groups, into parts that fit."""
-        stubs = list(self.columns[: self.stubs])
-        room -= sum(map(width_of, stubs))
+        names, *others = self.columns
+        room -= widths[names]
         pieces: list[list[Column]] = []
-        for run in runs_of_groups(self.columns[self.stubs :]):
-            together = run[0].group and sum(map(width_of, run)) <= room
+        for run in runs_of_groups(others):
+            together = run[0].group and sum(widths[column] for column in run) <= room
             pieces += [run] if together else [[column] for column in run]
         panels: list[list[Column]] = [[]]
         for piece in pieces:
-            if panels[-1] and sum(map(width_of, panels[-1] + piece)) > room:
+            if panels[-1] and sum(widths[column] for column in panels[-1] + piece) > room:
                 panels.append([])
             panels[-1] += piece
-        return [stubs + panel for panel in panels]
+        return [[names, *panel] for panel in panels]
 
 
 def runs_of_groups(columns: Sequence[Column]) -> list[list[Column]]:
     """Neighbours that share a group heading. A column without one stands alone."""
-    runs: list[list[Column]] = []
-    for column in columns:
-        if runs and column.group and column.group == runs[-1][0].group:
-            runs[-1].append(column)
-        else:
-            runs.append([column])
-    return runs
+    return [list(run) for _, run in groupby(columns, lambda column: column.group or column)]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from mplus_boot.report.blocks import Block, Cell, Column, Paragraph, Table, filled, numbers, words
-from mplus_boot.report.parameters import NOTATION, block_name, renamed, row_name
+from mplus_boot.report.parameters import NOTATION, bands, renamed, row_name
 from mplus_boot.report.wording import (
     abbreviations,
     criterion_name,
@@ -38,21 +38,16 @@ _EXPLANATIONS = {
 }
 
 
-def comparison_tables(
-    fits: Mapping[str, FitResult],
-    title: str = "Fits",
-    criteria: Sequence[str] = MPLUS_CRITERIA,
-    ranked: bool = False,
-) -> list[Table]:
+def comparison_tables(fits: Mapping[str, FitResult], title: str, ranked: bool) -> list[Table]:
     """A row for each fit, then the reasons of those that are not proper.
 
     `ranked` marks each criterion's lowest value, and is only for fits known to be comparable.
     """
-    classes = {name: len(fit.class_sizes) or 1 for name, fit in fits.items() if fit.proper}
-    classes |= {name: len(fit.class_sizes) for name, fit in fits.items() if fit.class_sizes}
     if not fits:
         return []
-    return side_by_side(OriginalFit.read(comparison(fits, classes)), title, criteria, ranked)
+    classes = {name: len(fit.class_sizes) or 1 for name, fit in fits.items() if fit.proper}
+    classes |= {name: len(fit.class_sizes) for name, fit in fits.items() if fit.class_sizes}
+    return side_by_side(OriginalFit.read(comparison(fits, classes)), title, MPLUS_CRITERIA, ranked)
 
 
 def side_by_side(
@@ -155,16 +150,16 @@ def _estimates_table(estimates: Estimates, shown: Mapping[str, str]) -> Table:
     """Every estimate with its Wald test, in Mplus's notation."""
     blocks = list(dict.fromkeys(parameter.block for parameter in estimates.parameters))
     rows = sorted(estimates, key=lambda row: blocks.index(row[0].block))
+    parameters = [renamed(parameter, shown) for parameter, _, _ in rows]
     ratios = [value / error if error > 0 else math.nan for _, value, error in rows]
     columns = [
-        words("Parameter", [row_name(renamed(p, shown)) for p, _, _ in rows]),
+        words("Parameter", map(row_name, parameters)),
         numbers("Estimate", [decimal(value, 3) for _, value, _ in rows]),
         numbers("SE", ["fixed" if error == 0 else decimal(error, 3) for _, _, error in rows]),
         numbers("z", map(decimal, ratios)),
         numbers("p", [p_value(2 * float(ndtr(-abs(ratio)))) for ratio in ratios]),
     ]
-    bands = [block_name(parameter.block) for parameter, _, _ in rows] if len(blocks) > 1 else []
-    return Table("Estimates", filled(columns), NOTATION, bands=bands)
+    return Table("Estimates", filled(columns), NOTATION, bands=bands(parameters))
 
 
 def _figures(fit: FitResult) -> dict[str, str]:

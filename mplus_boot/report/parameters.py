@@ -1,7 +1,7 @@
 """Parameters under the names that the user knows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mplus_boot.results import Op, Parameter
 
@@ -29,7 +29,13 @@ def row_name(parameter: Parameter) -> str:
     return str(parameter._replace(block=""))
 
 
-def block_name(block: str) -> str:
+def bands(parameters: Sequence[Parameter]) -> list[str]:
+    """Each parameter's subheading in a table, or none if all are of one block."""
+    blocks = [parameter.block for parameter in parameters]
+    return [_block_name(block) for block in blocks] if len(set(blocks)) > 1 else []
+
+
+def _block_name(block: str) -> str:
     """`c#2` as `Class 2`, `c1#2` as `Class 2 of c1`. A group or level keeps its label."""
     if match := re.fullmatch(r"(\w+)#(\d+)", block):
         return f"Class {match[2]}" + (f" of {match[1]}" if match[1] != "c" else "")

@@ -106,7 +106,7 @@ def progress_bar() -> Iterator[Watch]:
     """Shows progress on standard error. A log file gets plain lines, ever more rarely."""
     console = Console(stderr=True, markup=False, highlight=False)
     if not console.is_interactive and not console.is_jupyter:
-        yield _Lines(console)
+        yield _plain_lines(console)
         return
     phase, figures = (bars.TextColumn(f"{{task.fields[{name}]}}") for name in ("phase", "figures"))
     bar = bars.Progress(
@@ -122,15 +122,14 @@ def progress_bar() -> Iterator[Watch]:
         yield watch
 
 
-class _Lines:
+def _plain_lines(console: Console) -> Watch:
     """Prints progress as lines, with a pause that doubles each time."""
+    pause, last = _FIRST_LINE_SECONDS, time.monotonic()
 
-    def __init__(self, console: Console) -> None:
-        self._console = console
-        self._pause = float(_FIRST_LINE_SECONDS)
-        self._last = time.monotonic()
+    def watch(progress: Progress) -> None:
+        nonlocal pause, last
+        if time.monotonic() - last >= pause:
+            console.out(f"{progress.phase}: {progress.figures}")
+            pause, last = min(2 * pause, _LINE_SECONDS), time.monotonic()
 
-    def __call__(self, progress: Progress) -> None:
-        if time.monotonic() - self._last >= self._pause:
-            self._console.out(f"{progress.phase}: {progress.figures}")
-            self._pause, self._last = min(2 * self._pause, _LINE_SECONDS), time.monotonic()
+    return watch

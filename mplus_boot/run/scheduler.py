@@ -51,7 +51,7 @@ class Autosave:
 class Scheduler:
     """Call `fit_originals`, then `fit_series`, and take the results from the run.
 
-    The same workers serve both. Leaving a `with` block ends them.
+    The same workers serve both. Use it in a `with` block, which ends them.
     """
 
     def __init__(self, planner: Planner, watch: Watch | None = None) -> None:
@@ -70,7 +70,8 @@ class Scheduler:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._close_pool()
+        if self._pool:
+            self._pool.close()
 
     def fit_originals(self) -> dict[str, FitResult]:
         """Every model's fit to the original data. Every shard makes those not yet stored."""
@@ -119,7 +120,6 @@ class Scheduler:
         if self._planner.run.study.settings.batch:
             # A batch of Mplus that proves wrong also escalates the model's earlier fits.
             self._fit(self._planner.set_series(series))
-        self._close_pool()
 
     def _fit(self, tables: Sequence[StageTable], pilot_only: bool = False) -> None:
         """Make these tables' fits, and save them however that ends."""
@@ -138,14 +138,12 @@ class Scheduler:
                 planner.store.save()
         except BaseException:
             with suppress(MachineError):
-                self._save(workers=0)  # first, as a second Ctrl-C may cut the closing short
-            self._close_pool()
+                self._save(workers=0)  # before the workers end, which a second Ctrl-C may cut short
             raise
         planner.catch_up()
         self._save(workers=0)
         self._show()
         if self._queue.faults:
-            self._close_pool()
             raise MachineError(_describe(self._queue.faults))
 
     def _fit_in_this_process(self, worker: Worker) -> None:
@@ -178,11 +176,6 @@ class Scheduler:
                 self._show_and_save_if_due()  # only now, so that no worker waits for the disk
                 for event in pool.events(WATCH_SECONDS):
                     self._record(event)
-
-    def _close_pool(self) -> None:
-        if self._pool:
-            self._pool.close()
-        self._pool = None
 
     def _has_task(self) -> bool:
         return self._queue.has_task() and not (self._pilot_only and self._is_timed())

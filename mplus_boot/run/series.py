@@ -8,7 +8,7 @@ import numpy as np
 
 from mplus_boot.data.sample import Source
 from mplus_boot.engines.nesting import Nesting, below_nested, checked_against_nested, higher_nested
-from mplus_boot.results import FIT_STATISTICS, FitResult, Status
+from mplus_boot.results import FIT_STATISTICS, FitResult, Status, smallest_share
 from mplus_boot.run.storage.encoding import Head
 from mplus_boot.run.storage.manifest import Manifest, StageTable
 from mplus_boot.run.storage.store import Store
@@ -85,7 +85,7 @@ def _data_frame(
     for column, keys in enumerate(table.keys):
         for row, stage in enumerate(stages[:, column].tolist()):
             head = store.head(keys[stage], numbers[row])
-            numeric[:, row, column] = [*map(head.get, _NUMERIC), _smallest_class(head)]
+            numeric[:, row, column] = *map(head.get, _NUMERIC), smallest_share(head["class_sizes"])
             for index, text in enumerate((head["status"], head["reason"])):
                 words[index, row, column] = texts.setdefault(text, text)
             lower = (key for key in keys[:stage] if numbers[row] in store.samples(key))
@@ -105,11 +105,6 @@ def _data_frame(
         "escalated": escalated,
     }
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, copy=False)
-
-
-def _smallest_class(head: Head) -> float | None:
-    total = sum(head["class_sizes"])
-    return min(head["class_sizes"]) / total if total else None
 
 
 def _unreplicated(head: Head) -> bool:

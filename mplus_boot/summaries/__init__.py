@@ -1,1 +1,1 @@
-"""Step three: pure functions from fits to tables."""
+"""Pure functions from fits to tables."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mplus_boot.results import CRITERIA, FIT_STATISTICS, FitResult, Status, penalty
+from mplus_boot.results import CRITERIA, FIT_STATISTICS, FitResult, Status, penalty, smallest_share
 from mplus_boot.summaries.panel import Panel
 from mplus_boot.summaries.tables import SampleEstimate
 
@@ -28,7 +28,7 @@ def original_fits(originals: Mapping[str, FitResult]) -> pd.DataFrame:
             "status": fit.status.value,
             "reason": fit.reason,
             **{name: getattr(fit, name) for name in _FIGURES},
-            "smallest_class": fit.smallest_class,
+            "smallest_class": smallest_share(fit.class_sizes),
             "replicated": fit.replicated,
             "level": fit.stage,
         }

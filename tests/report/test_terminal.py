@@ -31,7 +31,7 @@ def test_a_table_fits_80_columns_with_every_number_whole(name, count, digits, gr
 
 def test_in_a_pipe_a_row_stays_on_one_line():
     name = "folder/" * 15 + "model"
-    text = printed(comparison_tables({name: fit(-500)}), terminal=False)
+    text = printed(comparison_tables({name: fit(-500)}, "Fits", ranked=False), terminal=False)
     assert [name, "10", "-500.00", "1020.00", "1052.98"] in [
         line.split()[:5] for line in text.splitlines()
     ]
@@ -48,17 +48,19 @@ def test_a_console_without_these_letters_still_prints():
 
 def test_only_a_proper_fit_is_marked_best_and_only_if_ranked():
     fits = {"a": fit(-500), "b": improper(-400), "c": FAILED}
-    main, problems = comparison_tables(fits, ranked=True)
+    main, problems = comparison_tables(fits, "Fits", ranked=True)
     assert [[cell.best for cell in c.cells] for c in main.columns if c.heading == "BIC"] == [
         [True, False, False]
     ]
     assert column(problems, "Status") == ["not positive definite", "not converged"]
-    assert not comparison_tables(fits)[0].has_best
+    assert not comparison_tables(fits, "Fits", ranked=False)[0].has_best
 
 
 def test_mixtures_get_the_enumeration_columns():
     two = fit(-480, class_sizes=(150, 50), entropy=0.81, replicated=True, lmr_p=0.0002)
-    [main] = comparison_tables({"one": fit(-500, class_sizes=(200,)), "two": two})
+    [main] = comparison_tables(
+        {"one": fit(-500, class_sizes=(200,)), "two": two}, "Fits", ranked=False
+    )
     found = [column(main, name, "Classes") for name in ("Entropy", "Smallest", "Repl.", "LMR p")]
     assert column(main, "K") == ["1", "2"]
     assert found == [["", ".810"], ["", ".250"], ["", "yes"], ["", "<.001"]]

@@ -56,7 +56,8 @@ def hostile():
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     results = ResultsFolder.create(tmp_path_factory.mktemp("results"))
-    written = write_results(hostile(), results)
+    write_results(hostile(), results)
+    written = (path for path in results.path.rglob("*.*") if results.home not in path.parents)
     assert {path.relative_to(results.path).as_posix() for path in written} <= set(OUTPUTS)
     return results.path
 

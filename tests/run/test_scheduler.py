@@ -276,12 +276,12 @@ def test_slurm_limits_the_cores(monkeypatch):
 def test_the_estimate_comes_from_a_pilot_whose_fits_are_kept(study, out):
     engine, told, seen = FakeEngine(starts=(10,), pause=0.005), [], []
     run = ResultsFolder.create(out).begin(study, "run")
-    scheduler = Scheduler(planner_of(run, engine), watch=seen.append)
-    scheduler.fit_originals()
-    cost = scheduler.estimate(series_of(study))
-    assert (cost.fits, len(engine.made)) == (72, 10)
-    assert cost.seconds >= 72 * 0.005
-    scheduler.fit_series(series_of(study), on_estimate=told.append)
+    with Scheduler(planner_of(run, engine), watch=seen.append) as scheduler:
+        scheduler.fit_originals()
+        cost = scheduler.estimate(series_of(study))
+        assert (cost.fits, len(engine.made)) == (72, 10)
+        assert cost.seconds >= 72 * 0.005
+        scheduler.fit_series(series_of(study), on_estimate=told.append)
     assert (told, len(engine.made)) == ([cost], 82)
     size = sum(path.stat().st_size for path in out.rglob("*.fits"))
     assert cost.bytes - 72 * CSV_ROW_BYTES == pytest.approx(size * 72 / 82, rel=0.2)
@@ -359,9 +359,9 @@ def test_the_estimate_leaves_out_harder_searches_as_it_says(study, out):
             return fit.loglik != originals[model.name].loglik and fit.stage == 0
 
     originals = stored(out).originals
-    scheduler = Scheduler(planner_of(run, SamplesRise(in_process=False)))
-    scheduler.fit_originals()
-    assert scheduler.estimate(series_of(study)).fits == 40
+    with Scheduler(planner_of(run, SamplesRise(in_process=False))) as scheduler:
+        scheduler.fit_originals()
+        assert scheduler.estimate(series_of(study)).fits == 40
 
 
 def test_a_shard_is_told_of_shards_whose_fits_it_cannot_join(study, out):

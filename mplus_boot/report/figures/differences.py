@@ -1,5 +1,6 @@
 """Simulated criterion differences, with the observed one."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ def draw_differences(
 ) -> Figure:
     """A panel for each pair of `observed`, whose values are the first model's less the second's."""
     across = min(len(observed), 2)
-    down = -(-len(observed) // across)
+    down = math.ceil(len(observed) / across)
     figure = new_figure(0.4 + 2.2 * down)
     grid = figure.subplots(down, across, squeeze=False).ravel()
     for axes, ((first, second), value) in zip(grid, observed.items(), strict=False):
@@ -47,5 +48,5 @@ def _draw_pair(axes: Axes, simulated: Mapping[str, np.ndarray], observed: float)
     axes.spines["left"].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     packed = {"handlelength": 1.5, "columnspacing": 1, "handletextpad": 0.4, "fontsize": 7.5}
-    longest = max(map(len, simulated))
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3 - (longest > 6), **packed)
+    across = 2 if max(map(len, simulated)) > 6 else 3
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=across, **packed)

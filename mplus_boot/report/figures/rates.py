@@ -153,5 +153,6 @@ def _spaced(sizes: Sequence[int], room: int) -> list[int]:
     step = np.log(sizes[-1] / sizes[0]) / room
     kept = [sizes[0]]
     for size in sizes[1:]:
-        kept += [size] if np.log(size / kept[-1]) >= step else []
+        if np.log(size / kept[-1]) >= step:
+            kept.append(size)
     return kept

@@ -50,8 +50,6 @@ class Picture:
 
     png: bytes
     pdf: bytes
-    width: float  # inches
-    height: float
 
 
 def render(draw: Callable[[], Figure]) -> Picture:
@@ -63,7 +61,7 @@ def render(draw: Callable[[], Figure]) -> Picture:
         figure.savefig(png, format="png", dpi=DPI)
         figure.set_layout_engine("none")  # it is laid out now
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Picture(png.getvalue(), pdf.getvalue(), figure.get_figwidth(), figure.get_figheight())
+    return Picture(png.getvalue(), pdf.getvalue())
 
 
 def new_figure(height: float) -> Figure:

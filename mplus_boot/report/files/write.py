@@ -20,7 +20,6 @@ from mplus_boot.report.parameters import renamed
 from mplus_boot.report.render.spreadsheet import csv_bytes
 from mplus_boot.results import Parameter
 from mplus_boot.run.storage.disk import cannot_write, patiently, seal
-from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.run.storage.published import OutputFolder, ReportNote
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.tables import TABLES, SampleEstimate
@@ -35,7 +34,7 @@ OUTPUTS = (
 )
 
 
-def write_results(findings: Findings, folder: ResultsFolder) -> list[Path]:
+def write_results(findings: Findings, folder: OutputFolder) -> None:
     """Replace an earlier command's outputs by this one's, so that none are mixed or lost."""
     files = dict(_tables(findings)) | dict(_reports(findings))
     contents = contents_of(findings)
@@ -54,7 +53,6 @@ def write_results(findings: Findings, folder: ResultsFolder) -> list[Path]:
                 file.writelines(pieces)
         written = list(filter(None, map(folder.fingerprint, files)))
         folder.note_report(note._replace(fingerprints=written))
-    return [folder.path / name for name in files]
 
 
 def with_named_parameters(frames: Iterable[pd.DataFrame], study: Study) -> Iterator[pd.DataFrame]:

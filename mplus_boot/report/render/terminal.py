@@ -65,32 +65,34 @@ def _prose(text: str, console: Console, style: str = "") -> list[Text]:
 def _table(table: Table, console: Console) -> list[Text]:
     widths, room = _widths(table, console)
     lines = _prose(table.title, console, "bold")
-    for index, panel in enumerate(table.panels(lambda c: widths[id(c)] + GAP, room + GAP)):
-        lines += [Text()] if index else []
-        lines += _panel(table, panel, [widths[id(column)] for column in panel], console)
+    padded = {column: width + GAP for column, width in widths.items()}
+    for index, panel in enumerate(table.panels(padded, room + GAP)):
+        if index:
+            lines.append(Text())
+        lines += _panel(table, panel, [widths[column] for column in panel], console)
     best = f"{BEST} marks {table.best}" if table.has_best else ""
     flag = f"{FLAG} {table.flag}" if table.has_flag else ""
     return lines + [line for note in (best, flag, table.note) for line in _prose(note, console)]
 
 
-def _widths(table: Table, console: Console) -> tuple[dict[int, int], int]:
-    """Each column's width, by its id, and that of a line. Words wrap when room is short."""
+def _widths(table: Table, console: Console) -> tuple[dict[Column, int], int]:
+    """Each column's width, and that of a line. Words wrap when room is short."""
     widths, room = {}, console.width
     for column in table.columns:
         needs = [_cell(cell, column, console).cell_len for cell in set(column.cells)]
         needs += map(cell_len, _plain(column.heading, console).split())
-        widths[id(column)] = max(needs, default=1)
+        widths[column] = max(needs, default=1)
     for run in runs_of_groups(table.columns):
         heading = max(map(cell_len, _plain(run[0].group, console).split()), default=0)
-        spanned = sum(widths[id(column)] + GAP for column in run) - GAP
-        widths[id(run[0])] += max(min(heading, room // 2) - spanned, 0)
-    wordy, least = [id(column) for column in table.columns if not column.numeric], room // 3
+        spanned = sum(widths[column] + GAP for column in run) - GAP
+        widths[run[0]] += max(min(heading, room // 2) - spanned, 0)
+    wordy, least = [column for column in table.columns if not column.numeric], room // 3
     if not console.is_terminal and wordy:
         # In a file or a pipe a long name stays whole, so that it can be searched for.
         room += max(widths[wordy.pop(0)] - SHORT_NAME, 0)
-    for key in sorted(wordy, key=widths.__getitem__, reverse=True):
+    for column in sorted(wordy, key=widths.__getitem__, reverse=True):
         excess = sum(widths.values()) + GAP * (len(widths) - 1) - room
-        widths[key] = min(widths[key], max(widths[key] - excess, least))
+        widths[column] = min(widths[column], max(widths[column] - excess, least))
     return widths, room
 
 

@@ -19,6 +19,7 @@ from mplus_boot.report.blocks import (
     printable,
     runs_of_groups,
 )
+from mplus_boot.report.wording import sentences
 
 TEXT_WIDTH = 450  # points
 _PADDING = 9  # both sides of a cell
@@ -68,11 +69,10 @@ def cell_text(cell: Cell, column: Column) -> str:
 
 def note(block: Table | Plot) -> list[Span]:
     """What stands under a table or figure."""
-    parts = [block.note]
+    text = block.note
     if isinstance(block, Table):
-        parts += [f"Bold marks {block.best}"] if block.has_best else []
-        parts += [f"{_FLAG} {block.flag}"] if block.has_flag else []
-    text = " ".join(filter(None, parts))
+        best = f"Bold marks {block.best}" if block.has_best else ""
+        text = sentences(text, best, f"{_FLAG} {block.flag}" if block.has_flag else "")
     return [Span("Note. ", True), *spans(text)] if text else []
 
 
@@ -91,19 +91,16 @@ def numbered(report: Report) -> Iterator[tuple[str, list[tuple[str, Block]]]]:
 
 def panels(table: Table) -> list[TablePart]:
     """The table in parts that fit the page. Words wrap; numbers never do."""
-    full = {id(column): _width(column) for column in table.columns}
-    least = {
-        id(column): full[id(column)] if column.numeric else min(full[id(column)], _WIDEST_WORDS)
-        for column in table.columns
-    }
+    full = {column: _width(column) for column in table.columns}
+    least = {c: width if c.numeric else min(width, _WIDEST_WORDS) for c, width in full.items()}
     for run in runs_of_groups(table.columns):
         needed = min(_longest_word(run[0].group) + _PADDING, _WIDEST_WORDS)
-        shortfall = max(needed - sum(least[id(column)] for column in run), 0)
+        shortfall = max(needed - sum(least[column] for column in run), 0)
         for column in run:
-            least[id(column)] += shortfall / len(run)
+            least[column] += shortfall / len(run)
     return [
-        TablePart(columns, _spread([least[id(c)] for c in columns], [full[id(c)] for c in columns]))
-        for columns in table.panels(lambda column: least[id(column)], TEXT_WIDTH)
+        TablePart(columns, _spread([least[c] for c in columns], [full[c] for c in columns]))
+        for columns in table.panels(least, TEXT_WIDTH)
     ]
 
 

@@ -14,7 +14,7 @@ from docx.shared import Inches, Pt, RGBColor
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from mplus_boot.report.blocks import Block, Listing, Paragraph, Plot, Report, Table, printable
-from mplus_boot.report.figures.style import Picture
+from mplus_boot.report.figures.style import WIDTH, Picture
 from mplus_boot.report.render import typeset
 from mplus_boot.report.render.typeset import Span
 
@@ -99,10 +99,10 @@ class _Writer:
             below._p.addprevious(parse_xml(markup))
 
     def _add_picture(self, plot: Plot) -> None:
-        picture = self._pictures[plot.name]
+        png = io.BytesIO(self._pictures[plot.name].png)
         paragraph = self.write("", "Table Text")
         paragraph.paragraph_format.keep_with_next = True
-        shape = paragraph.add_run().add_picture(io.BytesIO(picture.png), Inches(picture.width))
+        shape = paragraph.add_run().add_picture(png, Inches(WIDTH))
         shape._inline.docPr.set("descr", printable(plot.title))
 
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Block, Cell, Column, Plot, Section, Table, numbers, words
 from mplus_boot.report.figures.classes import draw_profiles
-from mplus_boot.report.parameters import NOTATION, block_name, renamed, row_name
+from mplus_boot.report.parameters import NOTATION, bands, renamed, row_name
 from mplus_boot.report.profiles import Profile, class_profiles
 from mplus_boot.report.sections.run import RIVAL
 from mplus_boot.report.wording import as_given, decimal, proportion, rate
@@ -120,10 +120,8 @@ def _tables(findings: Findings, fits: Mapping[str, FitResult]) -> list[Table]:
         note += " Factors with the same name may be scaled differently in different models."
     tested = "loadings, effects, covariances and factor means"
     best = f"{tested} that differ from 0 at p < {as_given(alpha)}."
-    several = len({parameter.block for parameter in shown}) > 1
-    bands = [block_name(parameter.block) for parameter in shown] if several else []
     title = "Estimates of the leading models" if len(fits) > 1 else "Estimates"
-    return [Table(title, columns, note, best, bands=bands, main=False)] if shown else []
+    return [Table(title, columns, note, best, bands=bands(shown), main=False)] if shown else []
 
 
 def _is_profile_model(fit: FitResult) -> bool:

@@ -7,7 +7,7 @@ from mplus_boot.report.references import cited_in
 from mplus_boot.report.sections.original import rule_in_words
 from mplus_boot.report.wording import as_given, counted, known, listed, sentences, whole
 from mplus_boot.results import CRITERIA
-from mplus_boot.samples.design import design_of
+from mplus_boot.samples.design import Design, design_of
 from mplus_boot.summaries import tables
 from mplus_boot.summaries.adjustment import DESCRIPTION
 
@@ -64,18 +64,15 @@ def _selection(findings: Findings) -> str:
     return text
 
 
-def _within(findings: Findings) -> str:
-    strata = len(design_of(findings.study).members)
+def _within(design: Design) -> str:
+    strata = len(design.members)
     return f", separately within each of {strata:,} groups or strata" if strata > 1 else ""
 
 
-def _units(findings: Findings) -> str:
-    return "clusters" if design_of(findings.study).clustered else "cases"
-
-
 def _resampling(findings: Findings) -> str:
-    entire = "whole " if design_of(findings.study).clustered else ""
-    drawn = f"drawing {entire}{_units(findings)} with replacement{_within(findings)}"
+    design = design_of(findings.study)
+    units = "whole clusters" if design.clustered else "cases"
+    drawn = f"drawing {units} with replacement{_within(design)}"
     if findings.study.given_rows is not None:
         drawn = "whose rows were supplied in a file"
     adjusted = any(known(row.rate_adjusted) for row in findings.rows(tables.SelectionRate))
@@ -142,10 +139,11 @@ def _power(findings: Findings) -> str:
 def _split(findings: Findings) -> str:
     if not findings.rows(tables.SplitOutcome):
         return ""
+    design = design_of(findings.study)
     return (
         "To keep the selection from biasing the tests (Cox, 1975; Lubke & Campbell, 2016), we "
-        f"divided the {_units(findings)} once at random into two halves"
-        f"{_within(findings)}. The model was selected in one half, then estimated and tested in "
+        f"divided the {'clusters' if design.clustered else 'cases'} once at random into two halves"
+        f"{_within(design)}. The model was selected in one half, then estimated and tested in "
         "the other."
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Cell, Column, Section, Table, filled, numbers, words
+from mplus_boot.report.blocks import Cell, Section, Table, filled, numbers, words
 from mplus_boot.report.sections.run import MONTE_CARLO
 from mplus_boot.report.wording import as_given, decimal, interval, p_value, rate, sentences, whole
 from mplus_boot.summaries.tables import RejectionRate
@@ -18,35 +18,29 @@ def nested_section(findings: Findings) -> Section:
         numbers("Chi2", [decimal(row.statistic_original) for row in found], "Original data"),
         numbers("df", [whole(row.df) for row in found], "Original data"),
         numbers("p", [p_value(row.p_original) for row in found], "Original data"),
-        *(_rejections(found) if findings.finished else []),
     ]
-    note = _note(findings, found) if findings.finished else ""
+    note = ""
+    if findings.finished:
+        group = "Resamples"
+        columns += [
+            numbers("Used", [whole(row.samples) for row in found], group),
+            numbers("Left out", [whole(row.left_out) for row in found], group),
+            numbers("Rejected", [rate(row.rejection_rate) for row in found], group),
+            numbers("95% MC interval", [interval(r.rate_low, r.rate_high) for r in found], group),
+            numbers("Limit if true", [rate(row.null_high) for row in found], group),
+        ]
+        note = sentences(
+            f"Rejected = share with p < {as_given(findings.study.settings.alpha)}. Resamples in "
+            "which either fit is not proper are left out.",
+            negatives_left_out(found),
+            MONTE_CARLO,
+            "Limit if true = the share that a true restriction seldom exceeds. Resampling inflates "
+            "rejections, so only a share above this limit speaks against the restriction.",
+        )
     table = Table("Likelihood-ratio tests", filled(columns), note, flag=SCALED)
     return Section("Tests of nested models", [table] if found else [])
-
-
-def _rejections(found: Sequence[RejectionRate]) -> list[Column]:
-    group = "Resamples"
-    return [
-        numbers("Used", [whole(row.samples) for row in found], group),
-        numbers("Left out", [whole(row.left_out) for row in found], group),
-        numbers("Rejected", [rate(row.rejection_rate) for row in found], group),
-        numbers("95% MC interval", [interval(r.rate_low, r.rate_high) for r in found], group),
-        numbers("Limit if true", [rate(row.null_high) for row in found], group),
-    ]
 
 
 def negatives_left_out(found: Sequence[RejectionRate]) -> str:
     count = sum(row.negative for row in found)
     return f"Tests with a negative statistic ({count:,} in all) are left out too." if count else ""
-
-
-def _note(findings: Findings, found: Sequence[RejectionRate]) -> str:
-    return sentences(
-        f"Rejected = share with p < {as_given(findings.study.settings.alpha)}. Resamples in which "
-        "either fit is not proper are left out.",
-        negatives_left_out(found),
-        MONTE_CARLO,
-        "Limit if true = the share that a true restriction seldom exceeds. Resampling inflates "
-        "rejections, so only a share above this limit speaks against the restriction.",
-    )

@@ -171,17 +171,16 @@ def _untested(findings: Findings) -> str:
 
 def parametric_section(findings: Findings) -> Section:
     blocks: list[Block] = []
-    if findings.finished and findings.rows(ModelVerdict):
-        criterion = _criterion(findings)
-        blocks += _verdict_tables(findings, criterion)
-        blocks += _plots(findings, criterion)
-        blocks += _pair_tables(findings, criterion)
     if findings.finished:
+        if findings.rows(ModelVerdict):
+            criterion = _criterion(findings)
+            blocks = [_verdict_table(findings, criterion), *_plots(findings, criterion)]
+            blocks += _pair_tables(findings, criterion)
         blocks += _test_tables(findings)
     return Section("Parametric bootstrap", blocks)
 
 
-def _verdict_tables(findings: Findings, criterion: str) -> list[Table]:
+def _verdict_table(findings: Findings, criterion: str) -> Table:
     found = findings.under(criterion, ModelVerdict)
     columns = [
         words("Model", [row.model for row in found]),
@@ -197,7 +196,7 @@ def _verdict_tables(findings: Findings, criterion: str) -> list[Table]:
         "gives the same verdicts. Retained = not contradicted. Failed fits, of any model to the "
         "samples simulated from this one, are left out."
     )
-    return [Table("Verdicts", filled(columns), note)]
+    return Table("Verdicts", filled(columns), note)
 
 
 def _range(row: Difference) -> str:

@@ -53,11 +53,12 @@ def run_finding(findings: Findings) -> list[str]:
         return [f"{original} It has a proper fit in {_share(row.proper, row.samples)}."]
     criteria = findings.criteria
     lead = criteria[0]
+    own, others = _winner_and_others(findings, lead)
     paragraphs = [
-        sentences(original, _repeat(findings, lead), _rivals(findings, lead)),
+        sentences(original, _wins_again(own) if own else "", _rivals(findings, own, others)),
         sentences(*(_other_criterion(findings, *pair) for pair in pairwise(criteria))),
         sentences(_unstable(findings), _passed_over(findings, lead), _no_winner(findings, lead)),
-        _roughness(findings, lead),
+        _roughness(findings, own or others[0]) if own or others else "",
     ]
     return list(filter(None, paragraphs))
 
@@ -66,13 +67,12 @@ def _share(count: int, total: int) -> str:
     return f"{count:,} of {counted(total, 'resample')} ({percent(count / total)})"
 
 
-def _rate(row: SelectionRate) -> str:
-    adjusted = f", adjusted {percent(row.rate_adjusted)}" if known(row.rate_adjusted) else ""
-    return percent(row.rate) + adjusted
-
-
 def _with_rates(found: list[SelectionRate]) -> str:
-    return listed([f"{model_name(row.model)} ({_rate(row)})" for row in found], most=4)
+    texts = []
+    for row in found:
+        adjusted = f", adjusted {percent(row.rate_adjusted)}" if known(row.rate_adjusted) else ""
+        texts.append(f"{model_name(row.model)} ({percent(row.rate)}{adjusted})")
+    return listed(texts, most=4)
 
 
 def _winner_and_others(
@@ -84,10 +84,7 @@ def _winner_and_others(
     return own, [row for row in found if row is not own and row.wins]
 
 
-def _repeat(findings: Findings, criterion: str) -> str:
-    own, _ = _winner_and_others(findings, criterion)
-    if own is None:
-        return ""
+def _wins_again(own: SelectionRate) -> str:
     share = _share(own.wins, own.samples)
     text = f"With the comparison repeated, {model_name(own.model)} won {share}"
     if not known(own.rate_adjusted):
@@ -98,8 +95,7 @@ def _repeat(findings: Findings, criterion: str) -> str:
     )
 
 
-def _rivals(findings: Findings, criterion: str) -> str:
-    own, others = _winner_and_others(findings, criterion)
+def _rivals(findings: Findings, own: SelectionRate | None, others: list[SelectionRate]) -> str:
     if own is None:
         choice = f"The most frequent choice in {counted(findings.finished, 'resample')}"
         return f"{choice} was {_most_frequent(others)}." if others else ""
@@ -181,11 +177,7 @@ def _no_winner(findings: Findings, criterion: str) -> str:
     return f"No model could be selected in {share}." if row.wins else ""
 
 
-def _roughness(findings: Findings, criterion: str) -> str:
-    own, others = _winner_and_others(findings, criterion)
-    if not (own or others):
-        return ""
-    row = own or others[0]
+def _roughness(findings: Findings, row: SelectionRate) -> str:
     roughness = (
         f"These rates are rough. The 95% Monte Carlo interval for {model_name(row.model)}, "
         f"{percent(row.rate_low)} to {percent(row.rate_high)}, covers only the error of "

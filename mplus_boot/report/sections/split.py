@@ -2,7 +2,7 @@
 
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Cell, Section, Table, filled, numbers, words
-from mplus_boot.report.parameters import NOTATION, block_name, renamed, row_name
+from mplus_boot.report.parameters import NOTATION, bands, renamed, row_name
 from mplus_boot.report.sections.nested import SCALED
 from mplus_boot.report.sections.original import compared, rule_in_words
 from mplus_boot.report.wording import (
@@ -76,9 +76,10 @@ def _in_whole(findings: Findings, split: SplitOutcome) -> str:
 
 def split_section(findings: Findings) -> Section:
     tables = []
-    title, fits = "Model comparison in the half that selects", findings.rows(SelectionHalfFit)
-    for split in findings.rows(SplitOutcome):
-        tables += compared(findings, fits, title, split.criterion)
+    if outcomes := findings.rows(SplitOutcome):
+        [split] = outcomes
+        title = "Model comparison in the half that selects"
+        tables = compared(findings, findings.rows(SelectionHalfFit), title, split.criterion)
         tables += _estimate_tables(findings, split) + _test_tables(findings)
     return Section("Selection in one half, tests in the other", tables)
 
@@ -113,9 +114,8 @@ def _estimate_tables(findings: Findings, split: SplitOutcome) -> list[Table]:
         NOTATION,
         _WHOLE if any(known(row.estimate_whole) for row in found) else "",
     )
-    bands = [block_name(parameter.block) for parameter in parameters] if len(blocks) > 1 else []
     title = f"Estimates of {model_name(split.model)} in the test half"
-    return [Table(title, filled(columns), note, bands=bands)]
+    return [Table(title, filled(columns), note, bands=bands(parameters))]
 
 
 def _test_tables(findings: Findings) -> list[Table]:

@@ -77,10 +77,10 @@ class JobChain:
     def queue(self) -> list[QueuedJob]:
         """The folder's jobs, whichever run they belong to."""
         asked, last = self._asked(), self._placement()
-        jobs = commands.queue(self.name, *commands.on(asked))
+        jobs = commands.queue(self.name, asked)
         if not jobs and last.asked != asked:
             with suppress(MachineError):  # the folder may come from another site
-                return commands.queue(self.name, *commands.on(last.cluster))
+                return commands.queue(self.name, last.cluster)
         return jobs
 
     def stop_command(self) -> str:
@@ -115,10 +115,9 @@ class JobChain:
 
         The login node cannot tell by itself: it does not know which engine a job would get.
         """
-        manifest = status.manifest if status.finished else None
-        return manifest is not None and read_json(self.path / "end.json") == self._fingerprint(
-            manifest
-        )
+        if status.manifest is None or not status.finished:
+            return False
+        return read_json(self.path / "end.json") == self._fingerprint(status.manifest)
 
     def _fingerprint(self, manifest: Manifest) -> str:
         """A hash of the fits' keys, and of the settings that can change them within one run."""
@@ -159,10 +158,8 @@ class JobChain:
         options |= {"job-name": self.name, "ntasks": "1", "cpus-per-task": "1"}
         if submission.array:
             cap = f"%{slurm.max_jobs}" if slurm.max_jobs else ""
-            options |= {
-                "array": f"0-{submission.tasks - 1}{cap}",
-                "output": f"{logs}/fits-%A_%a.log",
-            }
+            options["array"] = f"0-{submission.tasks - 1}{cap}"
+            options["output"] = f"{logs}/fits-%A_%a.log"
             options["comment"] = f"fits {self.run.key}"
             own = ["--array", submission.array]
         else:

@@ -45,10 +45,10 @@ def submit(arguments: Sequence[str]) -> str | None:
     return found[1] if found else None
 
 
-def queue(name: str, *where: str) -> list[QueuedJob]:
+def queue(name: str, clusters: str) -> list[QueuedJob]:
     """The user's jobs of this name that wait or run, also in hidden partitions."""
     shown = ("--me", "--all", "--noheader", "--array", f"--name={name}", "--format=%T|%k")
-    text = _call("squeue", *where, *shown)
+    text = _call("squeue", *on(clusters), *shown)
     jobs = (QueuedJob(*line.strip().split("|", 1)) for line in text.splitlines() if "|" in line)
     return [job for job in jobs if job.state != "COMPLETING"]  # those have ended
 

@@ -24,7 +24,7 @@ class ReportNote(NamedTuple):
     """What the store knows of the report that lies in the folder."""
 
     analysis: str
-    contents: dict[str, int]  # as `report.contents` lists them
+    contents: dict[str, int]  # as report/files/contents.py lists them
     fingerprints: list[str] | None = None  # of its files, once all are written
     unannounced: Sequence[str] = ()  # where earlier reports went, until the user is told
 

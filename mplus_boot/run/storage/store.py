@@ -8,7 +8,7 @@ more files, and a frame keeps its position.
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -92,8 +92,8 @@ class Store:
         if len(content) >= VOLUME_BYTES:
             self._volume, self._content, self._saved = unique_name(), io.BytesIO(), 0
 
-    def samples(self, key: str) -> Mapping[int, object]:
-        """The sample numbers of a set's stored fits, as the keys of a mapping."""
+    def samples(self, key: str) -> Collection[int]:
+        """The sample numbers of a set's stored fits."""
         return self._index[key]
 
     def usage(self, key: str) -> Usage:

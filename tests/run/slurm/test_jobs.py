@@ -88,7 +88,7 @@ def test_a_planning_job_gives_way_to_queued_fits_and_to_a_changed_study(
     begun, tmp_path, monkeypatch
 ):
     queue, sent = [QueuedJob("PENDING", "fits another-run")], []
-    monkeypatch.setattr(commands, "queue", lambda name: queue)
+    monkeypatch.setattr(commands, "queue", lambda name, clusters: queue)
     monkeypatch.setattr(commands, "submit", sent.append)
     assert not jobs.is_turn(JobChain(begun), Submission())
     assert "--dependency=singleton" in sent.pop()
@@ -102,7 +102,7 @@ def test_the_login_node_submits_what_a_compute_node_may_not(begun, monkeypatch):
     with pytest.raises(MachineError, match="`sbatch` was not found"):
         JobChain(begun).send([Submission("list", tasks=7), Submission(stored=2)])
     sent = []
-    monkeypatch.setattr(commands, "queue", lambda name: [])
+    monkeypatch.setattr(commands, "queue", lambda name, clusters: [])
     monkeypatch.setattr(commands, "submit", sent.append)
     run_on_slurm(begun, wait=False)
     assert "--array=0-6" in sent[0]
@@ -151,7 +151,7 @@ def test_bad_settings_are_refused(settings):
 def test_a_finished_run_is_planned_again_if_its_jobs_might_get_another_engine(
     begun, tmp_path, out, monkeypatch
 ):
-    monkeypatch.setattr(commands, "queue", lambda name: [])
+    monkeypatch.setattr(commands, "queue", lambda name, clusters: [])
     monkeypatch.setattr(commands, "submit", lambda arguments: None)
 
     def is_finished(**settings):
