@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from mplus_boot.analyses.base import ANALYSES, findings_of, revision_of
 from mplus_boot.analyses.checks import check_against_originals
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.engines.choose import announce, choose_engine
+from mplus_boot.engines.mplus.saved_runs import make_all_private, remove_other_data
 from mplus_boot.errors import InputError, RefusedError, suggestion
+from mplus_boot.files import make_private
 from mplus_boot.report.files.inputs import withdraw_stale_inputs
 from mplus_boot.report.files.write import OUTPUTS, mark_as_announced, where_kept, write_results
 from mplus_boot.report.notes import notes_on_extras, notes_on_new_criteria
@@ -19,7 +22,7 @@ from mplus_boot.run.progress import Watch
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.series import Series
 from mplus_boot.run.shard import Shard
-from mplus_boot.run.storage.copies import tidy_copies
+from mplus_boot.run.storage.copies import current_runs, remove_other_arrays
 from mplus_boot.run.storage.folder import ResultsFolder, Run
 from mplus_boot.samples.comparable import require_comparable, require_same_n
 from mplus_boot.samples.design import design_of
@@ -56,8 +59,21 @@ def begin(
         folder.require_ours(OUTPUTS)
     run = folder.begin(study, analysis, listed)
     withdraw_stale_inputs(run)
-    tidy_copies(folder, folder.path / KEPT)
+    tidy_copies(folder)
     return run
+
+
+def tidy_copies(folder: ResultsFolder) -> None:
+    """Delete the copies of data that no current run needs, and make sure the rest are private."""
+    kept = folder.path / KEPT
+    with folder.lock():
+        with suppress(InputError):  # while a snapshot is damaged, nothing is deleted
+            runs = current_runs(folder)
+            remove_other_arrays(folder, runs)
+            remove_other_data(kept, {checksum for run in runs for checksum in run.checksums})
+        make_all_private(kept)
+        for path in (folder.data, *folder.data.glob("*")):
+            make_private(path)
 
 
 def planner_for(
@@ -126,7 +142,7 @@ def write_report(run: Run, study: Study | None = None, tell: Tell | None = None)
     """Write the outputs. Without `tell`, the next command says where an earlier report went."""
     findings = summarise(run, study)
     write_results(findings, run.folder)
-    tidy_copies(run.folder, run.folder.path / KEPT)
+    tidy_copies(run.folder)
     if tell and (lines := where_kept(run.folder)):
         tell("\n".join(lines))
         mark_as_announced(run.folder)

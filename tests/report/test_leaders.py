@@ -73,7 +73,7 @@ def test_a_growth_mixture_shows_means_and_effects_under_the_users_names():
     assert column(table(found, "Class sizes"), "Share", "a") == [".750", ".250"]
     [plot] = blocks(found, Plot)
     assert plot.title == "Class trajectories"
-    assert render(plot.draw).width == 6.25
+    assert int.from_bytes(render(plot.draw).png[16:20]) == 6.25 * 300  # its width in pixels
 
 
 def test_the_leaders_are_the_original_winner_and_its_rivals_in_the_resamples():
