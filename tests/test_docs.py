@@ -104,7 +104,9 @@ def test_the_table_of_stages_is_the_search_that_a_mixture_gets():
         data = label.strip() or data
         listed[data, int(stage)] = (rounds, random, continued, redraws)
     for stage in range(engine.top_stage(model) + 1):
-        searches = re.findall(r"(\d+) x \((\d+)\D+(\d+)\D+(\d+)", engine.search(model, stage))
+        searches = re.findall(
+            r"(\d+) x \((\d+)\D+(\d+)\D+(\d+)", engine.describe_search(model, stage)
+        )
         assert searches == [
             listed.get((data, stage)) or listed["Either", stage]
             for data in ("Original", "Other samples")

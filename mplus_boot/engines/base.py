@@ -52,13 +52,13 @@ class Engine(Protocol):
     def check(self, model: Model) -> None:
         """Raise InputError, without fitting anything, if this model cannot be fitted."""
 
-    def search(self, model: Model, stage: int) -> str:
+    def describe_search(self, model: Model, stage: int) -> str:
         """The settings that bear on this stage's result, in words. Part of a fit's key."""
 
     def top_stage(self, model: Model) -> int:
         """The highest stage that the model's search has."""
 
-    def block_size(self, model: Model, stage: int) -> int:
+    def batch_size(self, model: Model, stage: int) -> int:
         """How many consecutive samples `fit` should get at once. Never depends on timing."""
 
     def fit(

@@ -20,26 +20,19 @@ from mplus_boot.syntax.spec import ModelSpec
 
 
 class Estimator(NamedTuple):
-    # From A^-1 and B: the covariance, and the scaling factor's trace if the estimator has one.
-    covariance: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, float | None]]
+    covariance: Callable[[np.ndarray, np.ndarray], np.ndarray]  # from A^-1 and B
+    scaled: bool  # whether its loglikelihood has a scaling factor
     accepts: Accepted
-
-
-def _inverse_information(inverse: np.ndarray, product: np.ndarray) -> tuple[np.ndarray, None]:
-    return inverse, None
-
-
-def _sandwich(inverse: np.ndarray, product: np.ndarray) -> tuple[np.ndarray, float]:
-    ratio = inverse @ product
-    return ratio @ inverse, float(ratio.trace())
 
 
 _INFORMATION: Accepted = {ANALYSIS.INFORMATION: ("OBSERVED", "EXPECTED")}
 _SURVEY: Accepted = {ANALYSIS.TYPE: ("COMPLEX",), VARIABLE.CLUSTER: (), VARIABLE.STRATIFICATION: ()}
 
 ESTIMATORS = {
-    "ML": Estimator(_inverse_information, _INFORMATION),
-    "MLR": Estimator(_sandwich, {**_INFORMATION, **_SURVEY}),
+    "ML": Estimator(lambda inverse, product: inverse, False, _INFORMATION),
+    "MLR": Estimator(
+        lambda inverse, product: inverse @ product @ inverse, True, {**_INFORMATION, **_SURVEY}
+    ),
 }
 
 

@@ -58,7 +58,7 @@ def most_identified(
 def _jacobian_rank(table: ParameterTable) -> int:
     mapping, layout, rng = ParameterMap(table), Layout(table), np.random.default_rng(0)
     rank = 0
-    for theta in rng.uniform(-2, 2, (_POINTS, mapping.n_parameters)):
+    for theta in rng.uniform(-2, 2, (_POINTS, mapping.n_theta)):
         with np.errstate(all="ignore"):
             jacobian = np.array(
                 [

@@ -33,9 +33,9 @@ class ParameterMap:
 
     def __init__(self, table: ParameterTable) -> None:
         self.table, given = table, table.constraints
-        self.n_parameters = table.n_parameters + len(given.equalities)
+        self.n_theta = table.n_parameters + len(given.equalities)
         self._defined = given.defined_slots
-        self.linear = not (self._defined or given.unknowns)
+        self.is_identity = not (self._defined or given.unknowns)
         self._free_rows = np.flatnonzero([row.free is not None for row in table.rows])
         self._row_slots = np.array([r.free for r in table.rows if r.free is not None], dtype=int)
         self._fixed = np.array([r.value if r.free is None else 0.0 for r in table.rows])
@@ -55,7 +55,7 @@ class ParameterMap:
 
     def slots(self, theta: np.ndarray) -> np.ndarray:
         """Each slot's value; NaN where a definition has none."""
-        if self.linear:
+        if self.is_identity:
             return theta
         slots = np.empty((*theta.shape[:-1], self.table.n_slots), dtype=theta.dtype)
         slots[..., self.independent] = theta[..., : len(self.independent)]
@@ -65,15 +65,15 @@ class ParameterMap:
 
     def jacobian(self, theta: np.ndarray) -> np.ndarray:
         """The derivatives of the slots."""
-        if self.linear:
-            return np.broadcast_to(np.eye(self.n_parameters), (*theta.shape, self.n_parameters))
+        if self.is_identity:
+            return np.broadcast_to(np.eye(self.n_theta), (*theta.shape, self.n_theta))
         jacobian = self._complex_step(self.slots, theta)
         jacobian[..., self.independent, np.arange(len(self.independent))] = 1
         return jacobian
 
     def pull_back(self, theta: np.ndarray, slot_gradient: np.ndarray) -> np.ndarray:
         """A gradient with respect to the slots, as one with respect to theta."""
-        if self.linear:
+        if self.is_identity:
             return slot_gradient
         return (slot_gradient[..., None, :] @ self.jacobian(theta))[..., 0, :]
 
@@ -83,6 +83,11 @@ class ParameterMap:
         values[...] = self._fixed
         values[..., self._free_rows] = slots[..., self._row_slots]
         return values
+
+    def signed(self, theta: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        """One theta with its slots multiplied by `signs`."""
+        own = self.independent
+        return np.concatenate([theta[: len(own)] * signs[own], theta[len(own) :]])
 
     def margins(self, theta: np.ndarray) -> np.ndarray:
         """The implicit equations, which should be 0, then the inequalities, 0 or more."""
@@ -95,7 +100,7 @@ class ParameterMap:
 
     def start(self, slots: np.ndarray) -> np.ndarray:
         """A theta whose slots come close to these, which need not meet the equations."""
-        if self.linear:
+        if self.is_identity:
             return slots
         if slots.ndim > 1:
             return np.apply_along_axis(self.start, -1, slots)
@@ -116,8 +121,8 @@ class ParameterMap:
     def estimates(self, theta: np.ndarray, covariance: np.ndarray | None) -> Estimates:
         """Every row and NEW parameter, with delta-method errors if theta's covariance is known."""
         if covariance is None:
-            covariance = np.full((self.n_parameters, self.n_parameters), np.nan)
-        if self.linear:
+            covariance = np.full((self.n_theta, self.n_theta), np.nan)
+        if self.is_identity:
             slot_variances = np.diagonal(covariance)
         else:
             slot_variances = delta_method(self.jacobian(theta), covariance)
@@ -140,7 +145,7 @@ class ParameterMap:
         """A function's Jacobian in the parameters that MODEL CONSTRAINT names, and 0 elsewhere."""
         stepped = theta[..., None, :] + 1j * _STEP * np.eye(theta.shape[-1])[self._involved]
         involved = function(stepped).imag.mT / _STEP
-        jacobian = np.zeros((*involved.shape[:-1], self.n_parameters))
+        jacobian = np.zeros((*involved.shape[:-1], self.n_theta))
         jacobian[..., self._involved] = involved
         return jacobian
 

@@ -2,7 +2,7 @@
 
 A parameter's value passes through these forms, each made from the one before:
 
-    theta   the free parameters, as many as Mplus counts
+    theta   the free parameters, as many as Mplus counts, plus one for each implicit equation
     slots   one value for each set of rows that are held equal; `mapping.py` applies MODEL
             CONSTRAINT to get them, and without it they are theta
     rows    one value for each row, fixed ones included

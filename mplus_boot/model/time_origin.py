@@ -44,7 +44,7 @@ class _RecentredMap(ParameterMap):
 
     def __init__(self, recentred: ParameterTable, written: ParameterMap, back: np.ndarray) -> None:
         super().__init__(recentred)
-        self._written, self._back = written, np.eye(self.n_parameters)
+        self._written, self._back = written, np.eye(self.n_theta)
         own = self.independent
         self._back[: len(own), : len(own)] = back[np.ix_(own, own)]
 

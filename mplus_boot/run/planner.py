@@ -143,7 +143,7 @@ class Planner:
 
     def tasks(self, fit_set: FitSet, numbers: Sequence[int]) -> Iterator[Task]:
         """These fits in the engine's blocks, which begin at fixed sample numbers."""
-        size = self.engine.block_size(self._models[fit_set.model], fit_set.stage)
+        size = self.engine.batch_size(self._models[fit_set.model], fit_set.stage)
         for _, block in itertools.groupby(numbers, lambda number: (number - 1) // size):
             yield Task(fit_set, tuple(block))
 
@@ -178,7 +178,7 @@ class Planner:
     def _first_key(self, name: str, source: Source, original: str | None) -> str:
         """The key of a model's fits at stage 0. `original` is the key of their warm start."""
         engine, model = self.engine, self._models[name]
-        search = engine.search(model, 0)
+        search = engine.describe_search(model, 0)
         return digest(model.key, source.key, engine.name, engine.version, search, original)
 
 
@@ -246,7 +246,7 @@ class Escalation:
         keys, name = table.keys[column], table.models[column]
         stage = min(stage, self._top[name])
         while len(keys) <= stage:
-            search = self._engine.search(self._models[name], len(keys))
+            search = self._engine.describe_search(self._models[name], len(keys))
             nested = self.nested_keys(table, name, len(keys)).values()
             keys.append(digest(keys[-1], search, *sorted(nested)))
         return keys[stage]

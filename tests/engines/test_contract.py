@@ -75,7 +75,7 @@ def test_an_engine_describes_its_search_by_its_settings_alone(settings, tmp_path
         engine = choose_engine(settings, tmp_path / folder, tmp_path / folder)
         if engine.in_process:
             engine = pickle.loads(pickle.dumps(engine))
-        return engine.version, engine.search(mixture, 0)
+        return engine.version, engine.describe_search(mixture, 0)
 
     harder = settings.model_copy(update={"effort": 3, "starts": ((500, 50),)})
     assert described(settings, "here") == described(settings, "there") != described(harder, "here")

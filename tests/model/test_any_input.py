@@ -31,7 +31,7 @@ SETTINGS = [
 def read_through(spec):
     assert set(spec.roles.covariates) <= set(spec.variables.usevariables)
     table = table_of(spec, n_categories=3)
-    assert ParameterMap(table).n_parameters >= 0
+    assert ParameterMap(table).n_theta >= 0
     Layout(table)
 
 

@@ -36,7 +36,7 @@ CASES = [
 def test_slots_meet_the_equations_and_have_the_right_derivatives(constraints, count, residuals):
     mapping = map_of(constraints)
     thetas = np.random.default_rng(1).uniform(0.5, 1.5, (2, 3, count))
-    assert mapping.n_parameters == count
+    assert mapping.n_theta == count
     slots, jacobians = mapping.slots(thetas), mapping.jacobian(thetas)
     assert np.abs(residuals(*slots.T)).max() < 1e-12
     assert np.array_equal(slots[1, 2], mapping.slots(thetas[1, 2]))
@@ -47,7 +47,7 @@ def test_slots_meet_the_equations_and_have_the_right_derivatives(constraints, co
 
 def test_an_equation_that_cannot_be_solved_is_a_margin():
     mapping = map_of("0 = b1**2 + b2**2 - 1;")
-    assert (mapping.table.n_parameters, mapping.n_parameters) == (4, 5)
+    assert (mapping.table.n_parameters, mapping.n_theta) == (4, 5)
     assert abs(mapping.margins(np.array([2, 1, 0, 0, 1.0]))) == pytest.approx([4])
 
 

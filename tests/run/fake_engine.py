@@ -38,13 +38,13 @@ class FakeEngine:
     def check(self, model):
         pass
 
-    def search(self, model, stage):
+    def describe_search(self, model, stage):
         return str(self.starts[stage])
 
     def top_stage(self, model):
         return len(self.starts) - 1
 
-    def block_size(self, model, stage):
+    def batch_size(self, model, stage):
         return self.size
 
     def wants_more(self, model, fit, gap):

@@ -80,7 +80,7 @@ class MplusEngine:
             message = "imputed data give no one loglikelihood to compare."
             raise InputError(message, commands[0].where)
 
-    def search(self, model: Model, stage: int) -> str:
+    def describe_search(self, model: Model, stage: int) -> str:
         starts = self._stages(model)[stage]
         how = "batch" if stage == 0 and can_batch(model, self._settings) else "single"
         return f"{how} {revision()}" + (f", STARTS = {starts[0]} {starts[1]}" if starts else "")
@@ -88,7 +88,7 @@ class MplusEngine:
     def top_stage(self, model: Model) -> int:
         return len(self._stages(model)) - 1
 
-    def block_size(self, model: Model, stage: int) -> int:
+    def batch_size(self, model: Model, stage: int) -> int:
         return BLOCK_SIZE if stage == 0 and can_batch(model, self._settings) else 1
 
     def fit(

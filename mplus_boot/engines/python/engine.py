@@ -22,6 +22,7 @@ from mplus_boot.engines.python.moments.fitter import MomentFitter
 from mplus_boot.engines.python.problem import Fitter, Job, Problem
 from mplus_boot.engines.revision import revision
 from mplus_boot.errors import InputError
+from mplus_boot.model.table import DiscreteOutcome, ParameterTable
 from mplus_boot.model.time_origin import well_conditioned
 from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import FitResult, Status
@@ -56,27 +57,27 @@ class PythonEngine:
     def check(self, model: Model) -> None:
         _read(model, self.effort)
 
-    def search(self, model: Model, stage: int) -> str:
-        return f"seed {self.seed}; {_read(model, self.effort)[1].search(stage)}"
+    def describe_search(self, model: Model, stage: int) -> str:
+        return f"seed {self.seed}; {_read(model, self.effort)[1].describe_search(stage)}"
 
     def top_stage(self, model: Model) -> int:
         return _read(model, self.effort)[1].top_stage
 
-    def block_size(self, model: Model, stage: int) -> int:
+    def batch_size(self, model: Model, stage: int) -> int:
         problem, fitter = _read(model, self.effort)
-        return min(fitter.block_size(stage), _samples_at_once(problem.cases))
+        return min(fitter.batch_size(stage), _samples_at_once(problem.cases))
 
     def fit(
         self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> Iterator[FitResult]:
         waiting = iter(requests)
-        while block := list(islice(waiting, self.block_size(model, stage))):
-            yield from self._fit_block(model, block, stage, original)
+        while batch := list(islice(waiting, self.batch_size(model, stage))):
+            yield from self._fit_batch(model, batch, stage, original)
 
     def wants_more(self, model: Model, fit: FitResult, gap: float) -> bool:
         return fit.status not in UNFITTED and _read(model, self.effort)[1].wants_more(fit, gap)
 
-    def _fit_block(
+    def _fit_batch(
         self, model: Model, requests: Sequence[Request], stage: int, original: FitResult | None
     ) -> list[FitResult]:
         problem, fitter = _read(model, self.effort)
@@ -92,7 +93,7 @@ class PythonEngine:
                 )
                 for each in requests
             ]
-            refusals = [screen(job.cases) for job in jobs]
+            refusals = [_screen(problem.table, job.cases) for job in jobs]
             usable = [job for job, refusal in zip(jobs, refusals, strict=True) if refusal is None]
             fits = iter(fitter.fit(usable, stage, original) if usable else ())
             results = [refusal or next(fits) for refusal in refusals]
@@ -116,12 +117,25 @@ def read_problem(model: Model) -> Problem:
     cases = select_cases(spec, model.data)
     counts = {name: len(codes) for name, codes in cases.categories.items()}
     mapping = well_conditioned(build_table(spec, counts, cases.group_labels))
-    for name, family, _ in mapping.table.discrete:
-        values = cases.columns[name]
-        if wrong := family.invalid(values[~np.isnan(values)]):
-            message = f"the values of {cases.shown.get(name, name)} {wrong}."
-            raise InputError(message, spec.where(family.variable_type.option))
+    if invalid := _invalid(mapping.table, cases):
+        outcome, reason = invalid
+        raise InputError(f"{reason}.", spec.where(outcome.family.variable_type.option))
     return Problem(model, spec.analysis, mapping.table, mapping, cases)
+
+
+def _invalid(table: ParameterTable, cases: Cases) -> tuple[DiscreteOutcome, str] | None:
+    """The first outcome with a value that its family does not have, and the reason."""
+    for each in table.discrete:
+        values = cases.columns[each.name]
+        if wrong := each.family.invalid(values[~np.isnan(values)]):
+            return each, f"the values of {cases.shown.get(each.name, each.name)} {wrong}"
+    return None
+
+
+def _screen(table: ParameterTable, cases: Cases) -> FitResult | None:
+    """As `screen`. A simulated count can also be too large."""
+    invalid = _invalid(table, cases)
+    return FitResult(Status.UNUSABLE_SAMPLE, invalid[1]) if invalid else screen(cases)
 
 
 @lru_cache(maxsize=limits.MODELS)  # the scheduler asks about every model in turn

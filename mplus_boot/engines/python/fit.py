@@ -36,7 +36,7 @@ class Estimation(Protocol[Starts, Found]):
         """The best maximum, to full precision, of each sample that has no result yet."""
 
     def align(self, solution: Found) -> Found:
-        """The same distribution, with classes and signs as in the original data's fit."""
+        """The same distribution, with class labels and factor signs that agree between samples."""
 
     def curvatures(self, solutions: Sequence[Found]) -> Iterable[Curvature | None]:
         """The derivatives at each solution, or None where they would mean nothing."""
@@ -61,16 +61,17 @@ def fit(problem: Problem, estimation: Estimation[Starts, Found]) -> list[FitResu
 def infer(problem: Problem, solution: Solution, curvature: Curvature | None) -> FitResult:
     """The estimates with their standard errors, by the formulas of `model/estimators.py`."""
     size, theta, covariance, scaling = problem.table.n_parameters, solution.theta, None, None
-    if len(solution.fixed):
+    if solution.fixed:  # every bound is a whole number, but thresholds at one lie 1e-6 apart
         theta = theta.copy()
         theta[solution.fixed] = theta[solution.fixed].round()
     if curvature and curvature.invertible:
         estimator = ESTIMATORS[problem.analysis.estimator]
-        covariance, trace = estimator.covariance(_inverse(curvature.information), curvature.product)
+        inverse = _inverse(curvature.information)
+        covariance = estimator.covariance(inverse, curvature.product)
         if curvature.directions is not None:
             covariance = curvature.directions @ covariance @ curvature.directions.T
-        if trace is not None and len(curvature.information):
-            scaling = (trace + solution.n_dropped) / size
+        if estimator.scaled and len(inverse):
+            scaling = (float((inverse * curvature.product).sum()) + solution.n_dropped) / size
     return FitResult(
         n_parameters=size,
         loglik=solution.loglik,

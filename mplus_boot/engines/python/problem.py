@@ -30,8 +30,8 @@ class Problem:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """What messages call each free parameter."""
-        if not self.mapping.linear:
-            return (CONSTRAINED,) * self.mapping.n_parameters
+        if not self.mapping.is_identity:
+            return (CONSTRAINED,) * self.mapping.n_theta
         first = {row.free: row for row in reversed(self.table.rows)}
         return tuple(str(self.table.parameter(first[slot])) for slot in range(self.table.n_slots))
 
@@ -59,9 +59,9 @@ class Fitter(Protocol):
     @property
     def top_stage(self) -> int: ...
 
-    def search(self, stage: int) -> str: ...
+    def describe_search(self, stage: int) -> str: ...
 
-    def block_size(self, stage: int) -> int: ...
+    def batch_size(self, stage: int) -> int: ...
 
     def fit(
         self, jobs: Sequence[Job], stage: int, original: FitResult | None

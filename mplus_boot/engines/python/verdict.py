@@ -24,6 +24,7 @@ PSI = "latent variable covariance matrix (PSI)"
 SINGULAR = 1e-12
 # A covariance matrix is estimated, so it lands near a correlation of 1 and not on it.
 DEPENDENT = 1e-8
+CLEARLY_NEGATIVE = 100  # times `Curvature.flat`
 
 Verdict = dict[Fault, str]  # each fault with its reason; empty for a proper fit
 
@@ -52,27 +53,27 @@ class Curvature:
     names: Sequence[str]  # the parameter that each direction mainly moves
     information: np.ndarray  # minus the Hessian, or its expectation if the input asks for that
     product: np.ndarray  # of the first derivatives, summed over the cases
-    # An information matrix that is exactly singular if some direction leaves the model as it was.
-    # The observed one is so only as nearly as the search has converged.
-    expected: np.ndarray
+    # The expected or the complete-data information, of which only the rank is used. It is exactly
+    # singular if the model is not identified; the observed one only as the search has converged.
+    rank_check: np.ndarray
     stationary: bool = True  # whether a Newton step would gain nothing
     # For derivatives by differencing: the information that cannot be told from 0, and what the
     # product matrix must exceed.
     flat: float = 0.0
     least_product: np.ndarray | float = 0.0
 
-    def dependent(self, margin: float) -> int | None:
+    def first_not_above(self, margin: float) -> int | None:
         """The first direction at which the information is not above `margin`, if any."""
         return first_dependent(self.information - margin * np.eye(len(self.information)))
 
     @cached_property
     def unidentified(self) -> int | None:
         """The first direction that the model cannot tell from those before it, if any."""
-        return first_dependent(self.expected)
+        return first_dependent(self.rank_check)
 
     @cached_property
     def invertible(self) -> bool:
-        return self.unidentified is None and self.dependent(self.flat) is None
+        return self.unidentified is None and self.first_not_above(self.flat) is None
 
 
 def verdict(solution: Solution, curvature: Curvature | None) -> Verdict:
@@ -92,13 +93,14 @@ def verdict(solution: Solution, curvature: Curvature | None) -> Verdict:
         faults = dict(NOT_CONVERGED)
     # Along a flat direction the information has either sign, by rounding.
     elif (
-        not curvature.invertible and (at := curvature.dependent(-100 * curvature.flat)) is not None
+        not curvature.invertible
+        and (at := curvature.first_not_above(-CLEARLY_NEGATIVE * curvature.flat)) is not None
     ):
         faults = _singular(curvature.names[at])
     elif first_dependent(curvature.product - curvature.least_product) is not None:
         reason = "the first-order derivative product matrix is not positive definite"
         faults[Fault.SINGULAR_SCORE_PRODUCT] = reason
-    if curvature.flat and (at := curvature.dependent(curvature.flat)) is not None:
+    if curvature.flat and (at := curvature.first_not_above(curvature.flat)) is not None:
         reason = f"the likelihood is flat at {curvature.names[at]}"
         faults[Fault.FLAT_LIKELIHOOD] = f"{reason}: it runs away or is not identified"
     return faults

@@ -2,10 +2,10 @@
 
 An outcome y depends on the rest of the model only through a few linear predictors,
 
-    t_l = constant_l + sign_l * (its slopes x + its loadings v),    l = 1, ..., m,
+    t_l = constant_l + sign_l * (its slopes x + its loadings v),    l = 1, ..., L,
 
 where x are the covariates and v the continuous outcomes and factors. A family names those
-predictors and gives log p(y | t). Arrays of t have the axes (cases, m, ...), and y counts from 0.
+predictors and gives log p(y | t). Arrays of t have the axes (cases, L, ...), and y counts from 0.
 """
 
 from abc import ABC, abstractmethod
@@ -37,13 +37,13 @@ class LinearPredictor(NamedTuple):
     regressed: str = ""  # the name whose ON and BY parameters enter it, if any do
     sign: float = 1.0
     least_start: float = -np.inf  # a search that began below it would find no gradient
-    known_by_class: bool = True  # whether we know if Mplus holds the constant equal in classes
+    class_default_known: bool = True  # whether we know if Mplus holds the constant equal in classes
 
 
 class Transform(Protocol):
     """Unconstrained coordinates for a set of parameters, which runs along the last axis."""
 
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
+    def forward(self, z: np.ndarray) -> tuple[np.ndarray, PullBack]:
         """The parameters, and the chain rule. It takes complex numbers, for differentiation."""
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ class Family(ABC):
 
     @abstractmethod
     def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """log p(y | t) by (cases, points, nodes), and its derivatives in the shape of t."""
+        """For t by (cases, L, P * K, Q): log p(y | t) without L, and its derivatives by t."""
 
     @abstractmethod
     def draw(self, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -102,8 +102,8 @@ class Family(ABC):
         """
 
     @abstractmethod
-    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
-        """Those near `theta`. `free` has each constant's position in it, or -1 if it has none."""
+    def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+        """Those near `theta`. `positions` has each constant's place in it, or -1."""
 
     def transforms(self, predicted: bool) -> Iterator[tuple[slice, Transform]]:
         """The constants that a search may not move freely. `predicted`: whether t has slopes."""
@@ -130,7 +130,7 @@ class Categorical(Family):
     def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
         return np.full(t.shape[1], (LOGIT_SCALE / self.scale) ** 2 / t.shape[1])
 
-    def shares(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def proportions(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The sample's proportions, with half a case added to each category."""
         counts = np.bincount(y, weights, self.n_categories) + 0.5
         return counts / counts.sum()

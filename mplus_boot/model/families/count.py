@@ -45,7 +45,7 @@ _SMALL_DISPERSION = 0.01  # below it, a dispersion may be tending to 0
 
 class Count(Family):
     variable_type = VariableType.COUNT
-    scale = 0.7
+    scale = 0.7  # a factor of 2 in the mean
     setting: ClassVar[CountModel]  # in parentheses after the variable
 
     @classmethod
@@ -84,10 +84,10 @@ class Poisson(Count):
     def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
         return np.array([_large_count(y, weights) / LOGIT_INFORMATION])
 
-    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
-        if free[0] >= 0 and theta[free[0]] < -LOGIT_FAR:
+    def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+        if positions[0] >= 0 and theta[positions[0]] < -LOGIT_FAR:
             note = "the log mean of a count that is always 0 was fixed at -15"
-            yield Boundary({free[0]: -LOGIT_BOUND}, (free[0],), note=note)
+            yield Boundary({positions[0]: -LOGIT_BOUND}, (positions[0],), note=note)
 
 
 class NegativeBinomial(Poisson):
@@ -102,15 +102,16 @@ class NegativeBinomial(Poisson):
         alpha = t[0, 1, :, :1]  # the same for all cases and nodes
         alpha = np.where(alpha < 0, np.nan, np.maximum(alpha, _LEAST_DISPERSION))
         # A difference of log gamma functions would lose its digits as alpha nears 0.
-        below = np.maximum(np.arange(-1, y.max()), 0)[:, None, None]
-        sums = np.log1p(alpha * below).cumsum(axis=0)[y] - gammaln(count + 1)
-        sums_by_alpha = (below / (1 + alpha * below)).cumsum(axis=0)[y]
+        i = np.maximum(np.arange(-1, y.max()), 0)[:, None, None]
+        sums = np.log1p(alpha * i).cumsum(axis=0)[y] - gammaln(count + 1)
+        sums_by_alpha = (i / (1 + alpha * i)).cumsum(axis=0)[y]
         mean = np.exp(log_mean)
         x = alpha * mean
-        log_ratio, shrunk = np.log1p(x), mean / (1 + x)
+        log_ratio, damped_mean = np.log1p(x), mean / (1 + x)
+        # (log(1 + x) - x / (1 + x)) / alpha^2, by its series where x is small
         series = mean**2 * (1 / 2 - x * (2 / 3 - x * (3 / 4 - x * 4 / 5)))
-        rest = np.where(x < 1e-3, series, (log_ratio / alpha - shrunk) / alpha)
-        derivatives = (count - mean) / (1 + x), sums_by_alpha - count * shrunk + rest
+        rest = np.where(x < 1e-3, series, (log_ratio / alpha - damped_mean) / alpha)
+        derivatives = (count - mean) / (1 + x), sums_by_alpha - count * damped_mean + rest
         return sums + count * log_mean - (count + 1 / alpha) * log_ratio, np.stack(derivatives, 1)
 
     def draw(self, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -136,11 +137,11 @@ class NegativeBinomial(Poisson):
     def impossible(self, constants: np.ndarray) -> str | None:
         return "it has a negative dispersion" if (constants[:, 1] < 0).any() else None
 
-    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
-        yield from super().boundaries(free, theta)
-        if free[1] >= 0 and theta[free[1]] < _SMALL_DISPERSION:
+    def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+        yield from super().boundaries(positions, theta)
+        if positions[1] >= 0 and theta[positions[1]] < _SMALL_DISPERSION:
             note = "a dispersion was fixed at 0, where the count is Poisson"
-            yield Boundary({free[1]: 0.0}, (free[1],), note=note)
+            yield Boundary({positions[1]: 0.0}, (positions[1],), note=note)
 
 
 class _ZeroInflated(Count):
@@ -150,7 +151,9 @@ class _ZeroInflated(Count):
 
     def predictors(self, name: str) -> tuple[LinearPredictor, ...]:
         zero = f"{name}#1"
-        inflation = LinearPredictor(Key(zero, Op.MEAN), zero, least_start=-3, known_by_class=False)
+        inflation = LinearPredictor(
+            Key(zero, Op.MEAN), zero, least_start=-3, class_default_known=False
+        )
         return (*self.counts.predictors(name), inflation)
 
     def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -172,7 +175,7 @@ class _ZeroInflated(Count):
         return np.r_[counts, np.log(share / (1 - share))]
 
     def information_root(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return block_diag(self.counts.information_root(y, weights), 0.4)
+        return block_diag(self.counts.information_root(y, weights), 0.4)  # sqrt(0.2 * 0.8)
 
     def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
         return np.r_[self.counts.sensitivity(y, weights, t), 1]
@@ -183,10 +186,12 @@ class _ZeroInflated(Count):
     def impossible(self, constants: np.ndarray) -> str | None:
         return self.counts.impossible(constants)
 
-    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
-        yield from self.counts.boundaries(free, theta)
-        if free[-1] >= 0 and abs(theta[free[-1]]) > LOGIT_FAR:
-            yield Boundary({free[-1]: np.sign(theta[free[-1]]) * LOGIT_BOUND}, (free[-1],))
+    def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+        yield from self.counts.boundaries(positions, theta)
+        if positions[-1] >= 0 and abs(theta[positions[-1]]) > LOGIT_FAR:
+            yield Boundary(
+                {positions[-1]: np.sign(theta[positions[-1]]) * LOGIT_BOUND}, (positions[-1],)
+            )
 
 
 class ZeroInflatedPoisson(_ZeroInflated):
@@ -203,8 +208,8 @@ class ZeroInflatedNegativeBinomial(_ZeroInflated):
 class Square:
     """alpha = z^2, so that a maximum at alpha = 0 is an ordinary stationary point."""
 
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        return free**2, lambda gradient: 2 * free * gradient
+    def forward(self, z: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        return z**2, lambda gradient: 2 * z * gradient
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
         return np.sqrt(np.maximum(values, _LEAST_DISPERSION))

@@ -41,17 +41,17 @@ class Nominal(Categorical):
         return draw_category(_log_probabilities(t), rng)
 
     def start(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        shares = self.shares(y, weights)
-        return np.log(shares[:-1] / shares[-1])
+        proportions = self.proportions(y, weights)
+        return np.log(proportions[:-1] / proportions[-1])
 
     def information_root(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        size, shares = self.n_categories, self.shares(y, weights)
-        derivatives = shares[:, None] * (np.eye(size, size - 1) - shares[:-1])
-        return derivatives / np.sqrt(shares)[:, None]
+        size, proportions = self.n_categories, self.proportions(y, weights)
+        derivatives = proportions[:, None] * (np.eye(size, size - 1) - proportions[:-1])
+        return derivatives / np.sqrt(proportions)[:, None]
 
-    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+    def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
         """When the last category is empty, all logits rise together and the largest is fixed."""
-        if not (estimated := [index for index in free if index >= 0]):
+        if not (estimated := [index for index in positions if index >= 0]):
             return
         top = max(estimated, key=lambda index: theta[index])
         if theta[top] > LOGIT_FAR:

@@ -64,7 +64,10 @@ class Ordinal(Categorical):
 
     def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         case, last = np.arange(len(y)), self.n_categories - 1
+        # The end categories' indices wrap round, to bounds that are then made infinite.
         lower, upper = t[case, y - 1], t[case, y % last]
+        tied = upper == lower  # as single precision makes of thresholds that have nearly met
+        upper[tied] += _LEAST_GAP
         lower[y == 0], upper[y == last] = -np.inf, np.inf
         # F(upper) - F(lower) keeps its digits only in the left tail, so the right one is mirrored.
         mirrored = lower + upper > 0
@@ -83,12 +86,12 @@ class Ordinal(Categorical):
         return (t < self.errors(len(t), rng)[:, None]).sum(axis=1)
 
     def start(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return self.quantile(self.shares(y, weights).cumsum()[:-1])
+        return self.quantile(self.proportions(y, weights).cumsum()[:-1])
 
     def information_root(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        size, shares = self.n_categories, self.shares(y, weights)
+        size, proportions = self.n_categories, self.proportions(y, weights)
         signs = np.eye(size, size - 1) - np.eye(size, size - 1, -1)
-        return signs * self.density_at(shares.cumsum()[:-1]) / np.sqrt(shares)[:, None]
+        return signs * self.density_at(proportions.cumsum()[:-1]) / np.sqrt(proportions)[:, None]
 
     def density_at(self, p: np.ndarray) -> np.ndarray:
         """F' at these quantiles."""
@@ -101,9 +104,9 @@ class Ordinal(Categorical):
     def impossible(self, constants: np.ndarray) -> str | None:
         return "its thresholds are not in rising order" if (np.diff(constants) < 0).any() else None
 
-    def boundaries(self, free: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
+    def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
         """An empty first or last category takes thresholds to the bound; another merges two."""
-        estimated = tuple(index for index in free if index >= 0)
+        estimated = tuple(index for index in positions if index >= 0)
         for place, index in enumerate(estimated):
             if abs(theta[index]) > self.far:
                 side = np.sign(theta[index])
@@ -142,8 +145,8 @@ class OrdinalLogit(Ordinal):
 class Increments:
     """Rising thresholds: the first, and then steps of log(1 + exp(z))."""
 
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        steps, growth = free.copy(), np.exp(free[..., 1:])
+    def forward(self, z: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        steps, growth = z.copy(), np.exp(z[..., 1:])
         steps[..., 1:] = np.log(1 + growth) + _LEAST_GAP
 
         def pull_back(gradient: np.ndarray) -> np.ndarray:
@@ -160,17 +163,17 @@ class Increments:
 
 @dataclass(frozen=True)
 class Angles:
-    """Logit thresholds from P(y >= c | y >= c - 1) = cos(z_c)^2.
+    """Logit thresholds from P(y >= c | y >= c - 1) = cos(z_c)^2, kept within about 15 of 0.
 
     An empty category lies at a finite z, so it is reached as quickly as any other maximum.
     """
 
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        passing = np.cos(free) ** 2 + _LEAST_PROBABILITY
+    def forward(self, z: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        passing = np.cos(z) ** 2 + _LEAST_PROBABILITY
         odds = np.cumprod((1 + 2 * _LEAST_PROBABILITY) / passing, axis=-1) - 1
 
         def pull_back(gradient: np.ndarray) -> np.ndarray:
-            return _sum_from_end(gradient * (1 + 1 / odds)) * np.sin(2 * free) / passing
+            return _sum_from_end(gradient * (1 + 1 / odds)) * np.sin(2 * z) / passing
 
         return np.log(odds), pull_back
 

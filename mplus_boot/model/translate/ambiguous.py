@@ -127,7 +127,7 @@ def _check_constants_by_class(
         p for name in defaults.modelled.outcomes for p in defaults.modelled.predictors(name)
     )
     settled = {mention.key for mention in overall if mention.mark == "@" or mention.label}
-    for key in (each.constant for each in predictors if not each.known_by_class):
+    for key in (each.constant for each in predictors if not each.class_default_known):
         stated = [each.blocks for each in sections if key in {m.key for m in each.mentions}]
         if key not in settled and n_blocks - len(frozenset().union(*stated)) > 1:
             feature = (

@@ -69,7 +69,7 @@ def build_table(
         rows=rows,
         n_slots=len({row.free for row in rows} - {None}),
         mean_structure=defaults.mean_structure,
-        constraints=read_constraints(spec, labels, penalties=normal),
+        constraints=read_constraints(spec, labels, allows_implicit=normal),
     )
 
 

@@ -36,7 +36,7 @@ _ARITHMETIC = ("+", "-", "*", "/", "**")
 
 
 def read_constraints(
-    spec: ModelSpec, labels: Mapping[str, int | None], penalties: bool
+    spec: ModelSpec, labels: Mapping[str, int | None], allows_implicit: bool
 ) -> Constraints:
     """Read MODEL CONSTRAINT.
 
@@ -55,13 +55,13 @@ def read_constraints(
         else:
             raise InputError("expected NEW (...), an equation or an inequality.", where)
     for relation, where in relations:
-        if relation[2] != "=" and not penalties:
+        if relation[2] != "=" and not allows_implicit:
             raise UnsupportedError("an inequality in a mixture or a categorical model", where)
         sides = parse_expression(relation[1], where), parse_expression(relation[3], where)
         system.relate(*(sides[::-1] if relation[2] == "<" else sides), relation[2] == "=", where)
     system.solve_equalities()
     constraints = system.constraints()
-    if constraints.equalities and not penalties:
+    if constraints.equalities and not allows_implicit:
         feature = (
             "in a mixture or a categorical model, an equation that is not solved for a parameter "
             "(write it as `a = ...;`)"

@@ -63,7 +63,7 @@ class Defaults:
         self.mean_structure = "NOMEANSTRUCTURE" not in analysis.model
         self.repeated = {name for waves in paths.waves.values() for name in waves}
         # Without integration, a mixture's growth in discrete outcomes is latent class growth.
-        self.constant = {
+        self.without_variance = {
             factor
             for factor, waves in paths.waves.items()
             if analysis.mixture and not analysis.integration and self.any_discrete(waves)
@@ -95,7 +95,9 @@ class Defaults:
             defaults |= self._locations()
         for name in [*self.modelled.outcomes, *self.modelled.factors]:
             if self.modelled.is_normal(name):
-                defaults[Key(name, Op.VARIANCE)] = Default(0.0 if name in self.constant else None)
+                defaults[Key(name, Op.VARIANCE)] = Default(
+                    0.0 if name in self.without_variance else None
+                )
         return defaults
 
     def _locations(self) -> Iterator[tuple[Key, Default]]:
@@ -151,7 +153,7 @@ class Defaults:
             for name in [*modelled.factors, *modelled.outcomes]
             if modelled.is_normal(name)
             and name not in paths.indicators
-            and name not in self.constant
+            and name not in self.without_variance
         ]
         exogenous = [name for name in names if name not in paths.regressed]
         factors = [name for name in exogenous if name in modelled.factors]

@@ -155,7 +155,7 @@ def test_an_unreplicated_mixture_gets_more_starts(tmp_path, needed, status):
     inputs = [call["input"] for call in use.calls(tmp_path / "log")]
     assert "STARTS = 100 10;" in inputs[1]
     assert "STARTS = 4000 40;" in inputs[2]
-    assert mplus.search(m, 0) != mplus.search(m, 1)
+    assert mplus.describe_search(m, 0) != mplus.describe_search(m, 1)
 
 
 def test_no_random_starts_are_respected_and_leave_replication_unchecked(tmp_path):

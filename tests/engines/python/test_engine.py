@@ -49,13 +49,13 @@ def test_effort_is_part_of_a_fits_key_and_reaches_a_worker():
         make_model(factor_data(), *ONE_FACTOR),
         pickle.loads(pickle.dumps(PythonEngine(3))),
     )
-    assert engine.search(model, 0) == PythonEngine(3).search(model, 0)
-    assert engine.search(model, 0) != PythonEngine().search(model, 0)
+    assert engine.describe_search(model, 0) == PythonEngine(3).describe_search(model, 0)
+    assert engine.describe_search(model, 0) != PythonEngine().describe_search(model, 0)
 
 
 def test_blocks_shrink_as_the_data_grow():
     small, large = (make_model(factor_data(n), *ONE_FACTOR) for n in (300, 100_000))
-    assert PythonEngine().block_size(large, 0) < 10 < PythonEngine().block_size(small, 0)
+    assert PythonEngine().batch_size(large, 0) < 10 < PythonEngine().batch_size(small, 0)
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,12 @@ def test_a_probit_far_in_either_tail_keeps_its_digits():
         assert density(OrdinalProbit(3), np.array(t))[0][1] == pytest.approx(stats.norm.logsf(30))
 
 
+def test_thresholds_that_rounding_has_made_equal_leave_the_density_finite():
+    logs, derivatives = density(OrdinalProbit(3), np.array([0.5, 0.5]))
+    assert np.isfinite(derivatives).all()
+    assert np.exp(logs) == pytest.approx([stats.norm.cdf(0.5), 0, stats.norm.sf(0.5)], abs=1e-8)
+
+
 def free_slots(*parts):
     return {name: row.free for name, row in rows_by_name(table_of(spec_of(*parts))).items()}
 

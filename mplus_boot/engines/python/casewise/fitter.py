@@ -58,9 +58,9 @@ class CasewiseEstimation:
         self.results: list[FitResult] = []
         self._pooled, self._structure, self._space = pooled, pooled.structure, pooled.space
         self._job, self._plan = job, schedule.plan(stage, original is None)
-        self._unchecked = schedule.unchecked
+        self._starts_off = schedule.starts_off
         # Whether the best maximum must be replicated, and its classes put in order.
-        self._searches_classes = pooled.structure.has_latent_classes and not schedule.unchecked
+        self._searches_classes = pooled.structure.has_latent_classes and not schedule.starts_off
         self._original_maxima = original.state.get("theta") if original else None
         cells, self._cell = collapse(self._structure, job.cases)
         if job.has_repeats and original and "theta" in original.state:
@@ -86,7 +86,7 @@ class CasewiseEstimation:
                     ids += search.new_start_ids(1) * len(points[-1])
             return _Starts(np.concatenate(points), ids)
         own, (warm_id, own_id) = unperturbed(self._pooled), search.new_start_ids(2)
-        if self._unchecked:
+        if self._starts_off:
             return _Starts(own[:1], [own_id])
         if self._original_maxima is None:
             return _Starts(own, [own_id] * len(own))
@@ -118,11 +118,13 @@ class CasewiseEstimation:
         return []
 
     def align(self, solution: CasewiseSolution) -> CasewiseSolution:
-        """It also fixes the parameters that lie on a boundary, which have no derivatives there."""
+        """It also fixes the parameters on a boundary, where they have no derivatives."""
         if self._searches_classes:
             solution = labels.ordered(solution, self._double, self._original_posterior())
+        if self._pooled.reflections:
+            solution = labels.oriented(solution, self._pooled)
         self._best.point = self._space.points(solution.theta[None])[0]
-        solution = boundary.examined(solution, self._pooled, self._double)
+        solution = boundary.fix_at_boundaries(solution, self._pooled, self._double)
         return replace(solution, replicated=self._replicated())
 
     def curvatures(self, solutions: Sequence[CasewiseSolution]) -> Iterator[Curvature | None]:
@@ -149,7 +151,7 @@ class CasewiseEstimation:
         notes = list(result.notes)
         if self._pooled.problem.analysis.information == "EXPECTED":
             notes.append("standard errors rest on the observed information")
-        if self._unchecked:
+        if self._starts_off:
             notes.append("STARTS = 0, so replication of the best loglikelihood is unchecked")
         entropy, sizes = labels.classification(solution, self._double)
         saturated = saturated_loglik(self._double.cells, self._structure.table.discrete)
@@ -186,7 +188,7 @@ class CasewiseEstimation:
         slots = self._pooled.mapping.slots(original.state["theta"][0])
         likelihood = CasewiseLikelihood(self._structure, cells, np.float64)
         posterior = likelihood.posterior(slots, rule)
-        widths = likelihood(slots[None], rule).narrowest[0]
+        widths = likelihood(slots[None], rule).width[0]
         ratios = ratios_in_resample(posterior, np.array(original.class_sizes), widths, own)
         return replace(cells, least_ratios=ratios)
 
@@ -209,14 +211,14 @@ class CasewiseFitter:
     def pooled(self) -> PooledFit:
         return PooledFit(self.problem, self.structure)
 
-    def search(self, stage: int) -> str:
+    def describe_search(self, stage: int) -> str:
         first, others = (
             self.schedule.plan(stage, original).describe() for original in (True, False)
         )
         return f"original data: {first}. Samples: {others}."
 
-    def block_size(self, stage: int) -> int:
-        """Samples are fitted one by one, so a block only spreads the overhead of a task."""
+    def batch_size(self, stage: int) -> int:
+        """Samples are fitted one by one, so a batch only spreads the overhead of a task."""
         if stage or self.structure.graph.n_dimensions:
             return 1
         return 4 if self.structure.has_latent_classes else 16

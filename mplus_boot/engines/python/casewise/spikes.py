@@ -4,7 +4,8 @@ Where a class has its own (co)variances the likelihood is unbounded: it has a sp
 variance goes to 0 around a few cases, and spurious maxima near them. These are no solutions, and
 the search discards them. With
 
-    width_k = the least, over outcomes, of the residual variance in class k / the sample's variance
+    width_k = the least, over outcomes, of its variance in class k, given the outcomes before it,
+              over its variance in the original data
 
 a class has collapsed if it has few distinct cases and width_k / max(width) is below a limit. A
 resample's repeats make such maxima higher than a new study would, so there the limit is higher,

@@ -1,7 +1,7 @@
 """The chi-square test and the fit indices, as Mplus defines them.
 
 A model with q parameters and the scaling factor c (1 under ML) is tested against the unrestricted
-model, 1. The baseline model, 0, is tested in the same way. With G groups and n cases,
+model (subscript 1), and so is the baseline model (subscript 0). With G groups and n cases,
 
     chi2  = 2 (loglik1 - loglik) df / (q1 c1 - q c),    df = q1 - q
     RMSEA = sqrt(G (chi2 - df) / (n df))
@@ -24,7 +24,7 @@ import numpy as np
 
 from mplus_boot.data.cases import Cases
 from mplus_boot.engines.python.moments.ram import Implied
-from mplus_boot.engines.python.moments.saturated import Saturated, fit_saturated, robust_count
+from mplus_boot.engines.python.moments.saturated import Saturated, fit_saturated, sandwich_trace
 from mplus_boot.engines.python.moments.statistics import (
     LOG_TWO_PI,
     GroupBatch,
@@ -33,6 +33,7 @@ from mplus_boot.engines.python.moments.statistics import (
 )
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.engines.python.sandwich import ScoreProduct
+from mplus_boot.model.estimators import ESTIMATORS
 from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Op
 
@@ -44,7 +45,7 @@ class ModelLoglik(NamedTuple):
 
     loglik: float
     n_parameters: int
-    robust_count: float  # q c
+    sandwich_trace: float  # q c
 
 
 class Indices(NamedTuple):
@@ -74,7 +75,7 @@ class BaselineModels:
         coverage: float,
     ) -> None:
         self._table, self._data, self._cases = problem.table, data, cases
-        self._robust = problem.analysis.estimator == "MLR"
+        self._robust = ESTIMATORS[problem.analysis.estimator].scaled
         self._predictors = _predictors(problem.table)
         self._others = [
             k for k, each in enumerate(problem.table.outcomes) if each.name not in self._predictors
@@ -119,7 +120,9 @@ class BaselineModels:
         if not self._robust or math.isnan(loglik):
             return ModelLoglik(loglik, count, count)
         pairs = zip(fits, data, strict=True)
-        return ModelLoglik(loglik, count, sum(robust_count(*pair, sample, cases) for pair in pairs))
+        return ModelLoglik(
+            loglik, count, sum(sandwich_trace(*pair, sample, cases) for pair in pairs)
+        )
 
     def _baseline(self, sample: int) -> ModelLoglik:
         cases = self._cases[sample]
@@ -127,7 +130,7 @@ class BaselineModels:
         robust = float(count)
         if self._robust:
             groups = (group.samples[sample] for group in self._data)
-            robust = sum(_independence_robust_count(group, self._others, cases) for group in groups)
+            robust = sum(_independence_trace(group, self._others, cases) for group in groups)
         loglik = float(self._independence[sample])
         if not self._predictors:
             return ModelLoglik(loglik, count, robust)
@@ -137,7 +140,7 @@ class BaselineModels:
         ]
         rest = self._unrestricted([fit_saturated(group) for group in data], data, 0, cases)
         return ModelLoglik(
-            loglik + rest.loglik, count + rest.n_parameters, robust + rest.robust_count
+            loglik + rest.loglik, count + rest.n_parameters, robust + rest.sandwich_trace
         )
 
     def _count(self, n_outcomes: int, n_covariates: int) -> int:
@@ -152,7 +155,7 @@ class BaselineModels:
 
 def _chi_square(model: ModelLoglik, unrestricted: ModelLoglik) -> tuple[float | None, int]:
     df = unrestricted.n_parameters - model.n_parameters
-    scale = (unrestricted.robust_count - model.robust_count) / df if df else 1.0
+    scale = (unrestricted.sandwich_trace - model.sandwich_trace) / df if df else 1.0
     chi2 = 2 * (unrestricted.loglik - model.loglik)
     return (max(chi2, 0.0) / scale if df >= 0 and scale > 0 and chi2 > -1e-3 else None), df
 
@@ -181,7 +184,7 @@ def required_coverage(problem: Problem) -> float:
     return DEFAULT_COVERAGE if coverage is None else coverage
 
 
-def _independence_robust_count(group: GroupSample, outcomes: list[int], cases: Cases) -> float:
+def _independence_trace(group: GroupSample, outcomes: list[int], cases: Cases) -> float:
     """For means and variances alone, scores can be scaled so that the information is 1."""
     seen, centred = group.seen[:, outcomes], group.rows[:, outcomes]
     counts = group.weights @ seen

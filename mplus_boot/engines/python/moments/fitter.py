@@ -22,7 +22,7 @@ from mplus_boot.engines.python.verdict import NOT_CONVERGED, Curvature, Solution
 from mplus_boot.errors import UnsupportedError, Where
 from mplus_boot.results import FitResult, Status
 
-BLOCK = 250  # samples: enough to share the cost of the few runs that take long
+BATCH = 250  # samples: enough to share the cost of the few runs that take long
 FLOATS_AT_ONCE = 2_000_000
 MOST_PARAMETERS = 5000
 _BYTES_A_PAIR = 100  # of parameters, at the peak of a fit
@@ -50,18 +50,18 @@ class MomentFitter:
         _require_room(problem)
         self.problem, self.effort = problem, effort
         self.coverage = required_coverage(problem)
-        self.observed = problem.analysis.information != "EXPECTED"
+        self.use_hessian = problem.analysis.information != "EXPECTED"
         groups = self._split(problem.cases)
         self.objective = MomentObjective(problem, groups)
         self._n_patterns = sum(len(group.patterns) for group in groups)
 
-    def search(self, stage: int) -> str:
+    def describe_search(self, stage: int) -> str:
         return f"one class, effort {self.effort}"
 
-    def block_size(self, stage: int) -> int:
+    def batch_size(self, stage: int) -> int:
         table = self.problem.table
         floats = max(table.n_slots**2, self._n_patterns * len(table.outcomes) ** 2 * 8)
-        return max(1, min(BLOCK, FLOATS_AT_ONCE // floats))
+        return max(1, min(BATCH, FLOATS_AT_ONCE // floats))
 
     def wants_more(self, fit: FitResult, gap: float) -> bool:
         return False
@@ -128,10 +128,10 @@ class _MomentEstimation:
         return replace(solution, theta=self._objective.oriented(solution.theta))
 
     def curvatures(self, solutions: Sequence[Solution]) -> Iterator[Curvature | None]:
-        objective, data, observed = self._objective, self._data, self._fitter.observed
+        objective, data, use_hessian = self._objective, self._data, self._fitter.use_hessian
         theta, every = np.array([each.theta for each in solutions]), np.arange(len(solutions))
         slots = objective.mapping.slots(theta)
-        at = objective.expand(theta, data, every, np.full(len(every), observed))
+        at = objective.expand(theta, data, every, np.full(len(every), use_hessian))
         expected = objective.expand(theta, data, every, np.zeros(len(every), bool)).information
         products = objective.likelihood.score_products(slots, data, self._cases)
         self._logliks = at.loglik
@@ -155,11 +155,11 @@ class _MomentEstimation:
     ) -> Curvature:
         """In the directions that the active constraints leave free. `product` is by slots."""
         objective, names = self._objective, self._problem.names
-        if not objective.mapping.linear:
+        if not objective.mapping.is_identity:
             jacobian = objective.mapping.jacobian(theta)
             product = jacobian.T @ product @ jacobian
         basis, information = objective.free_directions(
-            theta, gradient, information, self._fitter.observed
+            theta, gradient, information, self._fitter.use_hessian
         )
         if basis is not None:
             product, expected = basis.T @ product @ basis, basis.T @ expected @ basis

@@ -45,12 +45,12 @@ class MomentLikelihood:
         self.n_slots = table.n_slots
         self._unpack = packed_positions(self.n_slots)
         self._groups = [_GroupLikelihood(model, self._unpack) for model in self.models]
-        self._to_slot_pairs = sparse.hstack([group.to_slot_pairs for group in self._groups], "csr")
+        self._pair_sums = sparse.hstack([group.pair_sums for group in self._groups], "csr")
 
     def runs_at_once(self, data: Sequence[GroupBatch]) -> int:
         """How many runs to give `expand`: enough to share its overhead, within bounded memory."""
         patterns = max(len(group.chunks[0].observed) for group in data)
-        pairs = self._to_slot_pairs.shape[1]
+        pairs = self._pair_sums.shape[1]
         largest = max(self.n_slots**2, pairs, patterns * self.models[0].size ** 2)
         return max(1, FLOATS_AT_ONCE // largest)
 
@@ -59,18 +59,18 @@ class MomentLikelihood:
         slots: np.ndarray,
         data: Sequence[GroupBatch],
         samples: np.ndarray,
-        observed: np.ndarray,
+        use_hessian: np.ndarray,
     ) -> Expansion:
-        """`samples` holds each run's sample, and `observed` whether its information is observed."""
+        """For each run: its sample, and whether it wants the observed information."""
         groups = zip(self._groups, data, strict=True)
-        parts = [group.expand(slots, batch, samples, observed) for group, batch in groups]
-        logliks, gradients, informations, shares = zip(*parts, strict=True)
-        packed = self._to_slot_pairs @ np.concatenate(informations)
+        parts = [group.expand(slots, batch, samples, use_hessian) for group, batch in groups]
+        logliks, gradients, informations, residual_ratios = zip(*parts, strict=True)
+        packed = self._pair_sums @ np.concatenate(informations)
         return Expansion(
             sum(logliks, np.zeros(1)),
             np.ascontiguousarray(sum(gradients, np.zeros(1)).T),
             np.ascontiguousarray(packed.T).take(self._unpack, axis=1),
-            np.min(shares, axis=0),
+            np.min(residual_ratios, axis=0),
         )
 
     def score_products(
@@ -99,34 +99,34 @@ class _GroupLikelihood:
 
         slots, n_slots = np.array([e.row.free for e in free], int), len(slot_pairs)
         halves = np.where(i == j, 0.5, 1.0)  # for variances
-        self._to_slots = _summing_matrix(halves, slots, n_slots)
+        self._slot_sums = _summing_matrix(halves, slots, n_slots)
         # Two entries of one slot count twice towards its diagonal cell.
         weights = halves[a] * halves[b] * np.where((slots[a] == slots[b]) & (a != b), 2, 1)
         n_pairs = n_slots * (n_slots + 1) // 2
-        self.to_slot_pairs = _summing_matrix(weights, slot_pairs[slots[a], slots[b]], n_pairs)
+        self.pair_sums = _summing_matrix(weights, slot_pairs[slots[a], slots[b]], n_pairs)
 
     def expand(
-        self, slots: np.ndarray, data: GroupBatch, samples: np.ndarray, observed: np.ndarray
+        self, slots: np.ndarray, data: GroupBatch, samples: np.ndarray, use_hessian: np.ndarray
     ) -> Expansion:
         """Here the gradient is slots by runs, and the information pairs of entries by runs."""
         p = self._model.n_outcomes
         implied = self._model.implied(slots, data.centres[samples])
         term_means = self._term_means(implied)
-        shift = self._shift(implied) * observed[:, None, None]
+        shift = self._shift(implied) * use_hessian[:, None, None]
         loglik = np.zeros(len(slots))
         gradient = np.zeros((len(self._i), len(slots)))
         information = np.zeros((self._crossings.shape[1], len(slots)))
-        for fit, to_terms, covariance in self._terms(implied, term_means, data, samples):
-            rooted = fit.roots @ to_terms.mT
+        for fit, term_map, covariance in self._terms(implied, term_means, data, samples):
+            rooted = fit.roots @ term_map.mT
             excess = rooted.mT @ rooted.copy() - fit.counts[..., None, None] * covariance
             loglik += fit.loglik
             gradient += _sum_patterns(excess[:, :, self._i, self._j].transpose(2, 0, 1))
-            if not observed.all():
-                rooted = fit.roots[~observed][..., p:] @ term_means[~observed, None].mT
-                excess[~observed] = rooted.mT @ rooted.copy()
+            if not use_hessian.all():
+                rooted = fit.roots[~use_hessian][..., p:] @ term_means[~use_hessian, None].mT
+                excess[~use_hessian] = rooted.mT @ rooted.copy()
             self._add_information(information, covariance, shift, excess, fit.counts)
-        shares = implied.residual[:, range(p), range(p)] / implied.covariance[:, range(p), range(p)]
-        return Expansion(loglik, self._to_slots @ gradient, information, shares.min(axis=1))
+        ratios = implied.residual[:, range(p), range(p)] / implied.covariance[:, range(p), range(p)]
+        return Expansion(loglik, self._slot_sums @ gradient, information, ratios.min(axis=1))
 
     def add_scores(
         self, products: Sequence[ScoreProduct], slots: np.ndarray, data: GroupBatch
@@ -134,15 +134,15 @@ class _GroupLikelihood:
         """Add each sample's case scores, at its row of `slots`, to its product."""
         implied = self._model.implied(slots, data.centres)
         terms = self._terms(implied, self._term_means(implied), data, np.arange(len(slots)))
-        for chunk, (_, to_terms, covariance) in zip(data.chunks, terms, strict=True):
+        for chunk, (_, term_map, covariance) in zip(data.chunks, terms, strict=True):
             expected = covariance[:, :, self._i, self._j, None]
             for k, sample in enumerate(data.samples):
                 for positions, piece in sample.pieces(chunk):
                     scores = []
                     for pattern, rows in piece:
-                        d = to_terms[k, pattern] @ rows.T
+                        d = term_map[k, pattern] @ rows.T
                         scores.append(d[self._i] * d[self._j] - expected[k, pattern])
-                    products[k].add(positions, (self._to_slots @ np.hstack(scores)).T)
+                    products[k].add(positions, (self._slot_sums @ np.hstack(scores)).T)
 
     def _term_means(self, implied: Implied) -> np.ndarray:
         """Runs by terms by (1, centred covariates)."""
@@ -161,9 +161,9 @@ class _GroupLikelihood:
         for chunk in data.chunks:
             fit = density(implied.coefficients, implied.covariance[:, :p, :p], chunk, samples)
             weighted = effects @ fit.precision
-            to_terms = weighted @ fit.residual
-            to_terms[..., p:] += term_means[:, None]
-            yield fit, to_terms, weighted @ effects.mT
+            term_map = weighted @ fit.residual
+            term_map[..., p:] += term_means[:, None]
+            yield fit, term_map, weighted @ effects.mT
 
     def _shift(self, implied: Implied) -> np.ndarray:
         """The matrix L, by which a change of parameters shifts the terms."""

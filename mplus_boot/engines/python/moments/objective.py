@@ -22,11 +22,11 @@ import numpy as np
 from scipy.linalg import null_space
 
 from mplus_boot.engines.python.moments.likelihood import MomentLikelihood
-from mplus_boot.engines.python.moments.ram import reflections
 from mplus_boot.engines.python.moments.starts import MomentStarts, default_start
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample
 from mplus_boot.engines.python.optimize.newton import Damping, Expansion
 from mplus_boot.engines.python.problem import Problem
+from mplus_boot.model.signs import orient, reflections
 
 PENALTY_WEIGHTS = (1e0, 1e2, 1e5, 1e8)  # rho
 # These three are in standard units.
@@ -45,7 +45,7 @@ class MomentObjective:
         self._n, self._shown = problem.cases.n, problem.cases.shown
         values, units = default_start(self.likelihood, groups)
         self._reference = self.starts.as_written(values) / units**2
-        self._reflections = list(reflections(problem.table, self.likelihood.models))
+        self._reflections = list(reflections(problem.table))
 
         typical = mapping.start(values)
         squares = np.nan_to_num(mapping.jacobian(typical)) ** 2
@@ -61,7 +61,7 @@ class MomentObjective:
         n_constraints = len(given.equalities) + len(given.inequalities)
         self.penalty_weights = PENALTY_WEIGHTS if n_constraints else (0.0,)
         self._is_equation = np.arange(n_constraints) < len(given.equalities)
-        named = np.ones(mapping.n_parameters, bool)
+        named = np.ones(mapping.n_theta, bool)
         named[: len(mapping.independent)] = np.isin(
             mapping.independent, [slot for _, slot in given.slots]
         )
@@ -75,25 +75,21 @@ class MomentObjective:
         theta: np.ndarray,
         data: Sequence[GroupBatch],
         samples: np.ndarray,
-        observed: np.ndarray,
+        use_hessian: np.ndarray,
         penalty_weight: float = 0.0,
     ) -> Expansion:
         """As `MomentLikelihood.expand`, but in theta and less the penalty."""
-        at = self.likelihood.expand(self.mapping.slots(theta), data, samples, observed)
-        if not self.mapping.linear:
-            at = self._chain_rule(at, theta, observed)
+        at = self.likelihood.expand(self.mapping.slots(theta), data, samples, use_hessian)
+        if not self.mapping.is_identity:
+            at = self._chain_rule(at, theta, use_hessian)
         if penalty_weight:
-            at = self._penalised(at, theta, observed, penalty_weight * self._n)
+            at = self._penalised(at, theta, use_hessian, penalty_weight * self._n)
         return at
 
     def oriented(self, theta: np.ndarray) -> np.ndarray:
         """One point, with each factor's loadings signed as they start on the original data."""
-        slots, own = self.mapping.slots(theta), self.mapping.independent
-        signs = np.ones(len(slots))
-        for reflected, loadings in self._reflections:
-            if (slots * signs)[loadings] @ self._reference[loadings] < 0:
-                signs[reflected] *= -1
-        return np.concatenate([theta[: len(own)] * signs[own], theta[len(own) :]])
+        signs, _ = orient(self._reflections, self.mapping.slots(theta), self._reference)
+        return self.mapping.signed(theta, signs)
 
     def why_inadmissible(self, theta: np.ndarray) -> str | None:
         """Why one point is inadmissible, or None if it is admissible."""
@@ -108,7 +104,7 @@ class MomentObjective:
         return bool(np.abs(self._violations(theta)[0]).max() < MOST_VIOLATION)
 
     def free_directions(
-        self, theta: np.ndarray, gradient: np.ndarray, information: np.ndarray, observed: bool
+        self, theta: np.ndarray, gradient: np.ndarray, information: np.ndarray, use_hessian: bool
     ) -> tuple[np.ndarray | None, np.ndarray]:
         """At one maximum, a basis of the directions left free and the information along them.
 
@@ -118,7 +114,7 @@ class MomentObjective:
             return None, information
         slopes = self.mapping.margin_jacobian(theta) * (active / self._margin_units)[:, None]
         slopes = slopes * self._units
-        if observed:
+        if use_hessian:
             multipliers = np.linalg.lstsq(slopes.T, -gradient * self._units)[0] / self._margin_units
             hessian = self._hessian(self.mapping.margin_jacobian, theta[None], multipliers[None])
             information = information - hessian[0]
@@ -129,26 +125,26 @@ class MomentObjective:
         basis = np.hstack([np.delete(np.eye(len(theta)), self._named, axis=1), within])
         return basis, basis.T @ information @ basis
 
-    def _chain_rule(self, at: Expansion, theta: np.ndarray, observed: np.ndarray) -> Expansion:
+    def _chain_rule(self, at: Expansion, theta: np.ndarray, use_hessian: np.ndarray) -> Expansion:
         """Turns derivatives in the slots into derivatives in theta."""
         jacobian = self.mapping.jacobian(theta)
         information = jacobian.mT @ at.information @ jacobian
-        information[observed] -= self._hessian(
-            self.mapping.jacobian, theta[observed], at.gradient[observed]
+        information[use_hessian] -= self._hessian(
+            self.mapping.jacobian, theta[use_hessian], at.gradient[use_hessian]
         )
         gradient = (at.gradient[:, None] @ jacobian)[:, 0]
         return at._replace(gradient=gradient, information=information)
 
     def _penalised(
-        self, at: Expansion, theta: np.ndarray, observed: np.ndarray, weight: float
+        self, at: Expansion, theta: np.ndarray, use_hessian: np.ndarray, weight: float
     ) -> Expansion:
         violations, active = self._violations(theta)
         multipliers = weight * violations / self._margin_units
         slopes = self.mapping.margin_jacobian(theta)
         rooted = slopes * (np.sqrt(weight) * active / self._margin_units)[..., None]
         information = at.information + rooted.mT @ rooted
-        information[observed] -= self._hessian(
-            self.mapping.margin_jacobian, theta[observed], multipliers[observed]
+        information[use_hessian] -= self._hessian(
+            self.mapping.margin_jacobian, theta[use_hessian], multipliers[use_hessian]
         )
         return at._replace(
             loglik=at.loglik - weight * (violations**2).sum(axis=1) / 2,

@@ -13,8 +13,7 @@ Axes: runs, then the variable that is affected, then the one that affects it.
 Reference: lavaan, R/lav_representation_ram.R (github.com/yrosseel/lavaan).
 """
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -106,9 +105,9 @@ class RamModel:
         if (reason := inadmissible(residual, names, PSI, self._place)) is None:
             return None
         # The reason names THETA if the indicators' part alone is inadmissible.
-        theta = residual[np.ix_(self._indicators, self._indicators)]
+        of_indicators = residual[np.ix_(self._indicators, self._indicators)]
         indicators = [names[k] for k in self._indicators]
-        return inadmissible(theta, indicators, THETA, self._place) or reason
+        return inadmissible(of_indicators, indicators, THETA, self._place) or reason
 
 
 def _entry(row: Row, index: dict[str, int]) -> RamEntry:
@@ -119,33 +118,3 @@ def _entry(row: Row, index: dict[str, int]) -> RamEntry:
     if row.op is Op.MEAN:
         return RamEntry(True, index[row.lhs], index[CONSTANT], row)
     return RamEntry(False, index[row.lhs], index[row.rhs or row.lhs], row)
-
-
-def reflections(
-    table: ParameterTable, models: Sequence[RamModel]
-) -> Iterator[tuple[list[int], list[int]]]:
-    """The slots whose signs can change together without changing the fit, and their loadings.
-
-    They are those of a factor without a fixed loading. It is reflected in each group alone where
-    labels allow that, and otherwise in all groups.
-    """
-    uses = Counter(entry.row.free for model in models for entry in model.free)
-    uses.update(slot for _, slot in table.constraints.slots)
-
-    def can_reflect(entries: Sequence[RamEntry]) -> bool:
-        own = Counter(entry.row.free for entry in entries)
-        return all(slot is not None and count == uses[slot] for slot, count in own.items())
-
-    for factor in range(models[0].n_outcomes, models[0].constant):
-        by_group = [
-            [e for e in model.entries if (e.target == factor) != (e.source == factor)]
-            for model in models
-        ]
-        everywhere = [entry for entries in by_group for entry in entries]
-        for entries in [*filter(can_reflect, by_group)] or filter(can_reflect, [everywhere]):
-            loadings = [e for e in entries if e.row.op is Op.BY and e.source == factor]
-            yield _slots(entries), _slots(loadings)
-
-
-def _slots(entries: Sequence[RamEntry]) -> list[int]:
-    return sorted({entry.row.free for entry in entries if entry.row.free is not None})

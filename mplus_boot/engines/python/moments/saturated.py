@@ -82,11 +82,11 @@ def _expect(fit: Saturated, data: GroupBatch, samples: np.ndarray) -> tuple[np.n
     return loglik, excess
 
 
-def robust_count(fit: Saturated, data: GroupBatch, sample: int, cases: Cases) -> float:
+def sandwich_trace(fit: Saturated, data: GroupBatch, sample: int, cases: Cases) -> float:
     """The number of parameters times the MLR scaling factor, or NaN. See `sandwich.py`."""
     p, width, group = data.n_outcomes, data.centres.shape[1], data.samples[sample]
     if group.seen.all() and cases.cluster is None and cases.stratum is None:
-        return _count_from_kurtosis(fit.coefficients[sample], fit.covariance[sample], group)
+        return _trace_from_kurtosis(fit.coefficients[sample], fit.covariance[sample], group)
     # As in `likelihood.py`, a parameter is a pair of terms. Its scale does not change the trace.
     i, j = np.triu_indices(p, m=width)
     if len(i) > MOST_PARAMETERS:
@@ -96,15 +96,15 @@ def robust_count(fit: Saturated, data: GroupBatch, sample: int, cases: Cases) ->
     product, one = ScoreProduct(cases, len(i)), np.array([sample])
     for chunk in data.chunks:
         at = density(fit.coefficients[one], fit.covariance[one], chunk, one)
-        to_terms = np.tile(np.eye(width), (len(chunk.observed), 1, 1))
-        to_terms[:, :p] = at.precision[0] @ at.residual[0]
-        covariance = np.zeros_like(to_terms)  # N
+        term_map = np.tile(np.eye(width), (len(chunk.observed), 1, 1))
+        term_map[:, :p] = at.precision[0] @ at.residual[0]
+        covariance = np.zeros_like(term_map)  # N
         covariance[:, :p, :p] = at.precision[0]
-        rooted = at.roots[0] @ to_terms.mT
+        rooted = at.roots[0] @ term_map.mT
         moments = rooted.mT @ rooted - at.counts[0, :, None, None] / 2 * covariance
         cells += covariance[:, *among_outcomes].T @ moments[:, *every]
         for positions, piece in group.pieces(chunk):
-            terms = np.concatenate([rows @ to_terms[k].T for k, rows in piece])
+            terms = np.concatenate([rows @ term_map[k].T for k, rows in piece])
             patterns = np.concatenate([np.full(len(rows), k) for k, rows in piece])
             product.add(positions, terms[:, i] * terms[:, j] - covariance[:, i, j][patterns])
     _, ratio, failed = lapack.dposv(_information(cells, i, j), product.matrix())
@@ -126,7 +126,7 @@ def _information(cells: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     return information
 
 
-def _count_from_kurtosis(coefficients: np.ndarray, sigma: np.ndarray, group: GroupSample) -> float:
+def _trace_from_kurtosis(coefficients: np.ndarray, sigma: np.ndarray, group: GroupSample) -> float:
     """With complete, independent cases the trace needs only their distances and leverages."""
     p = len(sigma)
     design, weights = group.rows[:, p:], group.weights

@@ -106,9 +106,9 @@ class MomentSearch:
         objective = self._objective
 
         def expand(
-            weight: float, at: np.ndarray, runs: np.ndarray, observed: np.ndarray
+            weight: float, at: np.ndarray, runs: np.ndarray, use_hessian: np.ndarray
         ) -> Expansion:
-            return objective.expand(at, self._data, samples[runs], observed, weight)
+            return objective.expand(at, self._data, samples[runs], use_hessian, weight)
 
         for weight in objective.penalty_weights:
             runs = [NewtonRun(start, objective.damping, rule) for start in theta]

@@ -96,11 +96,11 @@ def default_start(
     # A factor that nothing in its own group scales follows the groups where something does.
     deviations = np.max([_fixed_deviations(each) for each in likelihood.models], axis=0)
     for model, group in zip(likelihood.models, groups, strict=True):
-        spread, correlations = _sample_moments(group, model.n_outcomes)
+        sds, correlations = _sample_moments(group, model.n_outcomes)
         measured = [entry for entry in model.entries if entry.row.op is Op.BY]
         n_factors = np.bincount([entry.target for entry in measured], minlength=model.size)
         shares = COMMON_SHARE / np.maximum(n_factors, 1)
-        deviations = _deviations(model, spread, shares, deviations)
+        deviations = _deviations(model, sds, shares, deviations)
         loadings = _loadings(model, measured, correlations)
         for is_path, target, source, row in model.free:
             unit = deviations[target] * deviations[source] ** (-1 if is_path else 1)
@@ -119,10 +119,10 @@ def _sample_moments(group: GroupSample, n_outcomes: int) -> tuple[np.ndarray, np
     products = (group.rows.T * group.weights) @ group.rows
     counts = np.full(len(products), max(group.weights.sum(), 1))
     counts[:n_outcomes] = np.maximum(group.weights @ group.seen, 1)
-    spread = np.sqrt(products.diagonal() / counts)
-    spread[spread == 0] = 1
-    root = (spread * np.sqrt(counts))[:n_outcomes]
-    return spread, products[:n_outcomes, :n_outcomes] / root / root[:, None]
+    sds = np.sqrt(products.diagonal() / counts)
+    sds[sds == 0] = 1
+    root = (sds * np.sqrt(counts))[:n_outcomes]
+    return sds, products[:n_outcomes, :n_outcomes] / root / root[:, None]
 
 
 def _fixed_deviations(model: RamModel) -> np.ndarray:
@@ -134,12 +134,12 @@ def _fixed_deviations(model: RamModel) -> np.ndarray:
 
 
 def _deviations(
-    model: RamModel, spread: np.ndarray, shares: np.ndarray, elsewhere: np.ndarray
+    model: RamModel, sds: np.ndarray, shares: np.ndarray, elsewhere: np.ndarray
 ) -> np.ndarray:
     """Every variable's standard deviation. A factor's comes from whatever sets its scale."""
     p, constant = model.n_outcomes, model.constant
     deviations = _fixed_deviations(model)
-    deviations[:p], deviations[constant:] = spread[:p], spread[p:]
+    deviations[:p], deviations[constant:] = sds[:p], sds[p:]
     paths = [entry for entry in model.entries if entry.is_path and entry.source != constant]
     fixed = [(e.target, e.source, abs(e.row.value or 0)) for e in paths if e.row.free is None]
     # Mplus wants a factor defined before another is measured by it, so one pass will do.

@@ -1,1 +1,1 @@
-"""The optimisers. They see an objective function, and know nothing of models."""
+"""The optimisers: Newton's method, and BFGS with stopping rules for mixtures."""

@@ -34,7 +34,7 @@ class Evaluation(NamedTuple):
     sizes: np.ndarray  # of the classes
     collapsed: np.ndarray  # whether a class has closed in on a few cases
     needs_double: np.ndarray  # whether a class is too narrow for single precision
-    narrowest: np.ndarray  # the least variance within a class, as a share of the outcome's
+    width: np.ndarray  # the least of any class; see `casewise/spikes.py`
     penalty: np.ndarray  # that has been subtracted from the value
 
 
@@ -60,7 +60,7 @@ class Runs:
     inverses: np.ndarray  # H
     needs_double: np.ndarray  # whether it stopped because it needs double precision
     penalties: np.ndarray
-    narrowest: np.ndarray  # as in `Evaluation`
+    width: np.ndarray  # as in `Evaluation`
     abandoned: np.ndarray  # whether it was given up for lagging behind another
 
     def __getitem__(self, rows: np.ndarray) -> "Runs":
@@ -102,7 +102,7 @@ def bfgs(
         inverses.copy(),
         here.needs_double,
         here.penalty,
-        here.narrowest,
+        here.width,
         abandoned=np.zeros(len(points), bool),
     )
     rows = np.flatnonzero(np.isfinite(here.value) & ~here.needs_double)
@@ -128,7 +128,7 @@ def bfgs(
             _update(active.inverses, step, change, np.where(np.isfinite(gain), curvature, 0))
         active.points[better] += step[better]
         active.values[better], active.penalties[better] = there.value[better], there.penalty[better]
-        gradient[better], active.narrowest[better] = there.gradient[better], there.narrowest[better]
+        gradient[better], active.width[better] = there.gradient[better], there.width[better]
         length = _next_length(length, slope, gain, curvature, better)
 
         small_steps = np.where(slope < tolerance, small_steps + 1, 0)
@@ -139,7 +139,7 @@ def bfgs(
         active.values[collapsed] = -np.inf
         active.needs_double = better & there.needs_double & ~collapsed
         converged = (small_steps >= _SMALL_STEPS) & ~active.needs_double
-        settled = converged & (active.narrowest > NARROW) | (not objective.expects_spikes)
+        settled = converged & (active.width > NARROW) | (not objective.expects_spikes)
         best_value = active.values.max(where=settled, initial=best_value)
         lagging = active.values + _HORIZON * mean_gain < best_value - margin
         ended = converged | collapsed | active.needs_double

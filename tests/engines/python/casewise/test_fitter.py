@@ -252,6 +252,19 @@ def test_a_best_value_reached_once_is_searched_again_and_cannot_win(monkeypatch)
     assert (second.status, second.loglik) == (Status.PROPER, pytest.approx(first.loglik))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_factor_keeps_the_direction_of_its_starting_values_from_a_reflected_start(sign):
+    columns = {name: simulated(300, missing=0)[name] for name in ("u1", "u2", "u3", "x")}
+    text = f"f BY u1*{sign} u2*{sign} u3*{sign}; f@1; f ON x;"
+    model = make_model(columns, text, "CATEGORICAL = u1-u3;", "ESTIMATOR = ML;")
+    original = fit_original(model)
+    reflected = original.state["theta"] * np.where(np.arange(original.n_parameters) < 4, -1, 1)
+    (fit,) = fit_resamples(model, [np.arange(300)], replace(original, state={"theta": reflected}))
+    assert (sign * original.estimates.values[:4] > 0).all()
+    assert fit.estimates.values == pytest.approx(original.estimates.values, abs=0.01)
+    assert fit.estimates.errors == pytest.approx(original.estimates.errors, abs=0.01)
+
+
 def test_warm_starts_count_as_one(monkeypatch):
     model = make_model(two_clusters(), "", TWO, MIXTURE)
     original = fit_original(model)

@@ -83,7 +83,7 @@ def test_the_gradient_holds_past_a_ceiling_of_the_rule():
     b = bench("ordinal growth, 2 dimensions")
     point = b.points(1)[0]
     axes = b.likelihood().axes(b.space.slots(point))
-    objective = b.objective(rule=rule_for(axes._replace(loads=0 * axes.loads), 0))
+    objective = b.objective(rule=rule_for(axes._replace(variances=0 * axes.variances), 0))
     objective.rule.ceilings[:] /= 3
     assert objective(point[None]).penalty[0] > 0.1
     assert_gradient(objective, point)
@@ -115,6 +115,15 @@ def test_points_and_parameters_convert_both_ways(name):
     space = bench(name).space
     theta = space.theta(bench(name).points(4))[0]
     assert space.theta(space.points(theta))[0] == pytest.approx(theta, abs=1e-6)
+
+
+def test_the_rule_allows_for_cases_that_lack_the_continuous_indicators():
+    b = Bench(specimen("mixed factor", simulated(600, missing=0.2)))
+    slots, likelihood = b.space.slots(b.points(1)[0]), b.likelihood()
+    complete = b.cells[:100]
+    assert not np.isnan(complete.y).any()
+    narrow = CasewiseLikelihood(b.structure, complete, np.float64).axes(slots).variances
+    assert likelihood.axes(slots).variances > 2 * narrow
 
 
 def test_a_dozen_waves_with_gaps_and_a_continuous_covariate():

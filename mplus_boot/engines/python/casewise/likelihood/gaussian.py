@@ -46,7 +46,7 @@ class GaussianTerm(LikelihoodTerm):
         self.data, self.swept = data, data.sweep.forward(form)
         (n_points, n_classes), one = form.means.shape[:2], data.sweep.width
         pivots = self.swept.pivots
-        self.narrowest = pivots.min(axis=(0, 1)).reshape(n_points, n_classes)
+        self.width = pivots.min(axis=(0, 1)).reshape(n_points, n_classes)
         weights = self.swept.matrices[data.left, data.right]
         weights[(data.left == one) & (data.right == one)] -= np.log(pivots).sum(0) + data.constants
         weights[data.left == data.right] /= 2

@@ -4,7 +4,8 @@
 
 The linear predictors t at the nodes come from `predictors.py`, and the inner sum from `kernels.py`.
 All outcomes share the random effects, so their log densities are summed first and integrated once.
-Without random effects there is one node.
+Without random effects there is one node. The gradient by t is that of the log densities, weighted
+by the posterior probability of each node.
 
 Axes: contexts or responses, L linear predictors, P points, K classes, Q nodes.
 
@@ -20,14 +21,20 @@ from mplus_boot.engines.python.casewise.likelihood.kernels import (
     Kernel,
     LogitKernel,
 )
-from mplus_boot.engines.python.casewise.likelihood.predictors import Conditioning, Predictors
+from mplus_boot.engines.python.casewise.likelihood.predictors import Conditioning, NodeCoefficients
 from mplus_boot.engines.python.casewise.likelihood.quadrature import QuadratureRule
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm, Scratch, log_floor
 
 
 class DiscreteData:
-    """The cells' responses: the distinct patterns of the discrete outcomes within each context."""
+    """The cells' responses: the distinct patterns of the discrete outcomes within each context.
+
+    Attributes:
+        response: Each cell's.
+        by_response: The cells in the order of their responses, each of which begins at `starts`.
+        design: Each context's (d, y), in the columns of its missing-data pattern.
+    """
 
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
         graph, outcomes = structure.graph, structure.table.discrete
@@ -39,7 +46,7 @@ class DiscreteData:
         self.by_response = np.argsort(self.response, kind="stable")
         self.starts = np.searchsorted(self.response[self.by_response], np.arange(len(first)))
         begins = np.diff(context[first], prepend=-1) != 0
-        leading, u, context = first[begins], cells.u[first], begins.cumsum() - 1
+        context_cell, u, context = first[begins], cells.u[first], begins.cumsum() - 1
 
         self.logits = LogitKernel(outcomes, u, context, dtype)
         self.kernels: list[Kernel] = [self.logits] if self.logits.size else []
@@ -48,12 +55,12 @@ class DiscreteData:
                 self.kernels.append(FamilyKernel(outcome, values, context))
         self.size = len(first) + sum(kernel.size for kernel in self.kernels)
 
-        y = cells.y[leading[:, None], graph.linked]
+        y = cells.y[context_cell[:, None], graph.linked]
         examples, pattern = distinct_rows(np.isnan(y))
         self.conditioning = Conditioning(structure, ~np.isnan(y[examples]))
-        given = np.c_[cells.design[leading[:, None], graph.discrete_columns], np.nan_to_num(y)]
-        shape = len(leading), len(examples)
-        self.design = by_pattern(given.astype(dtype), np.arange(len(leading)), pattern, shape)
+        given = np.c_[cells.design[context_cell[:, None], graph.discrete_columns], np.nan_to_num(y)]
+        shape = len(context_cell), len(examples)
+        self.design = by_pattern(given.astype(dtype), np.arange(len(context_cell)), pattern, shape)
         self.transposed = self.design.T
 
 
@@ -63,13 +70,13 @@ class DiscreteTerm(LikelihoodTerm):
     ) -> None:
         self.data, self.scratch, dtype = data, scratch, data.design.dtype
         self.nodes, self.weights = rule.nodes.astype(dtype), rule.weights.astype(dtype)
-        self.predictors = Predictors(data.conditioning, form, rule)
-        self.penalty, self.gaps = self.predictors.penalty, Gaps(data.logits, form)
-        slopes = self.predictors.slopes.transpose(4, 0, 3, 1, 2)
+        self.conditional = NodeCoefficients(data.conditioning, form, rule)
+        self.penalty, self.gaps = self.conditional.penalty, Gaps(data.logits, form)
+        slopes = self.conditional.slopes.transpose(4, 0, 3, 1, 2)
         # By (d, y), pattern, L, P, K, and the columns of `nodes`.
         self.coefficients = np.zeros((*slopes.shape, self.nodes.shape[1]), dtype)
         self.coefficients[..., 0] = slopes
-        self.coefficients[0, ..., 1:] = self.predictors.spread.transpose(0, 3, 1, 2, 4)
+        self.coefficients[0, ..., 1:] = self.conditional.z_loadings.transpose(0, 3, 1, 2, 4)
         self.to_coefficients = np.empty_like(self.coefficients)
 
     def loglik(self, points: slice) -> np.ndarray:
@@ -113,12 +120,13 @@ class DiscreteTerm(LikelihoodTerm):
             counts = self.at_nodes.reshape(len(counts), -1)
         for differentiate in self.differentiators:
             differentiate(counts)  # t becomes the gradient by t
+        # `at_nodes` lacks the quadrature weights, which enter here.
         by_context = self.t.reshape(-1, len(self.weights)) @ (self.nodes * self.weights[:, None])
         target = self.to_coefficients[:, :, :, points]
         target[...] = (data.transposed @ by_context.reshape(len(self.t), -1)).reshape(target.shape)
 
     def pull_back(self, gradient: ReducedForm) -> None:
         to_slopes = self.to_coefficients[..., 0].transpose(1, 3, 4, 2, 0).astype(float)
-        to_spread = self.to_coefficients[0, ..., 1:].transpose(0, 2, 3, 1, 4).astype(float)
-        self.predictors.pull_back(to_slopes, to_spread, gradient)
+        to_z_loadings = self.to_coefficients[0, ..., 1:].transpose(0, 2, 3, 1, 4).astype(float)
+        self.conditional.pull_back(to_slopes, to_z_loadings, gradient)
         self.gaps.pull_back(gradient)

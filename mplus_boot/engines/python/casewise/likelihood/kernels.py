@@ -86,6 +86,7 @@ class LogitKernel:
         linear = np.arange(outcomes[-1].linear.stop)
         linear = np.concatenate([linear[:0], *(linear[outcomes[j].linear] for j in own)])
         self._linear = slice(None) if len(own) == len(outcomes) else linear
+        # Responses, then the coefficients of t and of s(t), then the linear predictors.
         signs: np.ndarray = np.zeros((len(u), 2, len(linear)), dtype)
         first = 0
         self._nominal: list[slice] = []
@@ -107,18 +108,18 @@ class LogitKernel:
 
     @staticmethod
     def serves(outcome: DiscreteOutcome) -> bool:
-        return isinstance(outcome.family, OrdinalLogit | Nominal)
+        return type(outcome.family) in (OrdinalLogit, Nominal)
 
     def __call__(self, t: np.ndarray, scratch: Scratch) -> tuple[np.ndarray, Differentiate]:
         own, floor = t[:, self._linear], log_floor(t.dtype)
         logits, n = own.reshape(*own.shape[:2], -1), own.shape[1]
-        table = scratch("table", len(t), 2 * n, logits.shape[2])
+        table = scratch("table", len(t), 2 * n, logits.shape[2])  # t, and then s(t)
         odds = np.exp(logits.clip(floor, -floor, out=table[:, :n]), out=logits)
         totals = np.add(odds, 1, out=scratch("totals", *logits.shape))
         for rows in self._nominal:
             totals[:, rows] = 1 + odds[:, rows].sum(axis=1, keepdims=True)
         np.log(totals, out=table[:, n:])
-        shares = np.divide(odds, totals, out=odds)
+        probabilities = np.divide(odds, totals, out=odds)
         logs = scratch("logs", self._n_responses, table.shape[2])
         for contexts, responses, signs in self._stacks:
             np.matmul(signs, table[contexts], out=logs[responses].reshape(*signs.shape[:2], -1))
@@ -129,9 +130,9 @@ class LogitKernel:
                 np.matmul(signs.mT, stacked, out=table[contexts])
             for rows in self._nominal:
                 table[:, n:][:, rows] = table[:, [n + rows.start]]
-            np.multiply(shares, table[:, n:], out=shares)
-            np.add(shares, table[:, :n], out=shares)
-            t[:, self._linear] = shares.reshape(own.shape)
+            np.multiply(probabilities, table[:, n:], out=probabilities)
+            np.add(probabilities, table[:, :n], out=probabilities)
+            t[:, self._linear] = probabilities.reshape(own.shape)
 
         return logs, differentiate
 
@@ -164,7 +165,10 @@ def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) ->
 
 
 def _stacks(sizes: np.ndarray, signs: np.ndarray) -> list[tuple[slice, slice, np.ndarray]]:
-    """The contexts, responses and signs of each run of contexts with equally many responses."""
+    """The contexts, responses and signs of each run of contexts with equally many responses.
+
+    Contexts are in rising order of that number, as `DiscreteData` puts them.
+    """
     stacks, context, response = [], 0, 0
     for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
         contexts = slice(context, context := context + count)

@@ -2,9 +2,9 @@
 
 Given those, the parents are normal with the mean R (d, y) and a covariance C C' (see `sweep.py`):
 
-    t = linear d + loadings R (d, y) + loadings C z = slopes (d, y) + spread z,    z ~ N(0, I).
+    t = linear d + loadings (R (d, y) + C z) = slopes (d, y) + z_loadings z,    z ~ N(0, I).
 
-C is a Cholesky factor in the quadrature rule's basis. Where `spread` is more than the rule can
+C is a Cholesky factor in the quadrature rule's basis. Where t varies more than the rule can
 resolve, a quadratic penalty holds the search back until the rule has been widened.
 
 Axes: missing-data patterns of y, points, classes, linear predictors, and (d, y) or z.
@@ -48,8 +48,8 @@ class Conditioning:
         return principal_axes(loadings, covariances.transpose(2, 3, 0, 1), sensitivity)
 
 
-class Predictors:
-    """`slopes` and `spread` at a batch of points."""
+class NodeCoefficients:
+    """`slopes` and `z_loadings` at a batch of points."""
 
     def __init__(self, conditioning: Conditioning, form: ReducedForm, rule: QuadratureRule) -> None:
         self.conditioning, self.form, self.rule = conditioning, form, rule
@@ -57,7 +57,7 @@ class Predictors:
         shape = sweep.n_patterns, *form.linear.shape[:3]
         self.slopes = np.zeros((*shape, len(conditioning.given)))
         self.slopes[..., : len(graph.discrete_columns)] = form.linear[..., graph.discrete_columns]
-        self.spread = np.zeros((*shape, 0))
+        self.z_loadings = np.zeros((*shape, 0))
         self.penalty: np.ndarray | float = 0.0
         if len(graph.parents):
             self.swept = sweep.forward(form)
@@ -66,25 +66,25 @@ class Predictors:
             )
             self.slopes += form.loadings @ self.regression
         if graph.n_dimensions:
-            self._set_spread()
+            self._set_z_loadings()
 
     def _by_pattern(self, matrices: np.ndarray) -> np.ndarray:
         split = matrices.reshape(*matrices.shape[:3], *self.form.linear.shape[:2])
         return split.transpose(2, 3, 4, 0, 1)
 
-    def _set_spread(self) -> None:
+    def _set_z_loadings(self) -> None:
         graph, random, rule = self.conditioning.graph, self.conditioning.random, self.rule
         covariances = self._by_pattern(self.swept.matrices[random, random])
         self.lower = lower_root(rule.inverse @ covariances @ rule.inverse.mT)
         self.root = rule.basis @ self.lower
-        self.spread = self.form.loadings[..., : graph.n_dimensions] @ self.root
-        deviations = np.sqrt(rule.sensitivity @ self.spread**2)
+        self.z_loadings = self.form.loadings[..., : graph.n_dimensions] @ self.root
+        deviations = np.sqrt(rule.sensitivity @ self.z_loadings**2)
         excess = np.maximum(deviations - rule.ceilings, 0)
         self.penalty = _PENALTY_WEIGHT * (excess**2).sum(axis=(0, 2, 3))
         self.penalty_slope = 2 * _PENALTY_WEIGHT * excess / np.maximum(deviations, rule.ceilings)
 
     def pull_back(
-        self, to_slopes: np.ndarray, to_spread: np.ndarray, gradient: ReducedForm
+        self, to_slopes: np.ndarray, to_z_loadings: np.ndarray, gradient: ReducedForm
     ) -> None:
         conditioning, loadings = self.conditioning, self.form.loadings
         graph, d = conditioning.graph, conditioning.graph.n_dimensions
@@ -98,9 +98,9 @@ class Predictors:
         by_pattern[..., conditioning.parents, conditioning.given] = loadings.mT @ to_slopes
         if d:
             to_penalty = self.rule.sensitivity[:, None] * self.penalty_slope[..., None, :]
-            to_spread = to_spread - to_penalty * self.spread
-            gradient.loadings[..., :d] += (to_spread @ self.root.mT).sum(axis=0)
-            to_covariances = self._through_root(loadings[..., :d].mT @ to_spread)
+            to_z_loadings = to_z_loadings - to_penalty * self.z_loadings
+            gradient.loadings[..., :d] += (to_z_loadings @ self.root.mT).sum(axis=0)
+            to_covariances = self._through_root(loadings[..., :d].mT @ to_z_loadings)
             by_pattern[..., conditioning.random, conditioning.random] = to_covariances
         conditioning.sweep.pull_back(self.swept, to_swept, 0.0, gradient)
 

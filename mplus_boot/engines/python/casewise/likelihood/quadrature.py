@@ -23,11 +23,12 @@ from mplus_boot.model.families.base import LOGIT_INFORMATION
 # For each grade: nodes per unit of posterior precision, and the tail mass left out in three
 # dimensions.
 _GRADES = ((2.5, 2e-2), (5.0, 5e-4), (8.0, 1e-5), (12.0, 1e-7), (18.0, 1e-9))
+_DENSITY_BY_DIMENSIONS = (1, 3, 1.2, 1)  # fewer dimensions can afford more nodes
 FINEST = len(_GRADES) - 1
 _BARRIERS = (0.02, 3e-4)  # for searching and for refining
 # Along one axis and in all, before the tails are dropped. Outcomes that tell more than a logit
 # does get as many times more, up to a limit.
-_MOST_POINTS, _MOST_NODES, _MOST_TIMES = 1500, 150_000, 100
+_MOST_ALONG, _MOST_NODES, _MOST_CAP_FACTOR = 1500, 150_000, 100
 _NO_WEIGHT = 1e-30
 
 
@@ -35,7 +36,7 @@ class Axes(NamedTuple):
     """The principal axes of each class's random effects, weighted by what the outcomes tell."""
 
     basis: np.ndarray  # K, D (variables), D (axes)
-    loads: np.ndarray  # D: the predictors' weighted variance along each; the most of any class
+    variances: np.ndarray  # D: the predictors' weighted variance along each; the most of any class
     sensitivity: np.ndarray  # L: the weights
 
 
@@ -59,6 +60,14 @@ class QuadratureRule:
             return self
         return replace(self, basis=self.basis[order], inverse=self.inverse[order])
 
+    def reflected(self, classes: list[int], variables: np.ndarray) -> "QuadratureRule":
+        """The same rule once these integrated variables have changed sign in these classes."""
+        if not variables.any():
+            return self
+        basis = self.basis.copy()
+        basis[np.ix_(np.array(classes), variables)] *= -1
+        return replace(self, basis=basis, inverse=np.linalg.inv(basis))
+
 
 NO_AXES = Axes(np.empty((1, 0, 0)), np.empty(0), np.empty(0))
 
@@ -66,22 +75,24 @@ NO_AXES = Axes(np.empty((1, 0, 0)), np.empty(0), np.empty(0))
 def rule_for(axes: Axes, grade: int) -> QuadratureRule:
     """The rule of a grade, counted from 0 for the coarsest."""
     density, tail = _GRADES[grade]
-    d = len(axes.loads)
-    density *= (1, 3, 1.2, 1)[d]  # fewer dimensions can afford more
-    times = min(axes.sensitivity.max(initial=1), _MOST_TIMES)
-    wanted = np.minimum(density * (1 + LOGIT_INFORMATION * axes.loads), times * _MOST_POINTS)
-    wanted /= max(1, (wanted.prod() / (times * _MOST_NODES)) ** (1 / max(d, 1)))
-    points = tuple(round(n + 0.1) for n in wanted)
-    nodes, weights = _grid(points, tail * 10.0 ** (d - 3))
-    ceilings = np.sqrt(2.0 * np.array(points))
+    d = len(axes.variances)
+    density *= _DENSITY_BY_DIMENSIONS[d]
+    cap_factor = min(axes.sensitivity.max(initial=1), _MOST_CAP_FACTOR)
+    wanted = np.minimum(
+        density * (1 + LOGIT_INFORMATION * axes.variances), cap_factor * _MOST_ALONG
+    )
+    wanted /= max(1, (wanted.prod() / (cap_factor * _MOST_NODES)) ** (1 / max(d, 1)))
+    n_nodes = tuple(max(2, round(n + 0.1)) for n in wanted)
+    nodes, weights = _grid(n_nodes, tail * 10.0 ** (d - 3))
+    ceilings = np.sqrt(2.0 * np.array(n_nodes))
     inverse, barrier = np.linalg.inv(axes.basis), _BARRIERS[grade > 0]
     return QuadratureRule(nodes, weights, axes.basis, inverse, axes.sensitivity, ceilings, barrier)
 
 
 @lru_cache(maxsize=64)
-def _grid(points: tuple[int, ...], tail: float) -> tuple[np.ndarray, np.ndarray]:
+def _grid(n_nodes: tuple[int, ...], tail: float) -> tuple[np.ndarray, np.ndarray]:
     nodes, weights = np.ones((1, 1)), np.ones(1)
-    for n in points:
+    for n in n_nodes:
         places, masses = roots_hermitenorm(n)
         masses = masses / masses.sum()
         places, masses = places[masses > _NO_WEIGHT], masses[masses > _NO_WEIGHT]
@@ -110,5 +121,5 @@ def principal_axes(loadings: np.ndarray, covariances: np.ndarray, sensitivity: n
     root = np.linalg.cholesky(metric)
     seen = root.mT @ covariances @ root
     turn = np.linalg.eigh(seen.mean(axis=0))[1][..., ::-1]
-    loads = np.einsum("kia,pkij,kja->pka", turn, seen, turn).max(axis=(0, 1))
-    return Axes(np.linalg.solve(root.mT, turn), np.maximum(loads, 0), sensitivity)
+    variances = np.einsum("kia,pkij,kja->pka", turn, seen, turn).max(axis=(0, 1))
+    return Axes(np.linalg.solve(root.mT, turn), np.maximum(variances, 0), sensitivity)

@@ -86,12 +86,12 @@ class Structure:
         form = ReducedForm(kept @ means, half @ kept.mT, *rest)
 
         def pull_back(gradient: ReducedForm) -> np.ndarray:
-            spread = (gradient.covariances + gradient.covariances.mT) / 2
+            symmetric = (gradient.covariances + gradient.covariances.mT) / 2
             to_paths = paths
             if self._constant_total is None:
-                to_kept = 2 * spread @ half + gradient.means @ means.mT
+                to_kept = 2 * symmetric @ half + gradient.means @ means.mT
                 to_paths = kept.mT @ to_kept @ total.mT
-            parts = to_paths, kept.mT @ gradient.means, kept.mT @ spread @ kept, *gradient[2:]
+            parts = to_paths, kept.mT @ gradient.means, kept.mT @ symmetric @ kept, *gradient[2:]
             return (self._backward @ flatten(parts).T).T
 
         return form, pull_back

@@ -39,12 +39,13 @@ class Sweep:
             patterns: For each pattern, the observed outcomes, with -1 in the places left over.
             carried: The normal variables to condition.
             columns: The design's columns that bear on any of them.
-            shape: A Form's numbers of normal variables and of design columns.
+            shape: A reduced form's numbers of normal variables and of design columns.
         """
         n, c = shape
         self.n_patterns, self.width = patterns.shape
         variables = np.c_[patterns, np.tile(np.array(carried, int), (len(patterns), 1))].T
         m, absent = len(variables), variables < 0
+        # `source` indexes the flattened (covariances, means, 0, 1). The missing get unit rows.
         zero, one = n * n + n * c, n * n + n * c + 1
         source = np.full((m + len(columns), m + len(columns), len(patterns)), zero)
         source[:m, :m] = np.where(

@@ -21,18 +21,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mplus_boot.engines.python.casewise.likelihood.cells import Cells
+from mplus_boot.engines.python.casewise.likelihood.cells import Cells, distinct_rows
 from mplus_boot.engines.python.casewise.likelihood.class_priors import ClassData, ClassTerm
 from mplus_boot.engines.python.casewise.likelihood.gaussian import GaussianData, GaussianTerm
 from mplus_boot.engines.python.casewise.likelihood.integration import DiscreteData, DiscreteTerm
 from mplus_boot.engines.python.casewise.likelihood.kernels import LogitKernel
+from mplus_boot.engines.python.casewise.likelihood.predictors import Conditioning
 from mplus_boot.engines.python.casewise.likelihood.quadrature import NO_AXES, Axes, QuadratureRule
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm, Scratch, log_floor
 
 
 class MemoryBudget(NamedTuple):
-    """How much is computed at once. It changes the speed, and the result only by rounding."""
+    """How much is computed at once. It changes the speed, and the likelihood only by rounding."""
 
     cache_bytes: int = 6_000_000  # of the arrays that grow with the cells, for a few points
     batch_entries: int = 250_000  # of the other arrays, for a batch of points
@@ -47,16 +48,16 @@ class LoglikValues:
     Attributes:
         loglik: NaN outside the model.
         gradient: Of the loglikelihood less the penalty, by slot.
-        counts: By class, the expected numbers of cases and of distinct cases, and the sums of
-            its cases' `least_ratios`.
-        narrowest: By class, the least variance that is left to an outcome, as a share of its own.
+        counts: P, K, 4: the expected numbers of cases and of distinct cases, and the sums of the
+            cases' two `least_ratios`.
+        width: P, K: each class's width, as `spikes.py` defines it.
     """
 
     def __init__(self, n_points: int, n_slots: int, n_classes: int) -> None:
         self.loglik, self.penalty = np.zeros((2, n_points))
         self.gradient = np.zeros((n_points, n_slots))
         self.counts = np.zeros((n_points, n_classes, 4))
-        self.narrowest = np.ones((n_points, n_classes))
+        self.width = np.ones((n_points, n_classes))
 
 
 class _Chunk:
@@ -71,17 +72,18 @@ class _Chunk:
         self.classes = ClassData(structure, cells, dtype)
         self.continuous = None if np.isnan(cells.y).all() else GaussianData(structure, cells, dtype)
         self.discrete = DiscreteData(structure, cells, dtype) if n_linear else None
-        self.fixed_size = (graph.n_continuous + len(graph.parents) + 1) ** 2
-        self.bytes = 0  # roughly
+        # Rough sizes, for the memory budget. The multipliers count temporary arrays.
+        self.entries_per_class = (graph.n_continuous + len(graph.parents) + 1) ** 2
+        self.bytes = 0
         if self.continuous:
-            self.fixed_size += self.continuous.sweep.size
+            self.entries_per_class += self.continuous.sweep.size
             self.bytes += _bytes(self.continuous.products) + 24 * self.continuous.sweep.size
         if self.discrete:
             self.bytes += _bytes(self.discrete.design) + 24 * self.discrete.conditioning.sweep.size
             self.bytes += 3 * n_linear * self.weights.nbytes
             patterns = self.discrete.design.shape[1]
-            self.fixed_size += self.discrete.conditioning.sweep.size
-            self.fixed_size += patterns * n_linear * (1 + graph.n_dimensions)
+            self.entries_per_class += self.discrete.conditioning.sweep.size
+            self.entries_per_class += patterns * n_linear * (1 + graph.n_dimensions)
 
     def growing_size(self, rule: QuadratureRule) -> int:
         """The entries, for one class of one point, of the arrays that grow with the cells."""
@@ -124,7 +126,7 @@ class CasewiseLikelihood:
         slots: np.ndarray,
         rule: QuadratureRule,
         *,
-        shares: np.ndarray | None = None,
+        responsibilities: np.ndarray | None = None,
         by_cell: np.ndarray | None = None,
     ) -> LoglikValues:
         """Evaluate at each row of `slots`.
@@ -132,49 +134,51 @@ class CasewiseLikelihood:
         Args:
             slots: The points.
             rule: The quadrature rule.
-            shares: Each class's part of each cell, to use in place of the posterior probabilities.
+            responsibilities: K by cells, to use in place of the posterior probabilities.
             by_cell: Receives each cell's own loglikelihood, by point and cell.
         """
         total = LoglikValues(len(slots), slots.shape[1], self.structure.n_classes)
         with np.errstate(all="ignore"):
             for cells, chunk in self._chunks(rule):
-                at_once = self.budget.batch_entries // (self.structure.n_classes * chunk.fixed_size)
+                at_once = self.budget.batch_entries // (
+                    self.structure.n_classes * chunk.entries_per_class
+                )
                 for batch in _pieces(len(slots), at_once):
                     logs = None if by_cell is None else by_cell[batch, cells]
-                    given = None if shares is None else shares[:, cells]
+                    given = None if responsibilities is None else responsibilities[:, cells]
                     self._add(chunk, slots[batch], rule, given, total, batch, logs)
         return total
 
     def posterior(self, slots: np.ndarray, rule: QuadratureRule) -> np.ndarray:
         """The probability of each class for each cell, at one point."""
         form = self.structure.form(slots[None])[0]
-        shares = []
+        responsibilities = []
         with np.errstate(all="ignore"):
             for _, chunk in self._chunks(rule):
                 joint = _joint(chunk.terms(form, rule, self._scratch), slice(1), len(chunk.weights))
                 _mix(joint, np.ones(len(chunk.weights)))
-                shares.append(joint[0].copy())
-        return np.concatenate(shares, axis=1)
+                responsibilities.append(joint[0].copy())
+        return np.concatenate(responsibilities, axis=1)
 
     def axes(self, slots: np.ndarray) -> Axes:
         """The random effects' principal axes at one point."""
         if not self.structure.graph.n_dimensions:
             return NO_AXES
-        chunks = self._kept or [_Chunk(self.structure, self.cells[:256], self.dtype)]
-        assert chunks[0].discrete is not None
+        missing = np.isnan(self.cells.y[:, self.structure.graph.linked])
+        conditioning = Conditioning(self.structure, ~missing[distinct_rows(missing)[0]])
         form = self.structure.form(slots[None])[0]
         sensitivity = [
             family.sensitivity(*self.cells.observed(j), form.linear[0, :, linear, 0])
             for j, (_, family, linear) in enumerate(self.structure.table.discrete)
         ]
-        return chunks[0].discrete.conditioning.axes(form, np.concatenate(sensitivity))
+        return conditioning.axes(form, np.concatenate(sensitivity))
 
     def _add(
         self,
         chunk: _Chunk,
         slots: np.ndarray,
         rule: QuadratureRule,
-        shares: np.ndarray | None,
+        responsibilities: np.ndarray | None,
         total: LoglikValues,
         batch: slice,
         by_cell: np.ndarray | None,
@@ -185,7 +189,11 @@ class CasewiseLikelihood:
         point_bytes = self.structure.n_classes * chunk.growing_size(rule) * weights.itemsize
         for points in _pieces(len(slots), self.budget.cache_bytes // point_bytes):
             joint = _joint(terms, points, len(weights))
-            logs = _mix(joint, weights) if shares is None else _divide(joint, weights, shares)
+            logs = (
+                _mix(joint, weights)
+                if responsibilities is None
+                else _divide(joint, weights, responsibilities)
+            )
             loglik[points] += logs @ chunk.exact_weights
             counts[points] += joint @ chunk.tallies
             if by_cell is not None:
@@ -196,7 +204,7 @@ class CasewiseLikelihood:
         for term in terms:
             term.pull_back(gradient)
             total.penalty[batch] += term.penalty
-        total.narrowest[batch] = np.minimum(total.narrowest[batch], terms[0].narrowest)
+        total.width[batch] = np.minimum(total.width[batch], terms[0].width)
         total.gradient[batch] += pull_back(gradient)
 
     def _chunks(self, rule: QuadratureRule) -> Iterator[tuple[slice, _Chunk]]:
@@ -247,8 +255,8 @@ def _mix(joint: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (np.log(total) + largest)[:, 0]
 
 
-def _divide(joint: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Like `_mix`, for the complete-data loglikelihood: cells go to classes in `shares`."""
-    logs = (joint * shares).sum(axis=1)
-    joint[...] = shares * weights
+def _divide(joint: np.ndarray, weights: np.ndarray, responsibilities: np.ndarray) -> np.ndarray:
+    """Like `_mix`, for the complete-data loglikelihood: with the responsibilities given."""
+    logs = (joint * responsibilities).sum(axis=1)
+    joint[...] = responsibilities * weights
     return logs

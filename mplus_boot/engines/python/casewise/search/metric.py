@@ -5,10 +5,12 @@ A class's reduced form is mapped to a vector e (its embedding), scaled so that f
     |e(theta) - e(theta')|^2  ~  (theta - theta')' I (theta - theta'),
 
 where I is the information that one case would give if its class and random effects were known.
-With J = de/dtheta, by complex-step differentiation, I = J'J. Measuring with it makes random starts,
-step lengths and checks of singularity independent of units, and a gradient step like one of EM.
+With W = Sigma^-1/2 at a fixed point and R the families' `information_root`, e holds W means, R t
+and the centred class logits, each times the root of E(d d'); then W covariances W, and R times the
+loadings on the random effects. With J = de/dtheta, by a complex step, I = J^T J.
 
-Axes: points, classes, entries of e, and for J the parameters.
+Measuring with it makes random starts, step lengths and checks of singularity independent of units,
+and a gradient step like one of EM. Axes: points, classes, entries of e, and for J the parameters.
 
 References: Xu & Jordan (1996), On convergence properties of the EM algorithm for Gaussian mixtures,
 Neural Computation 8, 129-151; R package numDeriv, help page grad, for the complex step.

@@ -89,8 +89,12 @@ class Multistart:
             here = objective(point)
             if here.collapsed[0] or not here.value[0] > last + self._tolerance:
                 break
-            shares = objective.likelihood.posterior(objective.space.slots(point[0]), objective.rule)
-            found = bfgs(replace(objective, shares=shares), point, tolerance=1e-3, steps=10)
+            posterior = objective.likelihood.posterior(
+                objective.space.slots(point[0]), objective.rule
+            )
+            found = bfgs(
+                replace(objective, responsibilities=posterior), point, tolerance=1e-3, steps=10
+            )
             point, last = found.points, here.value[0]
         self._maximise(point, None, [start_id])
 
@@ -111,7 +115,7 @@ class Multistart:
         return tuple(sorted(filter(np.isfinite, reached.values()), reverse=True)[:_LISTED_STARTS])
 
     def are_narrow(self, points: np.ndarray) -> np.ndarray:
-        return self._precise(points).narrowest < NARROW
+        return self._precise(points).width < NARROW
 
     def state(self, best: LocalMaximum) -> dict[str, np.ndarray]:
         """The leading maxima, to store with a fit: for resamples' starts, and the next stage."""
@@ -188,7 +192,7 @@ class Multistart:
         )
         found = maximise(self.objective, points, inverses)
         # Near a spike, single precision and BFGS's curvature both stall as if at a maximum.
-        narrow = found.needs_double | (found.narrowest < NARROW) & ~found.abandoned
+        narrow = found.needs_double | (found.width < NARROW) & ~found.abandoned
         rows = np.flatnonzero(narrow)
         for _ in range(_RESTARTS):
             if len(rows := rows[np.isfinite(found.values[rows])]):
@@ -213,7 +217,7 @@ class Multistart:
             new = LocalMaximum(
                 value, found.points[row], found.inverses[row].copy(), {start_ids[row]}
             )
-            new.narrow = bool(found.narrowest[row] < NARROW)
+            new.narrow = bool(found.width[row] < NARROW)
             old = min(self.maxima, key=lambda maximum: abs(maximum.value - value), default=None)
             if old is None or abs(old.value - value) > SAME_MAXIMUM / 2:
                 self.maxima.append(new)

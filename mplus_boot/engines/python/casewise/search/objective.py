@@ -46,7 +46,7 @@ class SearchSpace:
     ) -> None:
         self.unconstrained, self.mapping = unconstrained, unconstrained.structure.mapping
         self.own_parameters = own_parameters(unconstrained.structure.table)
-        self._origin = unconstrained.of(center[None])[0]
+        self._origin = unconstrained.coordinates(center[None])[0]
         slots = unconstrained.slots(self._origin[None])
         metric_at = InformationMetric(unconstrained.structure, cells, slots[0])
         jacobian = metric_at.jacobian(unconstrained.slots, self._origin)
@@ -80,7 +80,9 @@ class SearchSpace:
         return self.mapping.slots(self.theta(point[None])[0])[0]
 
     def points(self, theta: np.ndarray) -> np.ndarray:
-        return np.linalg.solve(self._axes, (self.unconstrained.of(theta) - self._origin).T).T
+        return np.linalg.solve(
+            self._axes, (self.unconstrained.coordinates(theta) - self._origin).T
+        ).T
 
     def inverse_information(self, sizes: np.ndarray) -> np.ndarray:
         """The inverse of the complete-data information, for each row of class sizes."""
@@ -94,7 +96,7 @@ class PenalisedLoglik:
     space: SearchSpace
     likelihood: CasewiseLikelihood
     rule: QuadratureRule
-    shares: np.ndarray | None = None  # as in `CasewiseLikelihood`
+    responsibilities: np.ndarray | None = None  # as in `CasewiseLikelihood`
 
     @property
     def expects_spikes(self) -> bool:
@@ -108,17 +110,17 @@ class PenalisedLoglik:
         with np.errstate(all="ignore"):
             theta, pull_back = self.space.theta(points)
             slots = mapping.slots(theta)
-            found = self.likelihood(slots, self.rule, shares=self.shares)
+            found = self.likelihood(slots, self.rule, responsibilities=self.responsibilities)
             log_det, to_log_det = self.space.unconstrained.barrier(slots)
             value = found.loglik - found.penalty + self.rule.barrier * log_det
             to_slots = found.gradient + self.rule.barrier * to_log_det
             gradient = pull_back(mapping.pull_back(theta, to_slots))
             outside = ~np.isfinite(value + gradient.sum(axis=1))
         value[outside], gradient[outside] = -np.inf, 0
-        collapsed = has_collapsed(found.counts, found.narrowest, self.space.own_parameters)
-        narrowest = found.narrowest.min(axis=1)
-        needs_double = narrowest < (
+        collapsed = has_collapsed(found.counts, found.width, self.space.own_parameters)
+        width = found.width.min(axis=1)
+        needs_double = width < (
             _SINGLE_PRECISION_WIDTH if self.likelihood.dtype is np.float32 else 0
         )
         sizes = found.counts[..., 0]
-        return Evaluation(value, gradient, sizes, collapsed, needs_double, narrowest, found.penalty)
+        return Evaluation(value, gradient, sizes, collapsed, needs_double, width, found.penalty)

@@ -19,6 +19,7 @@ from mplus_boot.engines.python.casewise.search.start_values import StartValues
 from mplus_boot.engines.python.casewise.search.unconstrained import Unconstrained
 from mplus_boot.engines.python.optimize.bfgs import bfgs
 from mplus_boot.engines.python.problem import Problem
+from mplus_boot.model.signs import reflections
 from mplus_boot.model.table import Key
 from mplus_boot.results import Op
 
@@ -45,6 +46,7 @@ class PooledFit:
         # Each pass lets the random effects outgrow the last one's rule.
         for _ in range(3 if structure.graph.n_dimensions else 1):
             pooled = self._pooled_fit(likelihood, self._inside(likelihood, pooled, 1.0))
+        self.reflections = list(reflections(structure.table))
         self.rule = self._rule(likelihood, pooled)
         center = self._inside(likelihood, pooled, _WITHIN if structure.has_latent_classes else 1.0)
         self.space = SearchSpace(
@@ -59,8 +61,10 @@ class PooledFit:
             self.unconstrained, likelihood.cells, start, self.start_values.path_units()
         )
         possible = allowed(self.structure, likelihood.cells)
-        shares = possible / possible.sum(axis=0)
-        objective = PenalisedLoglik(space, likelihood, self._rule(likelihood, start), shares)
+        responsibilities = possible / possible.sum(axis=0)
+        objective = PenalisedLoglik(
+            space, likelihood, self._rule(likelihood, start), responsibilities
+        )
         found = bfgs(objective, np.zeros((1, space.size)), tolerance=1e-3, steps=80)
         return space.theta(found.points)[0][0] if np.isfinite(found.values[0]) else start
 
@@ -69,9 +73,11 @@ class PooledFit:
     ) -> np.ndarray:
         """`theta` with a share of its covariances, and moved off any boundary."""
         slots = self.mapping.slots(theta).copy()
-        variances, spreads = self._slots_of(Op.VARIANCE), self._slots_of(Op.VARIANCE, Op.WITH)
+        variances, covariances = self._slots_of(Op.VARIANCE), self._slots_of(Op.VARIANCE, Op.WITH)
         slots[variances] = np.maximum(slots[variances], 0)
-        slots[spreads] = share * slots[spreads] + 0.03 * self.start_values.slots[spreads]
+        slots[covariances] = (
+            share * slots[covariances] + 0.03 * self.start_values.slots[covariances]
+        )
         for slot, least in self._least_starts():
             slots[slot] = max(slots[slot], least)
         moved = self.mapping.start(slots)

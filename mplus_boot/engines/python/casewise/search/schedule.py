@@ -36,23 +36,24 @@ class StagePlan:
         )
 
 
-_SHORT = StagePlan(20, 10, 60, 1, 2, 4)  # mainly for what the nested models found at stage 2
+# The columns: random, continued, redraws, rounds, enough, refined.
+_STAGE_3 = StagePlan(20, 10, 60, 1, 2, 4)  # mainly for what the nested models found at stage 2
 # For a fit that would win but for replication. Whether it does decides a rate, so this search is as
 # long at the default effort as at four times that.
-_LONG, _EFFORT_OF_LONG = StagePlan(80, 40, 240, 8, 2, 4), 4
+_STAGE_4, _EFFORT_OF_STAGE_4 = StagePlan(80, 40, 240, 8, 2, 4), 4
 _RESAMPLE = (
     StagePlan(10, 6, 8, 1, 2, 2),
     StagePlan(24, 12, 20, 2, 2, 3),
     StagePlan(60, 24, 40, 3, 4, 4),
-    _SHORT,
-    _LONG,
+    _STAGE_3,
+    _STAGE_4,
 )
 _ORIGINAL = (
     StagePlan(100, 30, 100, 3, 12, 6),
     StagePlan(200, 50, 100, 2, 4, 6),
     StagePlan(300, 60, 120, 3, 3, 6),
-    _SHORT,
-    _LONG,
+    _STAGE_3,
+    _STAGE_4,
 )
 _REDRAWS_FOR_NARROW = 4  # times as many, since such models have many maxima with a small class
 _ONE_CLASS = (StagePlan(0, 0, 0, 1, 1, 1), StagePlan(20, 10, 0, 1, 1, 2))
@@ -68,18 +69,18 @@ class Schedule:
     narrow_classes: bool = False  # whether classes have residual variances of their own
 
     @property
-    def unchecked(self) -> bool:
+    def starts_off(self) -> bool:
         """Whether the user asked for the starting values alone."""
         return self.has_latent_classes and self.stated is not None and self.stated[0] == 0
 
     @property
     def top_stage(self) -> int:
         return (
-            0 if self.unchecked else len(_RESAMPLE if self.has_latent_classes else _ONE_CLASS) - 1
+            0 if self.starts_off else len(_RESAMPLE if self.has_latent_classes else _ONE_CLASS) - 1
         )
 
     def plan(self, stage: int, original: bool) -> StagePlan:
-        if self.unchecked:
+        if self.starts_off:
             return _ONE_CLASS[0]
         if not self.has_latent_classes:
             base = _ONE_CLASS[original or stage > 0]
@@ -89,7 +90,7 @@ class Schedule:
         if self.narrow_classes and stage in (1, 2) and not original:
             redraws *= _REDRAWS_FOR_NARROW
         random, final = self.stated if self.stated and self.has_latent_classes else (0, 0)
-        effort = math.ceil(self.effort / _EFFORT_OF_LONG) if base is _LONG else self.effort
+        effort = math.ceil(self.effort / _EFFORT_OF_STAGE_4) if base is _STAGE_4 else self.effort
         return StagePlan(
             random=effort * max(base.random, random),
             continued=effort * max(base.continued, min(2 * final, random // 2)),
@@ -101,7 +102,7 @@ class Schedule:
 
     def wants_more(self, fit: FitResult, gap: float) -> bool:
         """Whether a fit goes on. `gap` is how far its criterion lies behind its sample's winner."""
-        if self.unchecked:
+        if self.starts_off:
             return False
         below = Fault.BELOW_NESTED in fit.faults
         if not self.has_latent_classes:

@@ -23,7 +23,7 @@ class StartValues:
     """Made from the sample's marginal distributions.
 
     Attributes:
-        scales: A plausible standard deviation of each outcome, linear predictor and factor.
+        scales: A plausible standard deviation of each factor and outcome (if discrete, of its t).
         slots: The starting values.
     """
 
@@ -53,6 +53,14 @@ class StartValues:
                 ratio = self.scales[row.lhs] / self.scales[row.rhs]
                 units[row.free] = 1 / ratio if row.op is Op.BY else ratio
         return units
+
+    def standardised_paths(self) -> np.ndarray:
+        """The user's starting values or else ours, as weights for comparing paths' signs."""
+        slots = self.slots.copy()
+        for row in self.structure.table.rows:
+            if row.free is not None and row.value is not None:
+                slots[row.free] = row.value
+        return slots / self.path_units() ** 2
 
     def _scale_factors(self) -> None:
         table = self.structure.table

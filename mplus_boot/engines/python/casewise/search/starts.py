@@ -1,7 +1,7 @@
 """The starting points of a search, as rows of coordinates in its `SearchSpace`.
 
 A random start shifts each class's embedding (see `metric.py`) by normal draws s, and takes the
-point whose embedding is nearest: J's, as the Jacobian J is orthonormal. So one rule suits every
+point whose embedding is nearest: J^T s, since J^T J = I for its Jacobian. So one rule suits every
 model. A redraw keeps a known maximum but for one class. A k-means start fits the classes to
 clusters of the continuous outcomes: where classes have covariance matrices of their own, random
 starts seldom find even plain clusters.
@@ -140,7 +140,7 @@ def cluster_starts(objective: PenalisedLoglik, count: int, rng: np.random.Genera
         if (sizes := tuple(sorted(np.bincount(cluster, cells.weights)))) not in seen:
             seen.add(sizes)
             shares = allowed(structure, cells) * ((latent[:, None] == cluster) + _SHARED / n_latent)
-            divided = replace(objective, shares=shares / shares.sum(axis=0))
+            divided = replace(objective, responsibilities=shares / shares.sum(axis=0))
             points.append(bfgs(divided, origin, tolerance=0.5, steps=_STEPS).points)
     return np.concatenate(points)
 

@@ -45,8 +45,8 @@ class CholeskyFactor:
             scale * np.linalg.eigh(self._lower(values) / scale / scale.mT)[1][..., ::-1]
         )
 
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        root = self.basis @ self._lower(free)
+    def forward(self, z: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        root = self.basis @ self._lower(z)
 
         def pull_back(gradient: np.ndarray) -> np.ndarray:
             half = self._lower(gradient)
@@ -79,8 +79,8 @@ class SinhVariance:
 
     knee: np.ndarray
 
-    def forward(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        return self.knee * np.sinh(free), lambda gradient: gradient * self.knee * np.cosh(free)
+    def forward(self, z: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        return self.knee * np.sinh(z), lambda gradient: gradient * self.knee * np.cosh(z)
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
         return np.arcsinh(values / self.knee)
@@ -92,30 +92,30 @@ class Barrier:
     Without a barrier a search stalls where the matrix turns singular, short of its maximum.
     """
 
-    def __init__(self, blocks: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        """Each block has its elements' slots, with -1 for the fixed, and the fixed values."""
-        self.blocks = blocks
+    def __init__(self, submatrices: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Each matrix has its elements' slots, with -1 for the fixed, and the fixed values."""
+        self.submatrices = submatrices
 
     def __call__(self, slots: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
-        """The sum of the blocks' log determinants at each point, and its gradient."""
-        if not self.blocks:
+        """The sum of the matrices' log determinants at each point, and its gradient."""
+        if not self.submatrices:
             return 0.0, 0.0
         total, gradient = np.zeros(len(slots)), np.zeros(slots.shape)
-        for slot, fixed in self.blocks:
-            free = slot >= 0
-            matrices = np.where(free, slots[:, slot], fixed)
+        for slot, fixed in self.submatrices:
+            is_free = slot >= 0
+            matrices = np.where(is_free, slots[:, slot], fixed)
             scale = np.sqrt(np.einsum("sii->si", matrices))[..., None]
             root = lower_root(matrices / scale / scale.mT) * scale
             total += 2 * np.log(np.einsum("sii->si", root)).sum(axis=1)
             inverse = lower_inverse(root)
-            np.add.at(gradient.T, slot[free], (inverse.mT @ inverse)[:, free].T)
+            np.add.at(gradient.T, slot[is_free], (inverse.mT @ inverse)[:, is_free].T)
         return total, gradient
 
 
 _KNEE = 0.01  # of an outcome's variance: below it a residual variance moves linearly
 
 Members = tuple[int, ...]
-Index = tuple[int, np.ndarray, np.ndarray]  # of a block in `Matrices.covariances`
+Index = tuple[int, np.ndarray, np.ndarray]  # of a submatrix in `Matrices.covariances`
 
 
 class Unconstrained:
@@ -123,7 +123,7 @@ class Unconstrained:
 
     Attributes:
         position: Each slot's place among the free parameters, or -1 if it is computed from them.
-        numbers: The model's matrices with, for each free parameter, its place plus 1. A fixed
+        codes: The model's matrices with, for each free parameter, its place plus 1. A fixed
             or computed parameter has -1, or 0 if it is 0.
     """
 
@@ -137,7 +137,7 @@ class Unconstrained:
             -float(row.value != 0) if row.free is None else self.position[row.free] + 1 or -1.0
             for row in structure.table.rows
         ]
-        self.numbers: Matrices = structure.layout.fill(np.array(rows, float))
+        self.codes: Matrices = structure.layout.fill(np.array(rows, float))
         self._uses = Counter(
             self.position[r.free] for r in structure.table.rows if r.free is not None
         )
@@ -145,11 +145,11 @@ class Unconstrained:
         self._add_constants()
         self._add_covariances()
 
-    def theta(self, free: np.ndarray) -> tuple[np.ndarray, PullBack]:
+    def theta(self, z: np.ndarray) -> tuple[np.ndarray, PullBack]:
         """The parameters at each row of coordinates, and the chain rule."""
-        theta, pull_backs = free.copy(), []
+        theta, pull_backs = z.copy(), []
         for members, transform in self.sets:
-            theta[:, members], back = transform.forward(free[:, members])
+            theta[:, members], back = transform.forward(z[:, members])
             pull_backs.append(back)
 
         def pull_back(gradient: np.ndarray) -> np.ndarray:
@@ -159,15 +159,15 @@ class Unconstrained:
 
         return theta, pull_back
 
-    def slots(self, free: np.ndarray) -> np.ndarray:
-        return self.structure.mapping.slots(self.theta(free)[0])
+    def slots(self, z: np.ndarray) -> np.ndarray:
+        return self.structure.mapping.slots(self.theta(z)[0])
 
-    def of(self, theta: np.ndarray) -> np.ndarray:
+    def coordinates(self, theta: np.ndarray) -> np.ndarray:
         """The coordinates of each row of parameters."""
-        free = theta.copy()
+        z = theta.copy()
         for members, transform in self.sets:
-            free[:, members] = transform.inverse(theta[:, members])
-        return free
+            z[:, members] = transform.inverse(theta[:, members])
+        return z
 
     def for_derivatives(self, theta: np.ndarray) -> "Unconstrained":
         """Coordinates in which to differentiate at a maximum.
@@ -183,7 +183,7 @@ class Unconstrained:
         return local
 
     def _add_constants(self) -> None:
-        m = self.numbers
+        m = self.codes
         candidates: dict[Transform, list[np.ndarray]] = defaultdict(list)
         for _, family, linear in self.structure.table.discrete:
             predicted = m.linear_paths[:, linear].any() or m.linear_slopes[:, linear].any()
@@ -193,52 +193,52 @@ class Unconstrained:
             self.sets += [(members, transform) for members in self._exclusive(sets)]
 
     def _add_covariances(self) -> None:
-        blocks = list(self._bounded_blocks())
-        lower = (self.numbers.covariances[at][np.tril_indices(at[1].size)] for at in blocks)
+        submatrices = list(self._bounded_submatrices())
+        lower = (self.codes.covariances[at][np.tril_indices(at[1].size)] for at in submatrices)
         roots = self._exclusive(lower)
         for members in roots:
             rows, columns = np.tril_indices(int(np.sqrt(2 * members.shape[1])))
             scales = np.sqrt(self._plausible[members[:, rows == columns]])
             self.sets.append((members, CholeskyFactor(scales[..., None] * np.eye(rows[-1] + 1))))
         taken = {int(index) for members, _ in self.sets for index in members.flat}
-        self.barrier = self._barrier(blocks, taken)
+        self.barrier = self._barrier(submatrices, taken)
         graph, knees = self.structure.graph, {}
         for j, scale in zip(graph.normal, self.structure.y_scale, strict=False):
-            for number in self.numbers.covariances[:, j, j]:
+            for number in self.codes.covariances[:, j, j]:
                 if number > 0 and int(number) - 1 not in taken:
                     knees[int(number) - 1] = _KNEE * scale**2
         if knees:
             self.sets.append((np.array(list(knees)), SinhVariance(np.array(list(knees.values())))))
 
-    def _barrier(self, blocks: list[Index], taken: set[int]) -> Barrier:
+    def _barrier(self, submatrices: list[Index], taken: set[int]) -> Barrier:
         structure = self.structure
         numbers = [0.0 if row.free is None else row.free + 1.0 for row in structure.table.rows]
         slots = structure.layout.fill(np.array(numbers)).covariances.astype(int) - 1
         fixed = structure.matrices(np.zeros(structure.table.n_slots)).covariances
         barred = [
             (slots[at], fixed[at])
-            for at in blocks
-            if (slots[at] >= 0).any() and int(self.numbers.covariances[at][0, 0]) - 1 not in taken
+            for at in submatrices
+            if (slots[at] >= 0).any() and int(self.codes.covariances[at][0, 0]) - 1 not in taken
         ]
         return Barrier(barred if structure.graph.n_dimensions else [])
 
-    def _bounded_blocks(self) -> Iterator[Index]:
-        """Where the covariance blocks are that cannot be improper.
+    def _bounded_submatrices(self) -> Iterator[Index]:
+        """Where the covariance submatrices are that cannot be improper.
 
         Those are the factors' under integration, and those of outcomes that nothing latent feeds.
         """
-        graph, m = self.structure.graph, self.numbers
+        graph, m = self.structure.graph, self.codes
         first_factor = len(self.structure.table.outcomes)
         for b, (covariances, paths) in enumerate(zip(m.covariances, m.paths, strict=True)):
             count, component = connected_components(covariances != 0)
-            for block in (np.flatnonzero(component == k) for k in range(count)):
-                if block[0] >= first_factor:
+            for submatrix in (np.flatnonzero(component == k) for k in range(count)):
+                if submatrix[0] >= first_factor:
                     bounded = graph.n_dimensions > 0
                 else:
-                    latent = block[-1] >= first_factor or paths[block, first_factor:].any()
-                    bounded = len(block) > 1 and not latent
+                    latent = submatrix[-1] >= first_factor or paths[submatrix, first_factor:].any()
+                    bounded = len(submatrix) > 1 and not latent
                 if bounded:
-                    yield b, block[:, None], block
+                    yield b, submatrix[:, None], submatrix
 
     def _exclusive(self, candidates: Iterable[np.ndarray]) -> list[np.ndarray]:
         """The sets of distinct free parameters that occur only as that set, stacked by length."""

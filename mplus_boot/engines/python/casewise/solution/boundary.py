@@ -19,7 +19,7 @@ _NO_LOSS = 1e-4  # of loglikelihood, on moving to the boundary
 _VANISHED = 3e-4  # of a factor's plausible variance, under integration
 
 
-def examined(
+def fix_at_boundaries(
     solution: CasewiseSolution, pooled: PooledFit, likelihood: CasewiseLikelihood
 ) -> CasewiseSolution:
     """The solution with its parameters fixed at their boundaries, and its admissibility."""
@@ -62,10 +62,10 @@ def _reached(
     near: list[Boundary] = []
     seen = set()
     for _, family, linear in pooled.structure.table.discrete:
-        for numbers in pooled.unconstrained.numbers.linear_constants[:, linear]:
-            if (free := tuple(max(int(number) - 1, -1) for number in numbers)) not in seen:
-                seen.add(free)
-                near += family.boundaries(free, solution.theta)
+        for numbers in pooled.unconstrained.codes.linear_constants[:, linear]:
+            if (positions := tuple(max(int(number) - 1, -1) for number in numbers)) not in seen:
+                seen.add(positions)
+                near += family.boundaries(positions, solution.theta)
     if not near:
         return []
     trials = np.tile(solution.theta, (len(near) + 1, 1))
@@ -111,7 +111,7 @@ def _factors_are_singular(pooled: PooledFit, slots: np.ndarray) -> bool:
 def _without_variance(pooled: PooledFit, block: int, latent: np.ndarray, place: str) -> str | None:
     names, subject = pooled.structure.table.factors, f"the {PSI} {place}".rstrip()
     first = len(pooled.structure.table.outcomes)
-    numbers = pooled.unconstrained.numbers.covariances[block].diagonal()[first:]
+    numbers = pooled.unconstrained.codes.covariances[block].diagonal()[first:]
     for name, number, variance in zip(names, numbers, latent.diagonal(), strict=True):
         if number > 0 and variance < _VANISHED * pooled.start_values.scales[name] ** 2:
             return f"{subject} is not positive definite: {name} has a variance of 0"

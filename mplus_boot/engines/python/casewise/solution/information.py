@@ -1,7 +1,7 @@
 """The information and first-derivative product matrices at a maximum, by differencing.
 
 Along directions d_1, ..., d_r that are orthonormal in the metric of `search/metric.py`, with a
-small step h and the analytic gradient g,
+small step h and the analytic gradient g of the objective,
 
     information_ab = d_b' (g(theta) - g(theta + h d_a)) / h
     score_ia       = (loglik_i(theta + h d_a) - loglik_i(theta)) / h      for each cell i.
@@ -25,7 +25,7 @@ from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
 from mplus_boot.engines.python.casewise.search.unconstrained import Unconstrained
 from mplus_boot.engines.python.casewise.solution.refine import CasewiseSolution
 from mplus_boot.engines.python.sandwich import ScoreProduct
-from mplus_boot.engines.python.verdict import Curvature
+from mplus_boot.engines.python.verdict import CLEARLY_NEGATIVE, Curvature
 
 _STEP = 1e-7
 _FLAT = 1e-4  # the information, in cases, of a direction that the data say nothing about
@@ -45,15 +45,15 @@ def curvature_at(
     `cell` gives the cell of each of the sample's `cases`.
     """
     local = pooled.unconstrained.for_derivatives(solution.theta)
-    point, free = local.of(solution.theta[None])[0], solution.directions
+    point, basis = local.coordinates(solution.theta[None])[0], solution.directions
 
     def metric(directions: np.ndarray, rooted: bool) -> np.ndarray:
         slots = local.slots(point[None])[0]
         at = InformationMetric(likelihood.structure, likelihood.cells, slots, rooted)
         return gram(at.jacobian(local.slots, point) @ directions)
 
-    expected = metric(free, rooted=True)
-    directions = free @ unit_directions(expected)
+    complete = metric(basis, rooted=True)
+    directions = basis @ unit_directions(complete)
     points = point + _STEP * np.r_[np.zeros((1, len(point))), directions.T]
     product = ScoreProduct(cases, directions.shape[1])
     gradients = _gradients(local, likelihood, points, solution.rule, cell, product) @ directions
@@ -66,10 +66,10 @@ def curvature_at(
     promised, steps = _newton(gradient, information)
     curvature = Curvature(
         directions=local.theta(point + 1j * _STEP * directions.T)[0].imag.T / _STEP,
-        names=[pooled.problem.names[column.argmax()] for column in free.T],
+        names=[pooled.problem.names[column.argmax()] for column in basis.T],
         information=information,
         product=product.matrix(),
-        expected=expected,
+        rank_check=complete,
         stationary=promised < _STATIONARY,
         flat=_FLAT,
         least_product=least,
@@ -111,7 +111,7 @@ def _newton(gradient: np.ndarray, information: np.ndarray) -> tuple[float, np.nd
     if not np.isfinite(information).all():
         return np.inf, none
     sizes, vectors = np.linalg.eigh(information)
-    step = vectors @ (gradient @ vectors / np.maximum(np.abs(sizes), 100 * _FLAT))
+    step = vectors @ (gradient @ vectors / np.maximum(np.abs(sizes), CLEARLY_NEGATIVE * _FLAT))
     promised = float(gradient @ step) / 2
     if sizes.min(initial=0) >= -_FLAT and not promised > _STATIONARY / 20:
         return promised, none

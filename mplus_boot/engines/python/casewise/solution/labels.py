@@ -1,4 +1,4 @@
-"""Class labels that mean the same in every sample, and the classification of the cases.
+"""Class labels and factor signs that mean the same in every sample; the cases' classification.
 
 The original data's classes go by size. A sample's classes get the permutation that maximises
 
@@ -20,7 +20,9 @@ from mplus_boot.engines.python.casewise.likelihood.cells import Cells
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
 from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
 from mplus_boot.engines.python.casewise.search.metric import InformationMetric
+from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
 from mplus_boot.engines.python.casewise.solution.refine import CasewiseSolution
+from mplus_boot.model.signs import orient
 
 _STEPS = 8
 _EXACT = 1e-7  # the distance at which two embeddings are the same
@@ -40,6 +42,18 @@ def ordered(
         order = linear_sum_assignment(np.nan_to_num(overlap), maximize=True)[1]
     theta, source = _reordered(structure, cells, solution.theta, order)
     return replace(solution, theta=theta, rule=solution.rule.for_classes(source))
+
+
+def oriented(solution: CasewiseSolution, pooled: PooledFit) -> CasewiseSolution:
+    """The solution with each factor in the direction of its starting values."""
+    structure, mapping, rule = pooled.structure, pooled.mapping, solution.rule
+    slots, reference = mapping.slots(solution.theta), pooled.start_values.standardised_paths()
+    signs, made = orient(pooled.reflections, slots, reference)
+    integrated = structure.graph.normal[structure.graph.parents[: structure.graph.n_dimensions]]
+    for each in made:
+        mirrored = integrated == structure.layout.variables.index(each.factor)
+        rule = rule.reflected(each.blocks, mirrored)
+    return replace(solution, theta=mapping.signed(solution.theta, signs), rule=rule)
 
 
 def classification(

@@ -22,9 +22,9 @@ from mplus_boot.engines.python.verdict import Solution
 from mplus_boot.results import Fault
 
 # Gains in loglikelihood that are not worth a step.
-_AGAIN, _EXACT, _EXACT_INTEGRATED, _ROUGH = 1e-8, 1e-7, 1e-5, 3e-3
+_GAIN_RETRY, _GAIN_EXACT, _GAIN_INTEGRATED, _GAIN_ROUGH = 1e-8, 1e-7, 1e-5, 3e-3
 _AGREEMENT = 0.1  # between a rule and the next finer one, whose own error is far smaller
-_TIE = 0.02
+_TIE = 0.02  # by which a new maximum must beat a refined one, under integration
 _REACH, _REACH_INTEGRATED = 0.5, 3.0  # how far a maximum may rise against another on refining
 _WIDENINGS = 2  # of a rule whose ceiling holds a variance back
 _HELD_BACK = 1e-4  # a penalty that shows it
@@ -58,7 +58,7 @@ class Refiner:
                 if maximum.loglik != -np.inf:
                     valid.append(maximum)
         # A maximum that is known already does not give way to a rougher copy of itself.
-        tie = _TIE if self.integrated else _ROUGH
+        tie = _TIE if self.integrated else _GAIN_ROUGH
         scores = {
             maximum: maximum.loglik + tie * (maximum in known)
             for maximum in known + valid
@@ -71,7 +71,7 @@ class Refiner:
 
         `again` says that the last run stopped short, on a slope too gentle for its tolerance.
         """
-        tolerance = _AGAIN if again else _EXACT_INTEGRATED if self.integrated else _EXACT
+        tolerance = _GAIN_RETRY if again else _GAIN_INTEGRATED if self.integrated else _GAIN_EXACT
         for grade in range(1, FINEST):
             rule = self._rule(maximum, grade)
             found = self._maximise(maximum, self.double, rule, tolerance)
@@ -107,12 +107,12 @@ class Refiner:
     def _refine(self, maximum: LocalMaximum) -> None:
         if not self.integrated:
             maximum.loglik = float(
-                self._maximise(maximum, self.double, self._rule(maximum, 0), _EXACT).values[0]
+                self._maximise(maximum, self.double, self._rule(maximum, 0), _GAIN_EXACT).values[0]
             )
             return
         likelihood = self.double if self.double.structure.continuous else self.single
         for _ in range(_WIDENINGS):
-            found = self._maximise(maximum, likelihood, self._rule(maximum, 1), _ROUGH)
+            found = self._maximise(maximum, likelihood, self._rule(maximum, 1), _GAIN_ROUGH)
             if found.penalties[0] <= _HELD_BACK:
                 break
         valid = np.isfinite(found.values[0])

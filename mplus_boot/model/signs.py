@@ -1,0 +1,57 @@
+"""The direction of a factor that has no fixed loading.
+
+Reflecting such a factor changes the sign of its loadings, slopes, covariances and mean, and leaves
+the likelihood as it was. We choose the direction in which its loadings agree with reference values:
+sum of loading * reference >= 0.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mplus_boot.model.table import ParameterTable, Row
+from mplus_boot.results import Op
+
+
+class Reflection(NamedTuple):
+    factor: str
+    blocks: list[int]
+    slots: list[int]  # whose signs change together
+    loadings: list[int]  # those of them that are the factor's loadings
+
+
+def reflections(table: ParameterTable) -> Iterator[Reflection]:
+    """A factor is reflected in each block alone where equalities allow that, or else in all."""
+    uses = Counter([*(r.free for r in table.rows), *(slot for _, slot in table.constraints.slots)])
+
+    def can_reflect(rows: Sequence[Row]) -> bool:
+        own = Counter(row.free for row in rows)
+        return all(slot is not None and count == uses[slot] for slot, count in own.items())
+
+    signed = [r for r in table.rows if r.op is not Op.VARIANCE and (r.free is not None or r.value)]
+    for factor in table.factors:
+        everywhere = [row for row in signed if factor in (row.lhs, row.rhs)]
+        by_block = [[r for r in everywhere if r.block == k] for k in range(len(table.blocks))]
+        for rows in [*filter(can_reflect, by_block)] or filter(can_reflect, [everywhere]):
+            loadings = [row for row in rows if row.op is Op.BY and row.lhs == factor]
+            yield Reflection(
+                factor, sorted({r.block for r in rows}), _slots(rows), _slots(loadings)
+            )
+
+
+def orient(
+    possible: Sequence[Reflection], slots: np.ndarray, reference: np.ndarray
+) -> tuple[np.ndarray, list[Reflection]]:
+    """1 or -1 for each slot, and the reflections that this makes."""
+    signs, made = np.ones(len(slots)), []
+    for each in possible:
+        if (slots * signs)[each.loadings] @ reference[each.loadings] < 0:
+            signs[each.slots] *= -1
+            made.append(each)
+    return signs, made
+
+
+def _slots(rows: Sequence[Row]) -> list[int]:
+    return sorted({row.free for row in rows if row.free is not None})
