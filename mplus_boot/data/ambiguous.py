@@ -23,54 +23,51 @@ _found: WeakKeyDictionary[Selection, tuple[Ambiguity, ...]] = WeakKeyDictionary(
 
 def ambiguities(selection: Selection) -> tuple[Ambiguity, ...]:
     if selection not in _found:
-        checks = (_commands, _conditions, _steps, _values)
-        _found[selection] = tuple(each for check in checks for each in check(selection))
+        _found[selection] = tuple(_in_order(selection))
     return _found[selection]
 
 
-def _commands(selection: Selection) -> Iterator[Ambiguity]:
+def _in_order(selection: Selection) -> Iterator[Ambiguity]:
     for command in selection.spec.transformations:
         yield Ambiguity(UnsupportedError(command.name, command.where), True)
     for option in selection.spec.options_of(CommandName.VARIABLE):
         if option.key in (VARIABLE.SUBPOPULATION, VARIABLE.WEIGHT, VARIABLE.PATTERN):
-            yield Ambiguity(
-                UnsupportedError(option.name, option.where), option.key is VARIABLE.PATTERN
-            )
+            about_rows = option.key is VARIABLE.PATTERN
+            yield Ambiguity(UnsupportedError(option.name, option.where), about_rows)
+    yield from (Ambiguity(error, True) for error in _in_conditions(selection))
+    if error := next(_in_define(selection), None):
+        yield Ambiguity(error, not _all_computed(selection))
+    yield from (Ambiguity(error, False) for error in _in_categories(selection))
 
 
-def _conditions(selection: Selection) -> Iterator[Ambiguity]:
+def _in_conditions(selection: Selection) -> Iterator[InputError]:
     for option in selection.variables.conditions:
         try:
             as_missing, as_code = selection.readings(option)
         except InputError as error:
-            yield Ambiguity(error, True)
+            yield error
             continue
         if (selection.kept & (as_missing != as_code)).any():
             what = (
                 f"{option.name} that a missing-value code would meet (rule it out, as in "
                 "`x NE 1 AND x NE -99`)"
             )
-            yield Ambiguity(UnsupportedError(what, option.where), True)
+            yield UnsupportedError(what, option.where)
 
 
-def _steps(selection: Selection) -> Iterator[Ambiguity]:
-    if problem := next(_problems(selection), None):
-        yield Ambiguity(problem, not _all_computed(selection))
-
-
-def _problems(selection: Selection) -> Iterator[InputError]:
+def _in_define(selection: Selection) -> Iterator[InputError]:
     known = dict.fromkeys(selection.variables.names)
     for step in selection.steps:
         if isinstance(step, Opaque):
             yield step.problem
         elif strange := [name for name in step.sources if name not in known]:
-            yield unknown(strange[0], list(known), step.where)
+            yield unknown(strange[0], known, step.where)
         elif isinstance(step, Apply) and (what := _unsettled(step, selection)):
             yield UnsupportedError(what, step.where)
         known |= dict.fromkeys(step.targets)
     for name in (*selection.variables.usevariables, *selection.special):
         if name not in known:
-            yield unknown(name, list(known), selection.spec.where(VARIABLE.USEVARIABLES))
+            yield unknown(name, known, selection.spec.where(VARIABLE.USEVARIABLES))
 
 
 def _unsettled(step: Apply, selection: Selection) -> str | None:
@@ -88,7 +85,7 @@ def _all_computed(selection: Selection) -> bool:
     return all(name in selection.columns for name in used)
 
 
-def _values(selection: Selection) -> Iterator[Ambiguity]:
+def _in_categories(selection: Selection) -> Iterator[InputError]:
     variables = selection.variables
     for name, codes in selection.categories.items():
         kind = variables.type_of(name)
@@ -98,4 +95,4 @@ def _values(selection: Selection) -> Iterator[Ambiguity]:
                 f"it has {len(codes)} values from {codes[0]:g} to {codes[-1]:g}. Check that "
                 "missing codes are declared, and that NAMES matches the file's columns."
             )
-            yield Ambiguity(InputError(message, selection.spec.where(kind.option)), False)
+            yield InputError(message, selection.spec.where(kind.option))

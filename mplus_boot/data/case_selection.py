@@ -1,6 +1,7 @@
 """Which records a model analyses and with what values, worked out once for its data."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
@@ -49,9 +50,8 @@ class Selection:
     def special(self) -> tuple[str, ...]:
         """The grouping, known-class, cluster, stratum and weight variables."""
         v = self.variables
-        return tuple(
-            filter(None, (*v.splits, *v.clusters, v.stratification, v.freqweight, v.weight))
-        )
+        names = (*v.splits, *v.clusters, v.stratification, v.freqweight, v.weight)
+        return tuple(filter(None, names))
 
     @cached_property
     def columns(self) -> Columns:
@@ -172,15 +172,13 @@ class Selection:
 
     def _satisfying(self, option: Option | None) -> np.ndarray:
         """The records that may meet a condition: all of them, if we cannot read it."""
-        try:
-            return np.logical_or(*self.readings(option))
-        except InputError:
-            return np.ones(self.size, dtype=bool)
+        if option:
+            with suppress(InputError):
+                return np.logical_or(*self.readings(option))
+        return np.ones(self.size, dtype=bool)
 
-    def readings(self, option: Option | None) -> tuple[np.ndarray, np.ndarray]:
+    def readings(self, option: Option) -> tuple[np.ndarray, np.ndarray]:
         """Where a condition holds if missing values fail it, and if their codes are compared."""
-        if option is None:
-            return (np.ones(self.size, dtype=bool),) * 2
         condition = parse_expression(option.value, option.where)
         coded = {}
         for name in names_in(condition):

@@ -25,7 +25,7 @@ class Cases:
     group: np.ndarray  # from 0
     group_labels: tuple[str, ...]  # empty for a single group
     known_class: np.ndarray | None  # from 0
-    known_class_codes: tuple[float, ...]
+    n_known_classes: int
     cluster: np.ndarray | None  # from 0
     stratum: np.ndarray | None  # from 0
     shown: Mapping[str, str]  # the user's own names, where we know them
@@ -43,6 +43,15 @@ class Cases:
         """Empty for a single group."""
         sizes = np.bincount(self.group, self.weights, len(self.group_labels))
         return tuple(round(size) for size in sizes[: len(self.group_labels)])
+
+    @property
+    def n_categories(self) -> dict[str, int]:
+        return {name: len(codes) for name, codes in self.categories.items()}
+
+    @property
+    def group_or_class(self) -> np.ndarray:
+        """The known class if the model has one, and else the group."""
+        return self.group if self.known_class is None else self.known_class
 
     def matrix(self, names: Sequence[str]) -> np.ndarray:
         """Cases by variables."""
@@ -90,7 +99,7 @@ def known_cases(spec: ModelSpec, dataset: Dataset, sample: Sample | None = None)
         group=np.zeros(len(records), dtype=int) if group is None else group,
         group_labels=() if group is None else selection.group_labels,
         known_class=selection.known_classes(columns),
-        known_class_codes=selection.class_codes,
+        n_known_classes=len(selection.class_codes),
         cluster=_numbered(columns.get(next(iter(variables.clusters), ""))),
         stratum=_numbered(columns.get(variables.stratification or "")),
         shown=dataset.shown,

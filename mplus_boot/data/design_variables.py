@@ -26,7 +26,7 @@ class Records:
     clusters: tuple[np.ndarray, ...]  # the highest level first
     stratum: np.ndarray | None
     counts: np.ndarray | None
-    dependents: Mapping[str, np.ndarray | None]  # after DEFINE; None if we cannot compute them
+    columns: Mapping[str, np.ndarray]  # after DEFINE, without those that we cannot compute
 
 
 def describe_records(spec: ModelSpec, dataset: Dataset) -> Records:
@@ -57,10 +57,7 @@ def describe_records(spec: ModelSpec, dataset: Dataset) -> Records:
         clusters=tuple(columns[name] for name in clusters),
         stratum=columns.get(variables.stratification or ""),
         counts=columns.get(variables.freqweight or ""),
-        dependents={
-            name: columns.get(name)
-            for name in (*selection.roles.dependent, *variables.missing_correlates)
-        },
+        columns=columns,
     )
 
 

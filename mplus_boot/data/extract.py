@@ -4,9 +4,9 @@ It has the columns that the input uses. No other column is read, stored or writt
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from numbers import Integral
 from typing import NamedTuple
 
@@ -114,8 +114,9 @@ class Extractor:
         file = ", ".join(part.file for part in parts)
         values = np.concatenate([part.values for part in parts])
         for at, use in enumerate(uses):
-            cells = partial(self._cells, use.name)
-            values[:, at] = _kept_apart(values[:, at], cells, use, parts[0].shown[use.name], file)
+            if (np.abs(values[:, at]) >= (_SINGLE if use.in_design else _DOUBLE)).any():
+                cells = self._cells(use.name)
+                _keep_distinct(values[:, at], cells, use, parts[0].shown[use.name], file)
         group = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         return replace(
             parts[0],
@@ -133,22 +134,16 @@ class Extractor:
         return [cell for t in self._tables for cell in t.cells(t.position_in_input(name))]
 
 
-def _kept_apart(
-    values: np.ndarray, cells: Callable[[], Sequence[object]], use: Use, column: str, file: str
-) -> np.ndarray:
-    """A column's values. Ids too long for a float would merge, so they are numbered anew.
-
-    Args:
-        cells: Gives the column as the file holds it.
+def _keep_distinct(
+    values: np.ndarray, cells: Sequence[object], use: Use, column: str, file: str
+) -> None:
+    """Ids too long for a float would merge, so number them anew, in place, from the file's cells.
 
     Raises:
         InputError: Values that the model needs to tell apart cannot be.
     """
     observed = ~np.isnan(values)
-    largest = np.abs(values[observed]).max(initial=0)
-    if largest < (_SINGLE if use.in_design else _DOUBLE):
-        return values
-    written = [cell for cell, kept in zip(cells(), observed, strict=True) if kept]
+    written = [cell for cell, kept in zip(cells, observed, strict=True) if kept]
     numbers = values[observed].tolist()
     exact = [_exact(cell, value) for cell, value in zip(written, numbers, strict=True)]
     if use.in_design and None in exact:
@@ -159,10 +154,9 @@ def _kept_apart(
             Where(file),
         )
     ids = [value if each is None else each for each, value in zip(exact, numbers, strict=True)]
-    if use.only_identifies and largest >= _DOUBLE:
+    if use.only_identifies and max(map(abs, numbers)) >= _DOUBLE:
         first = int(max((0, *(code for code in use.missing_codes if code < _DOUBLE)))) + 1
         renumbered = {each: number for number, each in enumerate(sorted(set(ids)), first)}
-        values = values.copy()
         values[observed] = [renumbered[each] for each in ids]
     elif len(set(ids)) > len(set(numbers)):
         raise InputError(
@@ -170,7 +164,6 @@ def _kept_apart(
             "with. Give them shorter numbers.",
             Where(file),
         )
-    return values
 
 
 def _exact(cell: object, value: float) -> int | float | None:

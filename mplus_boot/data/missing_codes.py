@@ -40,7 +40,9 @@ def _isolated_extremes(values: np.ndarray) -> Iterator[float]:
     """Whole numbers of any kind that several cases have, far beyond all other values."""
     candidates = values[~np.isnan(values) & ~np.isin(values, _CODES)]
     levels, counts = np.unique(candidates, return_counts=True)
-    for end, others in ((0, slice(1, None)), (-1, slice(-1))) if len(levels) > 3 else ():
+    if len(levels) <= 3:
+        return
+    for end, others in ((0, slice(1, None)), (-1, slice(-1))):
         code, rest = levels[end], levels[others]
         far = np.abs(rest - code).min() > 3 * np.ptp(rest)
         well_attested = counts[end] > 1 and counts[others].sum() >= _ENOUGH

@@ -32,15 +32,15 @@ def _lost_categories(cases: Cases) -> Iterator[str]:
     for place, members in _groups(cases):
         for name, codes in cases.categories.items():
             values = cases.columns[name][members]
-            for code in codes if len(values) else ():
-                if not (values == code).any():
+            for code in codes:
+                if len(values) and code not in values:
                     yield f"no case{place} has category {code:g} of {cases.shown.get(name, name)}"
 
 
 def _flaws(cases: Cases) -> Iterator[str]:
     if not len(cases):
         yield "no case is left to analyse"
-    for number in range(len(cases.known_class_codes)):
+    for number in range(cases.n_known_classes):
         if cases.known_class is not None and not (cases.known_class == number).any():
             yield f"known class {number + 1} has no cases"
     for place, members in _groups(cases):

@@ -21,18 +21,13 @@ class DataWriter:
         codes: For some columns, a flag of their own that none of their values equals.
     """
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        names: Sequence[str] | None = None,
-        codes: Mapping[str, float] | None = None,
-    ) -> None:
-        self.names = tuple(dataset.names if names is None else names)
+    def __init__(self, dataset: Dataset, names: Sequence[str], codes: Mapping[str, float]) -> None:
+        self.names = names
         held = dict(zip(dataset.names, dataset.values.T, strict=True))
         placeholder = np.zeros(len(dataset))
         self._columns = {name: held.get(name, placeholder) for name in self.names}
         self.flag = _unused_flag(list(self._columns.values()))
-        self._codes = codes or {}
+        self._codes = codes
         self._formatted: dict[tuple[str, ...], np.ndarray] = {}
 
     def flag_of(self, name: str) -> float:
@@ -74,7 +69,7 @@ class DataWriter:
         return self._formatted[names]
 
     def _off_the_flag(self, name: str, values: np.ndarray) -> np.ndarray:
-        """A simulated value that hits the flag moves by a hair, so that it stays a value."""
+        """A simulated value that equals the flag moves by 0.001, or it would be missing."""
         flag = self.flag_of(name)
         return np.where(np.abs(values - flag) < 1e-3, flag + 1e-3, values)
 

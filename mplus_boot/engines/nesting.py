@@ -105,8 +105,7 @@ class _Candidate:
         """None for a model that only Mplus can read."""
         with suppress(InputError):
             cases = select_cases(self.model.spec, self.model.data)
-            counts = {name: len(codes) for name, codes in cases.categories.items()}
-            return build_table(self.model.spec, counts, cases.group_labels)
+            return build_table(self.model.spec, cases.n_categories, cases.group_labels)
         return None
 
     @cached_property

@@ -60,5 +60,4 @@ def _most_identified(model: Model) -> int | None:
     )
     if more_than_a_table or not cases.outcomes:
         return None
-    categories = {name: len(codes) for name, codes in cases.categories.items()}
-    return most_identified(spec, categories, cases.group_labels, len(cases.known_class_codes))
+    return most_identified(spec, cases.n_categories, cases.group_labels, cases.n_known_classes)

@@ -125,21 +125,17 @@ def _is_binary(name: str, cases: Cases) -> bool:
     """Whether a variable has just two values, in some group or known class."""
     if name not in cases.columns:
         return False
-    values, group = cases.columns[name], _group_of(cases)
+    values, group = cases.columns[name], cases.group_or_class
     seen = ~np.isnan(values)
     return any(len(np.unique(values[seen & (group == g)])) == 2 for g in np.unique(group))
-
-
-def _group_of(cases: Cases) -> np.ndarray:
-    return cases.group if cases.known_class is None else cases.known_class
 
 
 def _supports(free: Collection[_Free], model: Model, cases: Cases) -> np.ndarray:
     """Free parameters by cases: whether the case can have a score for the parameter."""
     labels = [label.lower() for label in cases.group_labels]
     if known := model.spec.variables.known_class:
-        labels = [f"{known.name}#{k + 1}" for k in range(len(cases.known_class_codes))]
-    in_group = {label: _group_of(cases) == number for number, label in enumerate(labels)}
+        labels = [f"{known.name}#{k + 1}" for k in range(cases.n_known_classes)]
+    in_group = {label: cases.group_or_class == number for number, label in enumerate(labels)}
     informs = {name: ~np.isnan(values) for name, values in cases.columns.items()}
     for name in set(cases.covariates) & set(cases.columns):
         levels, counts = np.unique(cases.columns[name], return_counts=True)
@@ -191,14 +187,14 @@ def _latent_classes(fit: FitResult, model: Model) -> list[_LatentClass]:
 def _is_among(found: _LatentClass, originals: list[_LatentClass]) -> bool:
     """Whether a class lies within sampling error of one of these, under any label."""
     for original in originals:
+        if not found.own and not original.own:
+            return True
         shifts = [
             (found.own[name].value - parameter.value)
             / math.hypot(parameter.error, found.own[name].error)
             for name, parameter in original.own.items()
             if name in found.own
         ]
-        if (not found.own and not original.own) or (
-            shifts and np.sqrt(np.mean(np.square(shifts))) < _SAME_CLASS
-        ):
+        if shifts and np.sqrt(np.mean(np.square(shifts))) < _SAME_CLASS:
             return True
     return False

@@ -69,7 +69,7 @@ def _likelihood(model: Model) -> _Modelled:
 
     def dependent(name: str, kind: VariableType) -> _Dependent:
         side = variables.modifiers.get(name, "")[:1] if kind is VariableType.CENSORED else ""
-        values = records.dependents.get(name)
+        values = records.columns.get(name)
         values = None if values is None else np.where(used, values, np.nan)
         return _Dependent(name, f"{kind} ({side})" if side else kind, values)
 

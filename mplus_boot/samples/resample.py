@@ -18,7 +18,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mplus_boot.data.sample import Sample
+from mplus_boot.data.sample import Sample, combined
 from mplus_boot.digest import digest
 from mplus_boot.errors import InputError
 from mplus_boot.samples.design import Design
@@ -113,7 +113,7 @@ class GivenRows:
         units = design.units[np.searchsorted(design.rows, rows)]
         # A record's second copy belongs to its cluster's second copy.
         copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        clusters = np.unique(units * (copy.max(initial=0) + 1) + copy, return_inverse=True)[1]
+        clusters = combined([units, copy])
         order = np.argsort(clusters, kind="stable")
         return Sample(number, rows[order], clusters=clusters[order] + 1)
 

@@ -32,8 +32,8 @@ class Simulation:
 
     Args:
         estimates: The model's fit, or None if its input gives every value.
-        n: Another sample size. Cases then lend their covariates and missing pattern at random,
-            and groups keep their proportions.
+        n: Another sample size. Covariates and missing patterns are then those of randomly drawn
+            cases, and groups keep their proportions.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Simulation:
             limits.require_at_most(self._n, limits.ROWS, "cases", where)
         self._records, self._weights = cases.records, cases.weights.astype(np.int64)
         self._counted = design.counts is not None or model.spec.variables.freqweight
-        self._group = cases.group if cases.known_class is None else cases.known_class
+        self._group = cases.group_or_class
         self._x, outcomes = cases.matrix(table.covariates), cases.matrix(cases.outcomes)
         self._missing = np.isnan(outcomes)
         self._codes = {name: np.array(codes) for name, codes in cases.categories.items()}
@@ -98,9 +98,8 @@ class Simulation:
             sizes = _apportion(self._n, np.bincount(self._group, self._weights).astype(np.int64))
             for group in np.unique(self._group):
                 members = self._group == group
-                times[members] = rng.multinomial(
-                    sizes[group], times[members] / times[members].sum()
-                )
+                shares = times[members] / times[members].sum()
+                times[members] = rng.multinomial(sizes[group], shares)
         return np.repeat(np.arange(len(times)), times)
 
     def _saturated_means(self, outcomes: np.ndarray) -> np.ndarray:
@@ -126,8 +125,7 @@ def _table(model: Model, cases: Cases) -> ParameterTable:
     if variables.clusters or variables.stratification:
         where = model.spec.where(VARIABLE.CLUSTER, VARIABLE.STRATIFICATION)
         raise UnsupportedError("a clustered or stratified sample", where)
-    categories = {name: len(codes) for name, codes in cases.categories.items()}
-    return build_table(model.spec, categories, cases.group_labels)
+    return build_table(model.spec, cases.n_categories, cases.group_labels)
 
 
 def _require_supplied(model: Model, candidate: Model) -> None:

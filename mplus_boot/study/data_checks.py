@@ -186,8 +186,8 @@ def _reaches(model: Model, name: str, code: float) -> bool:
 def _is_tested_for(selection: Selection, name: str, code: float) -> bool:
     """Whether DEFINE has a condition on the variable, and writes out the code."""
     tested = (s for s in selection.steps if isinstance(s, Assign) and s.condition)
-    lines = selection.spec.lines(CommandName.DEFINE)
-    numbers = re.findall(rf"(?<![\w.]){NUMBER}", " ".join(lines).lower())
+    define = selection.spec.code(CommandName.DEFINE).lower()
+    numbers = re.findall(rf"(?<![\w.]){NUMBER}", define)
     return any(name in step.sources for step in tested) and code in map(number, numbers)
 
 

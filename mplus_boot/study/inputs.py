@@ -131,8 +131,7 @@ def default_names(paths: Sequence[Path]) -> list[str]:
 def is_third_step(spec: ModelSpec) -> bool:
     """Whether an earlier analysis's classes enter as fixed logits or as BCH weights."""
     variables = spec.variables
-    text = " ".join(spec.lines(CommandName.MODEL))
-    fixed = re.findall(r"\b(\w++)#\d++\s*+@", text.lower())
+    fixed = re.findall(r"\b(\w++)#\d++\s*+@", spec.code(CommandName.MODEL).lower())
     return bool(variables.classes) and (
         any(variables.type_of(name) is VariableType.NOMINAL for name in fixed)
         or any("BCH" in option.words for option in spec.options(VARIABLE.TRAINING))

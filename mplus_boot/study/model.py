@@ -29,7 +29,7 @@ class Model:
     @cached_property
     def key(self) -> str:
         """Changes with the model or the data, but not with comments, titles or file names."""
-        printed = " ".join(self.spec.lines(CommandName.OUTPUT)).lower().split()
+        printed = self.spec.code(CommandName.OUTPUT).lower().split()
         return digest(self.data.checksum, self.syntax_key, *printed)
 
     @cached_property

@@ -137,7 +137,7 @@ class _StepReader:
     def _listed(self, text: str, where: Where, *orders: Order) -> tuple[str, ...]:
         """A list's variables. A range follows the first order that knows both its ends."""
         listed: list[str] = []
-        made = Order(list(self.made) if "-" in text else [])
+        made = Order(self.made if "-" in text else ())
         for first, last in items(text, where):
             if first == last:
                 listed.append(first)

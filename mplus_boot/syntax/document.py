@@ -17,7 +17,8 @@ _HEADER = re.compile(r"\s*+([A-Za-z]{4,}+)(?:\s++([\w.#-]++))?\s*+:")
 _OPTION = re.compile(
     r"(K-1\w*+|\w++)\s*+(?:\(\s*+([^()]*+)\)\s*+(?==|IS\b|ARE\b))?(?:=|IS\b|ARE\b)?", re.IGNORECASE
 )
-_STATEMENT_PIECE = re.compile(r'"[^"]*+"|[^;"]++|[;"]')
+_STATEMENT = re.compile(r'(?=[^\s;])(?:"[^"]*+"|[^;"]++|")++')  # a `;` in quotes does not end it
+_COMMENT = re.compile(r"!\*.*?(?:\*!|\Z)|![^\n]*+", re.DOTALL)
 
 
 class Line(NamedTuple):
@@ -35,6 +36,7 @@ class Option:
     name: str  # in full and in upper case; as written if we do not know it
     qualifier: str  # the `male` of `FILE (male) = m.dat`
     value: str  # keeps its line ends
+    text: str  # the whole statement as written, without its `;`
     where: Where
 
     @property
@@ -52,6 +54,10 @@ class Command:
     lines: tuple[Line, ...]  # the first is what follows the colon
     where: Where
 
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
     @cached_property
     def options(self) -> tuple[Option, ...]:
         """The statements of a command that consists of options."""
@@ -59,18 +65,8 @@ class Command:
 
     def statements(self) -> Iterator[Line]:
         """Each statement with its first line's number, its line ends kept and its `;` dropped."""
-        pieces: list[str] = []
-        number = self.lines[0].number
-        for piece in [*_STATEMENT_PIECE.findall("\n".join(line.text for line in self.lines)), ";"]:
-            if piece != ";":
-                pieces.append(piece)
-                continue
-            text = "".join(pieces)
-            if text.strip():
-                indent = len(text) - len(text.lstrip())
-                yield Line(number + text.count("\n", 0, indent), text.strip())
-            number += text.count("\n")
-            pieces = []
+        for number, match in numbered_matches(_STATEMENT, self.text, self.lines[0].number):
+            yield Line(number, match[0].rstrip())
 
     def _option(self, number: int, text: str) -> Option:
         where = Where(self.where.file, number)
@@ -80,7 +76,7 @@ class Command:
         known = OPTIONS.get(self.name, {})
         name = resolve(match[1], known) or match[1].upper()
         qualifier, value = (match[2] or "").strip().lower(), text[match.end() :].strip()
-        return Option(known.get(name), name, qualifier, value, where)
+        return Option(known.get(name), name, qualifier, value, text, where)
 
 
 @dataclass(frozen=True)
@@ -95,9 +91,9 @@ class Document:
         """Every command with one of these names. MODEL includes those for one group."""
         return [command for command in self.commands if command.name in names]
 
-    def lines(self, name: CommandName) -> list[str]:
-        """A command's lines, without comments."""
-        return [line.text for command in self.find(name) for line in command.lines]
+    def code(self, name: CommandName) -> str:
+        """A command's text without its header and comments."""
+        return "\n".join(command.text for command in self.find(name))
 
     def statements(self, name: CommandName) -> list[str]:
         """A command's statements as written."""
@@ -134,7 +130,18 @@ class Document:
 
     @property
     def title(self) -> str:
-        return " ".join(" ".join(self.lines(CommandName.TITLE)).split())
+        return " ".join(self.code(CommandName.TITLE).split())
+
+
+def numbered_matches(
+    pattern: re.Pattern[str], text: str, line: int
+) -> Iterator[tuple[int, re.Match[str]]]:
+    """Each match with the line on which it starts, in a text that starts on `line`."""
+    position = 0
+    for match in pattern.finditer(text):
+        line += text.count("\n", position, match.start())
+        position = match.start()
+        yield line, match
 
 
 def split_commands(text: str, file: str) -> tuple[Command, ...]:
@@ -176,21 +183,9 @@ def _name_and_label(name: str, header: re.Match[str], where: Where) -> tuple[Com
 
 def _without_comments(text: str) -> Iterator[tuple[Line, int]]:
     """Each line's code, and the column at which that code ends."""
-    in_block = False
-    for number, raw in enumerate(text.replace("\x1a", "").split("\n"), start=1):
-        code: list[str] = []
-        position = width = 0
-        while position < len(raw):
-            if in_block:
-                close = raw.find("*!", position)
-                in_block = close < 0
-                position = len(raw) if in_block else close + 2
-                continue
-            mark = raw.find("!", position)
-            piece = raw[position : len(raw) if mark < 0 else mark]
-            if piece.strip():
-                width = position + len(piece.rstrip())
-            code.append(piece)
-            in_block = mark >= 0 and raw.startswith("!*", mark)
-            position = mark + 2 if in_block else len(raw)
-        yield Line(number, " ".join(code).rstrip()), width
+    text = text.replace("\x1a", "")
+    code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n") or " ", text)
+    in_place = _COMMENT.sub(lambda comment: re.sub(".", " ", comment[0]), text)
+    lines = zip(code.split("\n"), in_place.split("\n"), strict=True)
+    for number, (line, at_its_columns) in enumerate(lines, start=1):
+        yield Line(number, line.rstrip()), len(at_its_columns.rstrip())

@@ -5,7 +5,7 @@ a missing value. Arithmetic also holds for complex numbers, so complex steps giv
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -118,7 +118,15 @@ def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
 
 def names_in(expression: Expression) -> tuple[str, ...]:
     """The variables or labels that an expression reads, each once, in order."""
-    return tuple(dict.fromkeys(_names(expression)))
+    match expression:
+        case Name(name):
+            return (name,)
+        case Call(_, argument):
+            return names_in(argument)
+        case Chain(first, rest):
+            operands = (first, *(operand for _, operand in rest))
+            return tuple(dict.fromkeys(name for each in operands for name in names_in(each)))
+    return ()
 
 
 def expand_do(statement: str, where: Where) -> list[str]:
@@ -158,18 +166,6 @@ def _evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
             for operator, operand in rest:
                 result = OPERATORS[operator](result, _evaluate(operand, values))
             return result
-
-
-def _names(expression: Expression) -> Iterator[str]:
-    match expression:
-        case Name(name):
-            yield name
-        case Call(_, argument):
-            yield from _names(argument)
-        case Chain(first, rest):
-            yield from _names(first)
-            for _, operand in rest:
-                yield from _names(operand)
 
 
 class _Parser:

@@ -40,8 +40,8 @@ def read_model(document: Document, variables: Variables) -> ModelSyntax:
         written.setdefault(command.label, []).extend(read_statements(command))
     statements = [statement for each in written.values() for statement in each]
     observed = Order(variables.usevariables)
-    latent = Order(list(_defined(statements, {*variables.usevariables, *variables.classes})))
-    ranges = _Ranges(observed, latent, Order(list(variables.classes)), Order(variables.tscores))
+    latent = Order(_defined(statements, {*variables.usevariables, *variables.classes}))
+    ranges = _Ranges(observed, latent, Order(variables.classes), Order(variables.tscores))
     for statement in statements:
         for terms in (statement.latent, statement.left, statement.right):
             terms[:] = [each for term in terms for each in ranges.expand(term, statement)]

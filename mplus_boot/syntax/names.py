@@ -4,7 +4,7 @@ A range generates names where they are declared, and later selects them by posit
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from mplus_boot import limits
@@ -72,7 +72,7 @@ def declare(text: str, where: Where) -> list[str]:
 class Order:
     """Known names, in the order that ranges follow."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Iterable[str]) -> None:
         self.names = tuple(dict.fromkeys(names))
         self._position = {name: position for position, name in enumerate(self.names)}
 
@@ -102,7 +102,7 @@ def names_mentioned(text: str, known: Order, has_ranges: bool) -> Iterator[str]:
         yield from (name for name in found if name in known)
 
 
-def unknown(name: str, known: Sequence[str], where: Where, what: str = "variable") -> InputError:
+def unknown(name: str, known: Iterable[str], where: Where, what: str = "variable") -> InputError:
     """The error for a name that is not among `known`."""
     close = closest(name, known)
     return InputError(f"unknown {what} {name}" + (f"; is it {close}?" if close else "."), where)
@@ -119,14 +119,10 @@ def lists_of(option: Option) -> Iterator[tuple[str, str]]:
 
 def one_list(option: Option, example: str) -> tuple[str, str]:
     """The one name of an option such as GROUPING, and what its parentheses hold."""
-    found = [(text.strip(), inside) for text, inside in lists_of(option)]
-    if (
-        len(found) != 1
-        or not re.fullmatch(r"\w+", found[0][0])
-        or not re.search(r"\w", found[0][1])
-    ):
-        raise InputError(f"{option.name} looks like `{option.name} = {example};`.", option.where)
-    return found[0]
+    match list(lists_of(option)):
+        case [(name, inside)] if re.fullmatch(r"\w+", name.strip()) and re.search(r"\w", inside):
+            return name.strip(), inside
+    raise InputError(f"{option.name} looks like `{option.name} = {example};`.", option.where)
 
 
 def code_list(text: str, where: Where) -> tuple[float, ...]:

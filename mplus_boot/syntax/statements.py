@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from mplus_boot.errors import InputError, UnsupportedError, Where
-from mplus_boot.syntax.document import Command
+from mplus_boot.syntax.document import Command, numbered_matches
 from mplus_boot.syntax.names import NUMBER, number
 
 _NAME = r"[a-z_][\w.]*+(?:[$#&][0-9]{1,6}+)?+"
@@ -94,11 +94,7 @@ def _is_level(section: str) -> bool:
 
 
 def _tokens(command: Command) -> Iterator[_Token]:
-    text = "\n".join(line.text for line in command.lines).lower()
-    line, position = command.lines[0].number, 0
-    for match in _TOKEN.finditer(text):
-        line += text.count("\n", position, match.start())
-        position = match.start()
+    for line, match in numbered_matches(_TOKEN, command.text.lower(), command.lines[0].number):
         kind = "mark" if match["mark"] else str(match.lastgroup)
         yield _Token(kind, match[kind], number(match["value"]) if match["value"] else None, line)
 

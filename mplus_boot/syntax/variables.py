@@ -140,19 +140,20 @@ def read_variables(document: Document) -> Variables:
     aside = {name for listed in special.values() for name in listed} | set(auxiliary)
     aside |= {split.variable for split in (grouping, known_class) if split}
     used = tuple(name for name in reader.listed if name not in aside)
-    types, modifiers = reader.types(used)
+    analysed = Order(used)
+    types, modifiers = reader.types(analysed)
     codes, symbols = reader.missing()
     return Variables(
         names=reader.names.names,
         usevariables=used,
         types=types,
         modifiers=modifiers,
-        count_models=reader.count_models(used),
+        count_models=reader.count_models(analysed),
         missing_codes=codes,
         missing_symbols=symbols,
         grouping=grouping,
         file_groups=tuple(o.qualifier for o in document.options(DATA.FILE) if o.qualifier),
-        classes=reader.classes(),
+        classes=reader.classes,
         known_class=known_class,
         clusters=special[VARIABLE.CLUSTER],
         stratification=next(reversed(special[VARIABLE.STRATIFICATION]), None),
@@ -162,8 +163,8 @@ def read_variables(document: Document) -> Variables:
         subpopulation=document.option(VARIABLE.SUBPOPULATION),
         useobservations=document.option(VARIABLE.USEOBSERVATIONS),
         auxiliary=auxiliary,
-        within=reader.listing(VARIABLE.WITHIN, Order(used)),
-        between=reader.listing(VARIABLE.BETWEEN, Order(used)),
+        within=reader.listing(VARIABLE.WITHIN, analysed),
+        between=reader.listing(VARIABLE.BETWEEN, analysed),
         tscores=special[VARIABLE.TSCORES],
         constraint=reader.listing(VARIABLE.CONSTRAINT),
     )
@@ -174,10 +175,11 @@ class _ListReader:
         self.document = document
         self.makes_variables = bool(document.find(CommandName.DEFINE) or document.transformations)
         self.count = 0
-        self.names = Order(self._names())
+        self.names = self._names()
         self.listed = self._usevariables()
+        self.classes = self._classes()
 
-    def _names(self) -> list[str]:
+    def _names(self) -> Order:
         names: dict[str, None] = {}
         for option in self.document.options(VARIABLE.NAMES):
             for name in declare(option.value, option.where):
@@ -188,7 +190,7 @@ class _ListReader:
         if not names:
             message = "the VARIABLE command needs NAMES, to name the data's columns."
             raise InputError(message, Where(self.document.file))
-        return list(names)
+        return Order(names)
 
     def _usevariables(self) -> tuple[str, ...]:
         listed: list[str] = []
@@ -221,7 +223,7 @@ class _ListReader:
     def listing(self, key: VARIABLE, *first: Order) -> tuple[str, ...]:
         """The variables of an option, whatever stands in its parentheses."""
         found: dict[str, None] = {}
-        orders = *first, self.names, Order(list(self.classes()))
+        orders = *first, self.names, Order(self.classes)
         for option in self.document.options(key):
             if key is VARIABLE.IDVARIABLE and option.words == ["_RECNUM"]:
                 continue  # the record's number, which is no column of the data
@@ -239,33 +241,32 @@ class _ListReader:
                 leading = leading if picked else method
         return methods
 
-    def types(self, used: Sequence[str]) -> tuple[dict[str, VariableType], dict[str, str]]:
+    def types(self, used: Order) -> tuple[dict[str, VariableType], dict[str, str]]:
         types: dict[str, VariableType] = {}
         modifiers: dict[str, str] = {}
-        order = Order(used)
         for kind in list(VariableType)[1:]:
             for option in self.document.options(kind.option):
                 for text, modifier in lists_of(option):
-                    listed = text.replace("|", " ")
-                    picked = self.pick(listed, option.where, order, self.names, new=False)
-                    picked = [name for name in picked if name in order]
+                    picked = self._among(used, text, option.where)
                     types |= dict.fromkeys(picked, kind)
                     modifiers |= dict.fromkeys(picked if modifier else (), modifier)
         return types, modifiers
 
-    def count_models(self, used: Sequence[str]) -> dict[str, CountModel | None]:
+    def count_models(self, used: Order) -> dict[str, CountModel | None]:
         models: dict[str, CountModel | None] = {}
-        order = Order(used)
         for option in self.document.options(VARIABLE.COUNT):
             for text, setting in lists_of(option):
                 spans = ["-".join(ends) for ends in items(text.replace("|", " "), option.where)]
                 for span in spans:
                     is_clear = not setting or span == spans[-1]
-                    picked = self.pick(span, option.where, order, self.names, new=False)
-                    models |= dict.fromkeys(
-                        picked, _COUNT_MODELS.get(setting) if is_clear else None
-                    )
-        return {name: model for name, model in models.items() if name in order}
+                    model = _COUNT_MODELS.get(setting) if is_clear else None
+                    models |= dict.fromkeys(self._among(used, span, option.where), model)
+        return models
+
+    def _among(self, used: Order, text: str, where: Where) -> list[str]:
+        """The analysis variables in a list that declares their type."""
+        picked = self.pick(text.replace("|", " "), where, used, self.names, new=False)
+        return [name for name in picked if name in used]
 
     def missing(self) -> tuple[dict[str, tuple[float, ...]], tuple[str, ...]]:
         codes: dict[str, tuple[float, ...]] = {}
@@ -285,7 +286,7 @@ class _ListReader:
                     codes[name] = codes.get(name, ()) + flags
         return codes, tuple(symbols)
 
-    def classes(self) -> dict[str, int]:
+    def _classes(self) -> dict[str, int]:
         classes: dict[str, int] = {}
         for option in self.document.options(VARIABLE.CLASSES):
             for text, count in lists_of(option):
@@ -318,15 +319,14 @@ class _ListReader:
         if (option := self.document.option(VARIABLE.KNOWNCLASS)) is None:
             return None
         name, inside = one_list(option, "cg (g = 0 g = 1)")
-        classes = self.classes()
-        if name not in classes:
-            raise unknown(name, list(classes), option.where, "class variable")
+        if name not in self.classes:
+            raise unknown(name, self.classes, option.where, "class variable")
         mentioned = set(_NAME.findall(inside)) - {"eq"}
         if len(mentioned) != 1:
             raise InputError("KNOWNCLASS takes the values of one variable.", option.where)
         variable = self.pick(mentioned.pop(), option.where, self.names)[0]
         codes = code_list(_NAME.sub(",", inside).replace("=", ","), option.where)
-        if codes and not len(codes) == len(set(codes)) == classes[name]:
-            message = f"KNOWNCLASS needs one value for each of the {classes[name]} classes."
+        if codes and not len(codes) == len(set(codes)) == self.classes[name]:
+            message = f"KNOWNCLASS needs one value for each of the {self.classes[name]} classes."
             raise InputError(message, option.where)
         return KnownClass(name, variable, codes)

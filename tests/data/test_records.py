@@ -24,7 +24,7 @@ def test_a_variable_that_we_cannot_compute_drops_no_record(model):
     text = "USEV = y x z;\nDEFINE: z = GAMMA(v);\nMODEL: y z ON x;"
     records = describe_records(*model(text, y=[NAN, 1, 1], x=[1, NAN, 1], v=[NAN, 1, 1]))
     assert (records.used.tolist(), records.exact) == ([True, False, True], False)
-    assert records.dependents["z"] is None
+    assert "z" not in records.columns
 
 
 def test_records_outside_a_subpopulation_stay_in_the_design(model):

@@ -12,7 +12,8 @@ from mplus_boot.data.write import DataWriter
 
 def writer_of(values):
     values = np.array(values, dtype=float)
-    return DataWriter(Dataset("d", tuple(f"y{n}" for n in range(values.shape[1])), values))
+    names = tuple(f"y{n}" for n in range(values.shape[1]))
+    return DataWriter(Dataset("d", names, values), names, {})
 
 
 def read_back(writer, content, width):

@@ -54,7 +54,7 @@ def _require_readable(content: bytes, where: Where) -> None:
         parts = list(filter(_XML_PART.search, archive.namelist()))
         unpacked = sum(member.file_size for member in archive.infolist())
         limits.require_at_most(unpacked, limits.WORKBOOK_BYTES, "unpacked bytes", where, _AS_CSV)
-        if any(_STRICT in _start_of(archive, name) for name in parts if "workbook" in name):
+        if any(_STRICT in archive.open(name).read(2000) for name in parts if "workbook" in name):
             message = "this is a Strict Open XML file. Save it as an ordinary Excel workbook."
             raise InputError(message, where)
         tags = 0
@@ -70,11 +70,6 @@ def _require_readable(content: bytes, where: Where) -> None:
                         raise InputError(f"its part {name} is too large to open. {_AS_CSV}", where)
             limits.require_at_most(rows, _LAST_ROW, "rows in a sheet", where, _AS_CSV)
         limits.require_at_most(tags, limits.WORKBOOK_ELEMENTS, "XML elements", where, _AS_CSV)
-
-
-def _start_of(archive: zipfile.ZipFile, name: str) -> bytes:
-    with archive.open(name) as part:
-        return part.read(2000)
 
 
 def _read(content: bytes, sheet: str | None, least_width: int, where: Where) -> list[CellRow]:

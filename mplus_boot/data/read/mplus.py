@@ -1,5 +1,6 @@
 """The data that an Mplus input names, read as that input describes them."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -100,7 +101,8 @@ def _locate(option: Option, folder: Path) -> _File:
     written = "".join(line.strip() for line in option.value.split("\n")).strip("\"' ")
     parts = re.split(r"[\\/]", written)
     exact = folder / written.replace("\\", "/")
-    found = exact if _is_file(exact) else _follow(folder, parts) or _follow(folder, parts[-1:])
+    is_there = os.path.isfile(exact)  # noqa: PTH113 (never raises, whatever the name)
+    found = exact if is_there else _follow(folder, parts) or _follow(folder, parts[-1:])
     if found is None:
         message = f"cannot find the data file {written}. Put {parts[-1]} beside the input."
         raise InputError(message, option.where)
@@ -125,12 +127,6 @@ def _follow(folder: Path, steps: list[str]) -> Path | None:
 def _loose(name: str) -> str:
     """A name that was split over two lines at a blank has lost that blank."""
     return name.casefold().replace(" ", "")
-
-
-def _is_file(path: Path) -> bool:
-    with suppress(OSError):  # a name that this system does not allow
-        return path.is_file()
-    return False
 
 
 @lru_cache(maxsize=4)

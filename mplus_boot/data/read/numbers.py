@@ -110,9 +110,8 @@ def _plain_numbers(
         return None
     values = np.full(len(cells), np.nan)
     try:
-        values[present] = np.array(joined.replace(mark, ".").split(";"), float).reshape(
-            sum(present)
-        )
+        numbers = np.array(joined.replace(mark, ".").split(";"), float)
+        values[present] = numbers.reshape(sum(present))  # fails if a cell holds a `;`
     except ValueError:
         return None
     return None if np.isinf(values).any() else values
@@ -122,7 +121,7 @@ def _resolved(texts: dict[str, dict[str, float]], notation: Notation) -> dict[ob
     """One reading of each text, all with the same decimal mark."""
     certain = {text: mark for text, found in texts.items() if len(found) == 1 for mark in found}
     mark = notation.declared or next(iter(certain.values()), notation.usual)
-    # 1,234 beside 0.5 may be a slip of the hand, so only 1,234.5 proves a thousands mark.
+    # 1,234 beside 0.5 may be a typing error, so only 1,234.5 proves a thousands mark.
     thousands = notation.declared or any(_GROUPING[m] in text for text, m in certain.items())
     values: dict[object, float] = {}
     for text, found in texts.items():

@@ -2,8 +2,9 @@
 
 import io
 import struct
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 import pyreadstat
@@ -27,10 +28,14 @@ def read_saved(path: Path) -> SavedCases:
     """The cases of a `.sav`, `.zsav` or `.dta` file."""
     where, is_stata = Where(str(path)), path.suffix.lower() == ".dta"
     content = read_bytes(path, limits.DATA_BYTES)
+    reader = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
+    read = partial(reader, encoding=_AS_BYTES, disable_datetime_conversion=True)
     try:
-        frame, layout = _read(
-            content, pyreadstat.read_dta if is_stata else pyreadstat.read_sav, where
-        )
+        _, layout = read(io.BytesIO(content), metadataonly=True)
+        rows, columns = layout.number_rows or 0, layout.number_columns or 0
+        limits.require_at_most(rows, limits.ROWS, "rows", where)
+        limits.require_at_most(rows * columns, limits.CELLS, "values", where)
+        frame, layout = read(io.BytesIO(content))
         weight = None if is_stata else _weight_among_numeric(content)
     except (
         pyreadstat.ReadstatError,
@@ -53,14 +58,6 @@ def read_saved(path: Path) -> SavedCases:
             frame[name] = frame[name].map(text, na_action="ignore")
     numeric = [text(name) for name in frame.columns if kinds[name] != "string"]
     return SavedCases(frame.rename(columns=text), None if weight is None else numeric[weight])
-
-
-def _read(content: bytes, read: Any, where: Where) -> tuple[pd.DataFrame, Any]:
-    _, layout = read(io.BytesIO(content), encoding=_AS_BYTES, metadataonly=True)
-    rows, columns = layout.number_rows or 0, layout.number_columns or 0
-    limits.require_at_most(rows, limits.ROWS, "rows", where)
-    limits.require_at_most(rows * columns, limits.CELLS, "values", where)
-    return read(io.BytesIO(content), encoding=_AS_BYTES, disable_datetime_conversion=True)
 
 
 def _byte_order(content: bytes) -> str:

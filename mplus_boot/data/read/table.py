@@ -39,7 +39,7 @@ Cells: TypeAlias = Sequence[object] | Parsed
 class _Converted(NamedTuple):
     rows: Sequence[int]
     values: np.ndarray
-    notes: dict[str, str]
+    notes: dict[str, str]  # for each word that was read as missing without being declared
     blank_as_zero: bool
 
 
@@ -146,12 +146,10 @@ class DataTable:
             raise InputError(message, Where(self.file, rows[0]))
         if found := summary_rows(values, self._labels):
             labels = self._labels or [""] * len(rows)
-            listed = [
+            each = [
                 f"{rows[at]} (`{labels[at][:20]}`)" if labels[at] else f"{rows[at]}" for at in found
             ]
-            which = ("rows {} look" if len(found) > 1 else "row {} looks").format(
-                first_few(listed, 12)
-            )
+            which = f"rows {first_few(each, 12)} look" if len(each) > 1 else f"row {each[0]} looks"
             message = (
                 f"{which} like a summary of other rows, such as their mean or total. Delete every "
                 "row that is not a case. If this is a case, move it to another place in the file."
@@ -198,11 +196,7 @@ class DataTable:
         limits.require_at_most(len(rows) * len(positions), limits.CELLS, "values", where)
         for at, cells in zip(due, columns, strict=True):
             try:
-                values = blank_codes(self._numbers(self.names[at], cells, rows), self._codes)
-                notes = self._undeclared(self.names[at], cells, rows)
-                self._converted[at] = _Converted(
-                    rows, values, notes, isinstance(cells, Parsed) and cells.blank_as_zero
-                )
+                self._converted[at] = self._as_numbers(self.names[at], cells, rows)
             except InputError as problem:
                 self._converted[at] = problem.with_traceback(None)
 
@@ -215,38 +209,33 @@ class DataTable:
         return positions
 
     @property
-    def _codes(self) -> list[float]:
-        return [next(iter(found.values())) for found in map(readings, self.missing) if found]
-
-    @property
     def _words(self) -> set[str]:
         return {word.strip().lower() for word in self.missing}
 
-    def _numbers(self, header: str, cells: Cells, rows: Sequence[int]) -> np.ndarray:
+    def _as_numbers(self, header: str, cells: Cells, rows: Sequence[int]) -> _Converted:
+        codes = [next(iter(found.values())) for found in map(readings, self.missing) if found]
         if isinstance(cells, Parsed):
             if isinstance(cells.values, InputError):
                 raise cells.values
-            return cells.values[: self.size]
-        listed = list(cells[: self.size])
-        try:
-            return to_numbers(listed, self.notation, {*self._words, *SOFTWARE_MISSING})
-        except CellError as error:
-            place = f"row {rows[listed.index(error.cell)]}, column `{header}`"
-            message = f"`{str(error.cell).strip()[:40]}` in {place}, {error}"
-            raise InputError(message, Where(self.file)) from None
+            values = cells.values[: self.size]
+            return _Converted(rows, blank_codes(values, codes), {}, cells.blank_as_zero)
+        listed = cells[: self.size]
 
-    def _undeclared(self, header: str, cells: Cells, rows: Sequence[int]) -> dict[str, str]:
-        """A note for each word that we took for missing without being told to."""
-        if isinstance(cells, Parsed):
-            return {}
-        taken = set(SOFTWARE_MISSING) - self._words
+        def place(cell: object) -> str:
+            return f"row {rows[listed.index(cell)]}, column `{header}`"
+
+        try:
+            values = to_numbers(listed, self.notation, {*self._words, *SOFTWARE_MISSING})
+        except CellError as error:
+            message = f"`{str(error.cell).strip()[:40]}` in {place(error.cell)}, {error}"
+            raise InputError(message, Where(self.file)) from None
+        undeclared = set(SOFTWARE_MISSING) - self._words
         notes: dict[str, str] = {}
-        for cell in dict.fromkeys(cells[: self.size]):
-            if isinstance(cell, str) and (word := cell.strip()).lower() in taken:
-                place = f"row {rows[cells.index(cell)]}, column `{header}`"
-                note = f"`{word}` in {self.file} is read as missing, as in {place}."
+        for cell in dict.fromkeys(listed):
+            if isinstance(cell, str) and (word := cell.strip()).lower() in undeclared:
+                note = f"`{word}` in {self.file} is read as missing, as in {place(cell)}."
                 notes.setdefault(word.lower(), note)
-        return notes
+        return _Converted(rows, blank_codes(values, codes), notes, False)
 
 
 def _plain(name: str) -> str:

@@ -115,8 +115,7 @@ def read_problem(model: Model) -> Problem:
     """Raises InputError, or its UnsupportedError, at the first line that we cannot compute."""
     spec = model.spec
     cases = select_cases(spec, model.data)
-    counts = {name: len(codes) for name, codes in cases.categories.items()}
-    mapping = well_conditioned(build_table(spec, counts, cases.group_labels))
+    mapping = well_conditioned(build_table(spec, cases.n_categories, cases.group_labels))
     if invalid := _invalid(mapping.table, cases):
         outcome, reason = invalid
         raise InputError(f"{reason}.", spec.where(outcome.family.variable_type.option))

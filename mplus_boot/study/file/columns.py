@@ -157,8 +157,7 @@ def _texts_with_columns(spec: ModelSpec) -> Iterator[tuple[str, bool, Where]]:
             yield text, bool(lists), command.where
     if not spec.options(VARIABLE.USEVARIABLES):
         for command in spec.find(CommandName.MODEL):
-            text = " ".join(line.text for line in command.lines)
-            yield re.sub(r"\([^()]*+\)|%[^%]*+%", " ", text), True, command.where
+            yield re.sub(r"\([^()]*+\)|%[^%]*+%", " ", command.text), True, command.where
 
 
 def _without_labels(option: Option) -> str:

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -133,7 +133,7 @@ class Renderer:
             "define": self._define_lines(form),
             "analysis": self._analysis_statements(form.starts, form.original),
             "commands": [
-                (_header(command), _closed(line.text for line in command.lines))
+                (_header(command), _closed(command.text))
                 for command in spec.commands
                 if command.name not in _NOT_COPIED
             ],
@@ -141,12 +141,7 @@ class Renderer:
         }
 
     def _statements(self, name: CommandName, dropped: Collection[OptionName]) -> list[str]:
-        return [
-            statement.text
-            for command in self._spec.find(name)
-            for option, statement in zip(command.options, command.statements(), strict=True)
-            if option.key not in dropped
-        ]
+        return [each.text for each in self._spec.options_of(name) if each.key not in dropped]
 
     def _analysis_statements(self, starts: Starts | None, original: bool) -> list[str]:
         spec, dropped, ours = self._spec, list(_NEVER), {}
@@ -180,7 +175,7 @@ class Renderer:
 
     def _define_lines(self, form: _Form) -> list[str]:
         if not form.added:
-            return _closed(self._spec.lines(CommandName.DEFINE))
+            return _closed(self._spec.code(CommandName.DEFINE))
         if columns := self._columns.assignments(form.added):
             statements = with_outcomes(self._spec, columns)
         else:
@@ -238,9 +233,9 @@ def _header(command: Command) -> str:
     return joint.join(filter(None, (command.name, command.label)))
 
 
-def _closed(written: Iterable[str]) -> list[str]:
+def _closed(code: str) -> list[str]:
     """A command's lines, ending in the semicolon that the last command of an input may lack."""
-    lines = [line for line in written if line.strip()]
+    lines = [line for line in code.split("\n") if line.strip()]
     return lines if not lines or lines[-1].endswith((";", "%")) else [*lines, ";"]
 
 

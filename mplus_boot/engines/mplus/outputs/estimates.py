@@ -81,8 +81,8 @@ def names_in(text: str) -> FullNames:
         variables = spec.variables
     except InputError:
         return FullNames()
-    lines = map(str.lower, spec.lines(CommandName.MODEL))
-    mentioned = dict.fromkeys(_WORD.findall(_LABELS.sub(" ", "\n".join(lines))))
+    model = spec.code(CommandName.MODEL).lower()
+    mentioned = dict.fromkeys(_WORD.findall(_LABELS.sub(" ", model)))
     candidates = _by_printed_name([*dict.fromkeys([*variables.usevariables, *mentioned])])
     in_model = _by_printed_name([*mentioned])
     reordered = (
