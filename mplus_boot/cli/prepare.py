@@ -150,10 +150,10 @@ def doctor(
             "Mplus was not found, so studies will use the Python engine. If you have Mplus, give "
             "its path with --mplus."
         )
-    say(f"Mplus: {found}")
+    say(f"Mplus: {' '.join(found)}")
     disagreements = 0
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        engine = MplusEngine(settings, out or Path(scratch), found)
+        engine = MplusEngine(settings, out or Path(scratch))
         say(f"Mplus version: {engine.version}\n")
         for subject, problems in examine(engine):
             say(f"{'DIFFER' if problems else 'agree '}  {subject}")

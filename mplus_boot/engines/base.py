@@ -26,28 +26,16 @@ class Engine(Protocol):
     An engine that is `in_process` can be pickled, to be sent to a worker process.
     """
 
-    @property
-    def name(self) -> str:
-        """`mplus` or `python`."""
+    name: str  # `mplus` or `python`
+    in_process: bool  # whether fits use this process's CPU, so that workers cannot be threads
+    # Whether a flat likelihood or a runaway parameter always gets a fault of its own. Mplus may
+    # show either only through its first-order derivative warning, or not at all.
+    checks_information: bool
+    starts_from_nested: bool  # whether a fit above stage 0 also starts from nested models' fits
 
     @property
     def version(self) -> str:
         """Changes whenever the same request could give another result."""
-
-    @property
-    def in_process(self) -> bool:
-        """Whether fits use this process's CPU, so that workers must be processes, not threads."""
-
-    @property
-    def checks_information(self) -> bool:
-        """Whether a flat likelihood or a runaway parameter always gets a fault of its own.
-
-        Mplus may show either only through its first-order derivative warning, or not at all.
-        """
-
-    @property
-    def starts_from_nested(self) -> bool:
-        """Whether a fit above stage 0 also starts from the solutions of models nested in it."""
 
     def check(self, model: Model) -> None:
         """Raise InputError, without fitting anything, if this model cannot be fitted."""

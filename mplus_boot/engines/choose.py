@@ -15,12 +15,12 @@ def choose_engine(settings: Settings, kept: Path, notices: Path) -> Engine:
     """
     if settings.engine != "python":
         from mplus_boot.engines.mplus.engine import MplusEngine
-        from mplus_boot.engines.mplus.find import find_mplus
+        from mplus_boot.engines.mplus.find import find_mplus, is_named_demo
 
         found = find_mplus(settings.mplus)
         asked_for = settings.engine == "mplus" or settings.mplus
-        if asked_for or (found and not found.demo):
-            engine = MplusEngine(settings, kept, found, notices)
+        if asked_for or (found and not is_named_demo(found)):
+            engine = MplusEngine(settings, kept, notices)
             if asked_for or not _is_demo(engine):
                 return engine
 

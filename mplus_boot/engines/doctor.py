@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -34,13 +33,8 @@ _TOLERANCES = {
 _SAME_ESTIMATE = 0.01
 
 
-class Finding(NamedTuple):
-    subject: str
-    problems: list[str]  # none if all agrees
-
-
-def examine(mplus: MplusEngine) -> Iterator[Finding]:
-    """Each check as it ends. Every model lies within the limits of the demo."""
+def examine(mplus: MplusEngine) -> Iterator[tuple[str, list[str]]]:
+    """Each check's subject and problems, as it ends. Every model is within the demo's limits."""
     models = [_model(path) for path in sorted((TEMPLATES / "mplus" / "doctor").glob("*.inp"))]
     checks = [(model, "both engines", _engines) for model in models]
     batched = (model for model in models if model.name in ("factors", "profiles"))
@@ -50,7 +44,7 @@ def examine(mplus: MplusEngine) -> Iterator[Finding]:
             problems = check(mplus, model)
         except MplusBootError as error:  # such as a licence without the mixture add-on
             problems = [str(error)]
-        yield Finding(f"{model.spec.title}: {subject}", problems)
+        yield f"{model.spec.title}: {subject}", problems
 
 
 def _engines(mplus: MplusEngine, model: Model) -> list[str]:

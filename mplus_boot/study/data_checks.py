@@ -35,38 +35,38 @@ class UndeclaredCode(NamedTuple):
     code: float
 
 
-def require_a_name_for_each_value(models: Sequence[Model], data: DataEntry | None) -> None:
+def require_a_name_for_each_value(model: Model, data: DataEntry | None) -> None:
     """Refuse more values than names: an unnamed first column would shift every variable."""
-    model = next((each for each in models if each.data.surplus), None)
-    if model and (surplus := model.data.surplus):
-        in_study = bool(data and data.names)
-        names = data.names if data and in_study else model.spec.variables.names
-        owner = "the study's `names`" if in_study else f"NAMES in {model.spec.file}"
-        fact = f"this line has {surplus.values} values, but {owner} has {len(names)} names."
-        if not surplus.on_every_line:
-            advice = (
-                "Not all lines have as many. Look for a stray value, or a blank within a number or "
-                "a text, and give every line one value for each name."
-            )
-            raise InputError(f"{fact} {advice}", surplus.where)
-        count = surplus.values - len(names)
-        extra = "extra1" if count == 1 else f"extra1-extra{count}"
-        usevariables = model.spec.options(VARIABLE.USEVARIABLES)
-        span = names[0] if len(names) == 1 else f"{names[0]}-{names[-1]}"
-        if in_study:
-            remedy = "add a name for each to the end of `names`"
-        elif not usevariables:
-            remedy = f"end NAMES with `{extra}; USEVARIABLES = {span};`"
-        elif any("ALL" in option.words for option in usevariables):
-            remedy = f"end NAMES with `{extra}`, and write `{span}` for ALL in USEVARIABLES"
-        else:
-            remedy = f"end NAMES with `{extra}`"
+    if not (surplus := model.data.surplus):
+        return
+    study_names = data.names if data else ()
+    names = study_names or model.spec.variables.names
+    owner = "the study's `names`" if study_names else f"NAMES in {model.spec.file}"
+    fact = f"this line has {surplus.values} values, but {owner} has {len(names)} names."
+    if not surplus.on_every_line:
         raise InputError(
-            f"{fact} If a column such as an id comes first, every variable would be read from the "
-            "wrong column. Give each column a name, in the file's order. If the file is right and "
-            f"only its last columns have none, {remedy}.",
+            f"{fact} Not all lines have as many. Look for a stray value, or a blank within a "
+            "number or a text, and give every line one value for each name.",
             surplus.where,
         )
+    count = surplus.values - len(names)
+    extra = "extra1" if count == 1 else f"extra1-extra{count}"
+    usevariables = model.spec.options(VARIABLE.USEVARIABLES)
+    span = names[0] if len(names) == 1 else f"{names[0]}-{names[-1]}"
+    if study_names:
+        remedy = "add a name for each to the end of `names`"
+    elif not usevariables:
+        remedy = f"end NAMES with `{extra}; USEVARIABLES = {span};`"
+    elif any("ALL" in option.words for option in usevariables):
+        remedy = f"end NAMES with `{extra}`, and write `{span}` for ALL in USEVARIABLES"
+    else:
+        remedy = f"end NAMES with `{extra}`"
+    raise InputError(
+        f"{fact} If a column such as an id comes first, every variable would be read from the "
+        "wrong column. Give each column a name, in the file's order. If the file is right and "
+        f"only its last columns have none, {remedy}.",
+        surplus.where,
+    )
 
 
 def require_codes_settled(
@@ -104,14 +104,15 @@ def require_codes_settled(
 
 def notes_on_blanks(models: Sequence[Model], may_be_zero: bool) -> Iterator[str]:
     """Mplus reads a blank field of a fixed format as 0. We refuse that, unless it `may_be_zero`."""
-    for data in (model.data for model in models if model.data.blank_as_zero):
-        if not may_be_zero:
-            raise InputError(
-                f"{data.blank_as_zero[0]} has blank fields, which Mplus reads as 0. If they mean "
-                "missing, write `MISSING = BLANK;` in each input. If they mean 0, add the comment "
-                "`! real_values: 0` to one input.",
-                Where(data.file),
-            )
+    with_blanks = [model.data for model in models if model.data.blank_as_zero]
+    if with_blanks and not may_be_zero:
+        raise InputError(
+            f"{with_blanks[0].blank_as_zero[0]} has blank fields, which Mplus reads as 0. If they "
+            "mean missing, write `MISSING = BLANK;` in each input. If they mean 0, add the comment "
+            "`! real_values: 0` to one input.",
+            Where(with_blanks[0].file),
+        )
+    for data in with_blanks:
         yield f"Blank fields of {data.file} are read as 0, since MISSING = BLANK is not given."
 
 

@@ -70,7 +70,7 @@ def revised(study: Study, path: Path | None, overrides: Mapping[str, Any]) -> St
     source = parse_yaml(read_text(path), str(path)) if path else None
     changes: dict[str, Any] = {}
     if source is not None:
-        file = source.validate(StudyFile)
+        file = source.validate()
         changes = file.model_dump(include=_SUMMARISING & file.model_fields_set | {"rules"})
     kept = study.settings.model_copy(update={"rules": {}}) if source else study.settings
     settings = _settings(kept, {**changes, **overrides})
@@ -86,7 +86,7 @@ def build_study(
     as_mplus: bool = False,
 ) -> Study:
     """`folder` is where relative paths start; `table` takes the place of the data file."""
-    file = source.validate(StudyFile)
+    file = source.validate()
     overrides = overrides or {}
     settings = _settings(_with_local_mplus(file, folder), overrides)
     data = _study_data(source, file, folder, table)
@@ -109,8 +109,9 @@ def build_study(
     everyone = [*models, *filter(None, [population])]
     is_lenient = as_mplus and data is None
     if not is_lenient:
-        require_a_name_for_each_value(everyone, file.data)
-    if data and file.data and not data.is_text and not file.data.unweighted:
+        for model in everyone:
+            require_a_name_for_each_value(model, file.data)
+    if data and file.data and not data.plain_file and not file.data.unweighted:
         require_weight_settled(models, data.table, source.where("data"))
     real = [*settings.real_values, *(v for each in everyone for v in real_values_in(each.spec))]
     notes += notes_on_blanks(models, may_be_zero=is_lenient or 0 in real)

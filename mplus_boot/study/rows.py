@@ -61,7 +61,7 @@ def notes_on_rows(study: Study) -> Iterator[str]:
     """The rows that Mplus's rules leave out, and given resamples of an unusual size."""
     model = study.models[0]
     records = describe_records(model.spec, model.data)
-    if dropped := [f"{count:,} {reason}" for reason, count in records.dropped.items() if count]:
+    if dropped := [f"{count:,} {reason}" for reason, count in records.dropped.items()]:
         yield f"Of the data's {len(model.data):,} rows, these are left out: {'; '.join(dropped)}."
     if study.given_rows and not (records.clusters or study.settings.common_rows):
         usual = (len(model.data), int(records.used.sum()))

@@ -245,7 +245,7 @@ class Settings(StudySection):
     criteria: Annotated[tuple[str, ...], Words, Field(min_length=1)] = ("bic", "aic", "sabic")
     rules: dict[str, SelectionRule] = Field(default_factory=dict)
     nested: Annotated[tuple[Pair, ...], Listed] = ()
-    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    alpha: Share = 0.05
     common_rows: bool = False
     real_values: Annotated[tuple[float, ...], Words] = ()  # scores that look like missing codes
     estimates: bool = False  # write estimates.csv

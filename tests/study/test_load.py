@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from mplus_boot import pipeline
 from mplus_boot.errors import InputError
 from mplus_boot.report.files.inputs import write_inputs
-from mplus_boot.study.file.schema import StudyFile
 from mplus_boot.study.file.starter import start_from_inputs
 from mplus_boot.study.file.yaml_file import parse_yaml
 from mplus_boot.study.load import load_study, revised
@@ -227,7 +226,7 @@ PIECES += [*"[]{},:&*!|'\"?", "\n", "\n  ", "\n  - ", "a", "2 to 5", "1", "~", "
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map(" ".join))
 def test_any_study_file_gets_a_result_or_a_clear_error(text):
     try:
-        assert parse_yaml(f"models: {text}", "study.yaml").validate(StudyFile).models
+        assert parse_yaml(f"models: {text}", "study.yaml").validate().models
     except InputError as error:
         assert error.where.file == "study.yaml"
 

@@ -41,7 +41,11 @@ class Grid:
         width = len(self.names)
         for row in self._body():
             if len(row.cells) < width or _filled(row.cells[width:]):
-                raise self._ragged(row)
+                raise InputError(
+                    f"this row has {len(row.cells)} cells, but there are {width} column names. "
+                    "Look for a separator too many or too few.",
+                    Where(self.file, row.number),
+                )
             if self.has_header and self._repeats_header(row):
                 message = "this row repeats the header. Delete it."
                 raise InputError(message, Where(self.file, row.number))
@@ -64,13 +68,6 @@ class Grid:
                 prose.clear()
             elif not str(row.cells[0]).startswith("#"):
                 prose.append(row)
-
-    def _ragged(self, row: CellRow) -> InputError:
-        return InputError(
-            f"this row has {len(row.cells)} cells, but there are {len(self.names)} column names. "
-            "Look for a separator too many or too few.",
-            Where(self.file, row.number),
-        )
 
     def _repeats_header(self, row: CellRow) -> bool:
         """As in files that were joined. If the names are numbers, the row would pass for a case."""
@@ -123,7 +120,7 @@ def text_rows(text: str, separator: str, file: str) -> Iterator[CellRow]:
     number = 1
     try:
         for cells in reader:
-            if reader.line_num > number and _swallows_rows(cells, separator):
+            if reader.line_num > number and _holds_rows(cells, separator):
                 raise csv.Error
             if any(map(str.strip, cells)):
                 yield CellRow(number, cells)
@@ -133,7 +130,7 @@ def text_rows(text: str, separator: str, file: str) -> Iterator[CellRow]:
         raise InputError(message, Where(file, number)) from error
 
 
-def _swallows_rows(cells: list[str], separator: str) -> bool:
+def _holds_rows(cells: list[str], separator: str) -> bool:
     """Whether a cell of several lines holds rows of data, as after a stray quotation mark."""
     lines = (line.split(separator) for cell in cells for line in cell.split("\n")[1:])
     return any(len(row) >= max(len(cells), 2) and _mostly_numbers(row) for row in lines)

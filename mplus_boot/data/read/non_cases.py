@@ -32,7 +32,7 @@ def summary_rows(values: np.ndarray, labels: Sequence[str]) -> list[int]:
     odd = _words_among_numbers(labels)
     if odd and odd[0] == len(labels) - len(odd) and _are_identifiers(labels[: odd[0]]):
         found.update(odd)
-    if min(len(values) - _FEWEST_CASES, values.shape[1] - 1) > 0:
+    if len(values) > _FEWEST_CASES and values.shape[1] > 1:
         with np.errstate(all="ignore"):
             unique = _unique_spread(values)
             found.update(_summarising_rows_above(values, unique))
@@ -113,11 +113,10 @@ def _summarising_rows_above(values: np.ndarray, unique_spread: np.ndarray) -> li
         statistics = _running_statistics(column, tops - 1)
         rounding = _rounding(column[rows])
         matching = np.abs(statistics - column[rows]) <= rounding
-        by_chance = np.tile(
-            np.minimum(_chance_of_values(column, rows, rounding) / unique, 1), (5, 1)
-        )
-        dwarfs = np.abs(column[rows]) > 2 * np.fmax.accumulate(np.abs(column))[tops - 1]
-        by_chance[0, dwarfs] = np.minimum(by_chance[0], 1 / tops**2)[dwarfs]
+        of_value = np.minimum(_chance_of_values(column, rows, rounding) / unique, 1)
+        by_chance = np.tile(of_value, (5, 1))
+        far_larger = np.abs(column[rows]) > 2 * np.fmax.accumulate(np.abs(column))[tops - 1]
+        by_chance[0, far_larger] = np.minimum(by_chance[0], 1 / tops**2)[far_larger]
         matches += matching
         chance *= np.where(matching, by_chance, 1)
     filled = (~np.isnan(values)).sum(axis=1)[rows]

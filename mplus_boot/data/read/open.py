@@ -47,8 +47,8 @@ def open_table(
     if suffix in (".sav", ".zsav", ".dta"):
         from mplus_boot.data.read.statistical_files import read_saved
 
-        saved = read_saved(path)
-        table = replace(_frame_table(saved.frame, file, codes, mark), weight=saved.weight)
+        frame, weight = read_saved(path)
+        table = replace(_frame_table(frame, file, codes, mark), weight=weight)
     elif suffix in (".xlsx", ".xlsm"):
         from mplus_boot.data.read.excel import sheet_rows
 

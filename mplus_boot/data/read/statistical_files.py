@@ -4,7 +4,6 @@ import io
 import struct
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 import pyreadstat
@@ -19,13 +18,11 @@ _AS_BYTES = "latin1"
 _LAYOUT_AT, _WEIGHT_AT, _HEADER_BYTES = 64, 76, 176
 
 
-class SavedCases(NamedTuple):
-    frame: pd.DataFrame  # codes, not their labels; declared missing values are NaN
-    weight: str | None  # the column of SPSS's WEIGHT BY
+def read_saved(path: Path) -> tuple[pd.DataFrame, str | None]:
+    """The cases of a `.sav`, `.zsav` or `.dta` file, and the column of SPSS's WEIGHT BY.
 
-
-def read_saved(path: Path) -> SavedCases:
-    """The cases of a `.sav`, `.zsav` or `.dta` file."""
+    Values are codes, not their labels. Declared missing values are NaN.
+    """
     where, is_stata = Where(str(path)), path.suffix.lower() == ".dta"
     content = read_bytes(path, limits.DATA_BYTES)
     reader = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
@@ -57,7 +54,7 @@ def read_saved(path: Path) -> SavedCases:
         elif kinds[name] == "string":
             frame[name] = frame[name].map(text, na_action="ignore")
     numeric = [text(name) for name in frame.columns if kinds[name] != "string"]
-    return SavedCases(frame.rename(columns=text), None if weight is None else numeric[weight])
+    return frame.rename(columns=text), None if weight is None else numeric[weight]
 
 
 def _byte_order(content: bytes) -> str:

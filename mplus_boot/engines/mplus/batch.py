@@ -86,35 +86,29 @@ class Batches:
 
     def fit(self, requests: Sequence[Request], original: FitResult) -> Iterator[FitResult]:
         """Each request's fit, from a batch where possible and else from a single run."""
-        fits: dict[int, FitResult] = {}
-        if len(requests) > 1 and self.trusted:
-            fits = self._checked(requests, original)
+        fits = self._checked(requests, original) if len(requests) > 1 and self.trusted else {}
         for index, request in enumerate(requests):
             yield fits.get(index) or self._fitter.fit(request, self._starts, original)
 
     def _checked(self, requests: Sequence[Request], original: FitResult) -> dict[int, FitResult]:
         if requests[0].sample.number == 1:
             with self._first_block:
-                batched = self.run(requests, original)
-                return self._compare(batched, list(batched), requests, original)
+                return self._compare(self.run(requests, original), requests, original)
         batched = self.run(requests, original)
         # If Mplus skipped a replication without counting it, the last one is out of step.
-        singles = self._compare(batched, list(batched)[-1:], requests, original)
+        last = dict(list(batched.items())[-1:])
+        singles = self._compare(last, requests, original)
         with self._first_block:
             return batched | singles if self.trusted else singles
 
     def _compare(
-        self,
-        batched: dict[int, FitResult],
-        indices: list[int],
-        requests: Sequence[Request],
-        original: FitResult,
+        self, batched: dict[int, FitResult], requests: Sequence[Request], original: FitResult
     ) -> dict[int, FitResult]:
-        """Single runs of these requests, up to the first that disagrees with the batch."""
+        """Single runs of the batched requests, up to the first that disagrees with the batch."""
         singles = {}
-        for index in indices:
+        for index, fit in batched.items():
             singles[index] = self._fitter.fit(requests[index], self._starts, original)
-            if not agree(batched[index], singles[index]):
+            if not agree(fit, singles[index]):
                 self._distrust(requests[index].sample.number)
                 break
         return singles

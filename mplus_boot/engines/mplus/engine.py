@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.batch import BLOCK_SIZE, Batches, can_batch
-from mplus_boot.engines.mplus.find import Installation, find_mplus
+from mplus_boot.engines.mplus.find import find_mplus
 from mplus_boot.engines.mplus.inputs.render import (
     DATA_FILE,
     OFF,
@@ -43,20 +43,13 @@ class MplusEngine:
     checks_information = False
     starts_from_nested = False
 
-    def __init__(
-        self,
-        settings: Settings,
-        folder: Path,
-        installation: Installation | None = None,
-        notices: Path | None = None,
-    ) -> None:
-        found = installation or find_mplus(settings.mplus)
-        if found is None:
+    def __init__(self, settings: Settings, folder: Path, notices: Path | None = None) -> None:
+        if (command := find_mplus(settings.mplus)) is None:
             raise InputError("Mplus was not found. Give its path with --mplus.")
         self._settings = settings
         self._folder = folder.absolute()
         self._notices = (notices or folder).absolute()
-        self._launcher = Launcher(found.command)
+        self._launcher = Launcher(command)
         self._lock = threading.RLock()
         self._version: str | None = None
         self._fitters: dict[Model, SingleRun] = {}
@@ -138,8 +131,7 @@ class MplusEngine:
     def _fitter(self, model: Model) -> SingleRun:
         with self._lock:
             if model not in self._fitters:
-                fitter = SingleRun(
+                self._fitters[model] = SingleRun(
                     model, self._settings, self._launcher, self.version, self._folder
                 )
-                self._fitters[model] = fitter
             return self._fitters[model]

@@ -63,16 +63,16 @@ class MplusCall:
         if self.timed_out_after is not None:
             raise MachineError(f"Mplus was stopped at the timeout of {self.timed_out_after:g} s.")
         if not (self.folder / OUTPUT).is_file():
-            raise MachineError(f"Mplus wrote no output{self._last_words()}")
+            raise MachineError(f"Mplus wrote no output{self._exit_and_console()}")
         output = read_output(self.folder / OUTPUT)
         status, reason = output.fit.status, output.fit.reason
         if status in (Status.TRUNCATED, Status.NOT_MPLUS_OUTPUT):
-            raise MachineError(f"Mplus did not finish its output{self._last_words()}")
+            raise MachineError(f"Mplus did not finish its output{self._exit_and_console()}")
         if status in (Status.FATAL, Status.INPUT_ERROR) and _MACHINE_FAULT.search(reason):
             raise MachineError(f"Mplus could not run on this computer: {reason}")
         return output
 
-    def _last_words(self) -> str:
+    def _exit_and_console(self) -> str:
         printed = (self.folder / _CONSOLE).read_bytes()[-300:].decode(errors="replace")
         said = f" It said: {' '.join(printed.split())}" if printed.strip() else ""
         return f" (exit status {self.exit_status}).{said}"
@@ -128,12 +128,12 @@ class Launcher:
                 del self._running[process]
                 self._tell_watchdog()
             process.wait()
-        self._require_going()
+        self._require_not_stopped()
         return MplusCall(folder, process.returncode, timeout if late.is_set() else None)
 
     def _start(self, folder: Path) -> subprocess.Popen[bytes]:
         with self._lock, (folder / _CONSOLE).open("wb") as console:
-            self._require_going()
+            self._require_not_stopped()
             self._tell_watchdog()  # which starts it, ahead of any Mplus
             process = subprocess.Popen(
                 [*self._command, INPUT],
@@ -156,6 +156,6 @@ class Launcher:
     def _tell_watchdog(self) -> None:
         self._watchdog.guard({run.pid: str(folder) for run, folder in self._running.items()})
 
-    def _require_going(self) -> None:
+    def _require_not_stopped(self) -> None:
         if self._stopped:
             raise MachineError("Mplus was stopped.")

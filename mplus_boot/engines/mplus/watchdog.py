@@ -56,7 +56,7 @@ class Watchdog:
             self._process.stdin.write(json.dumps(runs).encode() + b"\n")
 
 
-def _keep_watch() -> None:
+def _clean_up_when_input_ends() -> None:
     runs: dict[str, str] = {}
     for line in sys.stdin:
         runs = json.loads(line) if line.endswith("\n") else runs
@@ -67,4 +67,4 @@ def _keep_watch() -> None:
 
 
 if __name__ == "__main__":
-    _keep_watch()
+    _clean_up_when_input_ends()

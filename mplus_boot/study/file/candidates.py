@@ -75,9 +75,13 @@ class ModelReader:
                 text = template.render(values)
             except BadValueError as error:
                 raise InputError(str(error), self._where_given(error.key, entry, at)) from None
-            name = self._name(template, entry, {"number": number, **given}, point, at)
-            spec = parse_spec(text, f"{name} (rendered from {template.path.name})")
             features = {key.lower(): value for key, value in point.items()}
+            if entry.name is None:
+                parts = [key.lower() + v if v.isdecimal() else v for key, v in point.items()]
+                name = "_".join(parts) or template.path.name.partition(".")[0]
+            else:
+                name = self._filled(entry.name, {"number": number, **given}, at)
+            spec = parse_spec(text, f"{name} (rendered from {template.path.name})")
             yield from models_of(name, spec, template.path.parent, self.data, features)
 
     def _where_given(self, key: str, entry: ModelEntry, at: int) -> Where:
@@ -86,17 +90,8 @@ class ModelReader:
         shared = key in self.file.values
         return self.source.where("with", key) if shared else self.source.where("models", at)
 
-    def _name(
-        self,
-        template: Template,
-        entry: ModelEntry,
-        values: Mapping[str, Any],
-        point: Mapping[str, str],
-        at: int,
-    ) -> str:
-        if entry.name is None:
-            parts = [key.lower() + v if v.isdecimal() else v for key, v in point.items()]
-            return "_".join(parts) or template.stem
+    def _filled(self, name: str, values: Mapping[str, Any], at: int) -> str:
+        """An entry's `name` with each `{{ key }}` replaced by its value."""
         fields = {key.lower(): str(value) for key, value in values.items()}
 
         def fill(match: re.Match[str]) -> str:
@@ -105,4 +100,4 @@ class ModelReader:
                 raise InputError(message, self.source.where("models", at, "name"))
             return fields[key]
 
-        return re.sub(r"\{\{ *+(\w++) *+\}\}", fill, entry.name)
+        return re.sub(r"\{\{ *+(\w++) *+\}\}", fill, name)

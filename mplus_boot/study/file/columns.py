@@ -15,7 +15,7 @@ from mplus_boot.data.names import KEYWORDS
 from mplus_boot.data.read.mplus import read_data, require_individual_data
 from mplus_boot.data.read.table import DataTable
 from mplus_boot.errors import InputError, Where
-from mplus_boot.syntax.document import Command, Line, Option
+from mplus_boot.syntax.document import Command, Line
 from mplus_boot.syntax.keywords import DATA, VARIABLE, CommandName
 from mplus_boot.syntax.spec import ModelSpec, parse_spec
 
@@ -29,9 +29,9 @@ class StudyData:
     """A table whose columns the models pick by name. It is opened when first needed."""
 
     def __init__(self, open_table: Callable[[], DataTable], plain_file: Path | None = None) -> None:
-        """`plain_file` is the file, if an input with NAMES can read it in Mplus's own way."""
+        """`plain_file` is the file, if it may lack a header and be read by an input's NAMES."""
         self._open_table = open_table
-        self._plain_file = plain_file
+        self.plain_file = plain_file
 
     @cached_property
     def table(self) -> DataTable:
@@ -41,17 +41,12 @@ class StudyData:
     def _extractor(self) -> Extractor:
         return Extractor({"": self.table}, shows_names=True)
 
-    @property
-    def is_text(self) -> bool:
-        """Whether the file may have no header, so that only an input's NAMES can open it."""
-        return self._plain_file is not None
-
     def attach(self, spec: ModelSpec) -> tuple[ModelSpec, Dataset]:
         """An input's data, and the input with DATA and NAMES added if it leaves them to us."""
         if not spec.options(VARIABLE.NAMES):
             spec = _with_names(spec, self._mentioned(spec))
-        elif self._plain_file is not None:
-            return spec, _read_instead(spec, self._plain_file)
+        elif self.plain_file is not None:
+            return spec, _read_instead(spec, self.plain_file)
         return spec, self._dataset(spec)
 
     def mplus_names(self, texts: Sequence[str], where: Where) -> list[str]:
@@ -149,8 +144,10 @@ def _with_names(spec: ModelSpec, names: Sequence[str]) -> ModelSpec:
 def _texts_with_columns(spec: ModelSpec) -> Iterator[tuple[str, bool, Where]]:
     """The parts of an input that can name a column, and whether a dash there is a range."""
     for option in spec.options_of(CommandName.VARIABLE):
-        if option.key is not VARIABLE.CLASSES:
-            yield _without_labels(option), option.key not in _CONDITIONS, option.where
+        if option.key in _CONDITIONS:
+            yield option.value, False, option.where
+        elif option.key is not VARIABLE.CLASSES:
+            yield re.sub(r"\([^()]*+\)", " ", option.value), True, option.where
     for command in spec.find(CommandName.DEFINE):
         for _, text in command.statements():
             lists = re.search(r"\b(?:mean|sum|center|standardize|cut)\b", text, re.IGNORECASE)
@@ -158,7 +155,3 @@ def _texts_with_columns(spec: ModelSpec) -> Iterator[tuple[str, bool, Where]]:
     if not spec.options(VARIABLE.USEVARIABLES):
         for command in spec.find(CommandName.MODEL):
             yield re.sub(r"\([^()]*+\)|%[^%]*+%", " ", command.text), True, command.where
-
-
-def _without_labels(option: Option) -> str:
-    return option.value if option.key in _CONDITIONS else re.sub(r"\([^()]*+\)", " ", option.value)

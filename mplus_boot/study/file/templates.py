@@ -76,10 +76,6 @@ class Template:
         if data is not None:
             self._environment.globals.update(fresh=data.fresh_name, codes_of=data.codes_of)
 
-    @property
-    def stem(self) -> str:
-        return self.path.name.partition(".")[0]
-
     @cached_property
     def keys(self) -> set[str]:
         """The values that this template, or one that it imports, reads."""

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
 from mplus_boot import limits
 from mplus_boot.errors import InputError, Where
-from mplus_boot.study.settings import StudySection, UnknownKeyError, plain_key
+from mplus_boot.study.file.schema import StudyFile
+from mplus_boot.study.settings import UnknownKeyError, plain_key
 
 Place = tuple[str | int, ...]
-S = TypeVar("S", bound=StudySection)
 
 _DEEPEST = 30
 _MOST_VALUES = 200_000  # aliases can multiply a small file
@@ -37,9 +37,9 @@ class YamlFile:
             found = deeper if deeper in self.lines else found
         return Where(self.file, self.lines.get(found))
 
-    def validate(self, schema: type[S]) -> S:
+    def validate(self) -> StudyFile:
         try:
-            return schema.model_validate(self.content)
+            return StudyFile.model_validate(self.content)
         except ValidationError as error:
             message, place = explain(error)
             raise InputError(message, self.where(*place)) from None

@@ -52,6 +52,14 @@ def test_a_resample_comes_back_as_the_python_engine_fits_it(tmp_path):
     assert kept(tmp_path) == ["original/data.dat", "original/model.inp", "original/model.out"]
 
 
+def test_optseed_is_used_for_the_original_data_alone(tmp_path):
+    m, mplus = model(tmp_path, PROFILES + "OPTSEED = 42;\n"), engine(tmp_path, keep="all")
+    fit_one(mplus, m, 1, fit_one(mplus, m))
+    original, resample = (path.read_text() for path in sorted(tmp_path.glob("kept/*/*/model.inp")))
+    assert "OPTSEED = 42" in original
+    assert "OPTSEED" not in resample
+
+
 def test_all_files_can_be_kept(tmp_path):
     m, mplus = model(tmp_path), engine(tmp_path, keep="all")
     fit_one(mplus, m, 7, fit_one(mplus, m))
@@ -166,7 +174,7 @@ def test_no_random_starts_are_respected_and_leave_replication_unchecked(tmp_path
 
 def test_the_doctor_finds_that_the_stand_in_agrees(tmp_path):
     findings = list(doctor.examine(engine(tmp_path)))
-    assert [finding.problems for finding in findings] == [[]] * 7
+    assert [problems for _, problems in findings] == [[]] * 7
 
 
 def test_the_doctor_reports_what_differs(tmp_path, monkeypatch):

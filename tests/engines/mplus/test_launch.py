@@ -50,9 +50,9 @@ def no_mplus(monkeypatch, tmp_path):
 def test_the_demo_is_found_but_comes_last(tmp_path, no_mplus):
     assert find_mplus() is None
     use.executable(tmp_path / "bin", name="mpdemo")
-    assert find_mplus().demo
+    assert find.is_named_demo(find_mplus())
     full = use.executable(tmp_path / "bin")
-    assert Path(*find_mplus().command) == full
+    assert Path(*find_mplus()) == full
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there only a suffix makes a program")
@@ -74,7 +74,7 @@ def test_a_named_program_is_used_or_missed_but_never_replaced(tmp_path, no_mplus
     program = use.executable(tmp_path / "stat apps")
     monkeypatch.chdir(tmp_path)
     for given in (program, program.relative_to(tmp_path), program.parent):
-        assert Path(*find_mplus([str(given)]).command) == program
+        assert Path(*find_mplus([str(given)])) == program
     program.unlink()
     with pytest.raises(InputError, match=r"stat apps.*was not found"):
         find_mplus([str(program)])

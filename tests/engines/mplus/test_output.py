@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from mplus_boot.cli.app import app
-from mplus_boot.engines.mplus.outputs.estimates import names_in
+from mplus_boot.engines.mplus.outputs.estimates import full_names
 from mplus_boot.engines.mplus.outputs.existing import comparable, read_outputs
 from mplus_boot.engines.mplus.outputs.output import parse_output, read_output
 from mplus_boot.engines.mplus.outputs.replications import read_results, replication_messages
@@ -114,7 +114,9 @@ def test_names_that_collide_when_cut_are_restored_in_order():
 
 
 def test_names_that_cannot_be_told_apart_are_not_guessed():
-    names = names_in("VARIABLE: NAMES = wellbeing1 wellbeing2;\nMODEL: f BY wellbeing2 wellbeing1;")
+    names = full_names(
+        "VARIABLE: NAMES = wellbeing1 wellbeing2;\nMODEL: f BY wellbeing2 wellbeing1;"
+    )
     restored = names.restore([Parameter("", "f", Op.BY, "wellbein")] * 2)
     assert [parameter.rhs for parameter in restored] == ["wellbein~1", "wellbein~2"]
 

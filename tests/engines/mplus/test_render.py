@@ -30,8 +30,13 @@ def without_data(spec):
     return Model("m", spec, Dataset("data.dat", names, np.zeros((1, len(names)))))
 
 
-def rendered(text, original=False):
-    return input_text(without_data(parse_spec(text, "m.inp")), Settings(), original)
+def rendered(text):
+    return input_text(without_data(parse_spec(text, "m.inp")), Settings())
+
+
+def for_the_original(text):
+    renderer = Renderer(without_data(parse_spec(text, "m.inp")))
+    return renderer.single(Sample(0, np.arange(1)), None, original=True)["model.inp"].decode()
 
 
 def as_mplus_reads(folder, files):
@@ -99,7 +104,7 @@ def test_a_data_transformation_passes_through():
 
 
 def test_resamples_drop_what_is_costly_or_wrong_and_the_original_keeps_its_tests():
-    resample, original = rendered(PROFILES + COSTLY), rendered(PROFILES + COSTLY, original=True)
+    resample, original = rendered(PROFILES + COSTLY), for_the_original(PROFILES + COSTLY)
     assert not re.search("BOOTSTRAP|OPTSEED|LRTSTARTS|TECH1|PLOT|SAVE|PROC", resample)
     assert "TECH11 TECH14" in original
     assert "OPTSEED" in original
@@ -126,7 +131,7 @@ def test_resamples_go_without_mpluss_own_resampling_where_they_can(variable, ana
     options = check_input(rendered(text).encode())["ANALYSIS"]
     options.pop("TYPE", None)
     assert options == expected
-    assert check_input(rendered(text, original=True).encode())["ANALYSIS"]["ESTIMATOR"] == ["ML"]
+    assert check_input(for_the_original(text).encode())["ANALYSIS"]["ESTIMATOR"] == ["ML"]
 
 
 def test_no_command_is_left_empty_or_open():
@@ -304,5 +309,5 @@ DATA WIDETOLONG: WIDE = y x; LONG = v; IDVARIABLE = person;"""
 def test_resamples_skip_the_further_steps_of_auxiliary_variables_but_not_missing_correlates():
     steps = PROFILES + "VARIABLE: AUXILIARY = x (R3STEP) z (BCH);"
     assert "AUXILIARY = x z;" in rendered(steps)
-    assert "R3STEP" in rendered(steps, original=True)
+    assert "R3STEP" in for_the_original(steps)
     assert "AUXILIARY = (m) z;" in rendered(HEAD + "AUXILIARY = (m) z;")

@@ -10,7 +10,7 @@ a separate pass, which may not see the extra columns. The remaining statements l
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
 import numpy as np
@@ -45,6 +45,8 @@ class SampleColumns:
         defined = model.spec.statements(CommandName.DEFINE)
         computed = ";".join([*defined, *(option.value for option in options)])
         self._read = set(_LEVEL_OR_NAME.findall(computed.lower()))
+        text = model.spec.text.lower()
+        self._stem = next(f"b{n}_" for n in count() if f"b{n}_" not in text)
         self.writer = DataWriter(model.data, variables.names, self._users_codes())
 
     def of(self, sample: Sample) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
@@ -119,12 +121,8 @@ class SampleColumns:
         }
 
     def _spare(self, added: Sequence[str]) -> dict[str, str]:
-        return dict(zip(added, self._free_names(), strict=False))
-
-    def _free_names(self) -> Iterator[str]:
-        taken = self._model.spec.text.lower()
-        stem = next(f"b{n}_" for n in count() if f"b{n}_" not in taken)
-        yield from (f"{stem}{number}" for number in count(1))
+        """For each added variable, a name for its extra column that the input does not use."""
+        return {name: f"{self._stem}{number}" for number, name in enumerate(added, start=1)}
 
 
 def renamed(text: str, renamings: Mapping[str, str]) -> str:

@@ -194,12 +194,11 @@ class Renderer:
         return asked if "SVALUES" in options else [*asked, "SVALUES"]
 
 
-def input_text(model: Model, settings: Settings, original: bool = False) -> str:
-    """The input that Mplus gets for a resample, or for the original data, at the first stage."""
-    seeded = original and model.spec.analysis.seeded
-    starts = None if seeded else starts_by_stage(model.spec, settings.starts)[0]
+def input_text(model: Model, settings: Settings) -> str:
+    """The input that Mplus gets for a resample at the first stage."""
+    starts = starts_by_stage(model.spec, settings.starts)[0]
     no_rows = Sample(0, np.empty(0, dtype=int))
-    return Renderer(model).single(no_rows, starts, original)[INPUT].decode("ascii")
+    return Renderer(model).single(no_rows, starts, original=False)[INPUT].decode("ascii")
 
 
 def estimator_in_samples(spec: ModelSpec) -> str:

@@ -8,7 +8,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -74,7 +74,7 @@ class FullNames:
 
 
 @lru_cache(maxsize=256)
-def names_in(text: str) -> FullNames:
+def full_names(text: str) -> FullNames:
     """The long names of an input. One that we cannot read leaves the printed names as they are."""
     try:
         spec = parse_spec(text, "the input")
@@ -134,15 +134,18 @@ class _Place:
 
 
 def read_estimates(
-    results: Sections, class_variables: Sequence[str], names: FullNames
+    results: Sections, analysis: Sections, class_variables: Sequence[str], names: FullNames
 ) -> Estimates:
     """The table that runs from the heading of MODEL RESULTS to the next heading in capitals."""
     rows = list(_rows(results, _Place(class_variables)))
-    return Estimates(
-        names.restore([parameter for parameter, _, _ in rows]),
-        np.array([value for _, value, _ in rows], dtype=float),
-        np.array([error for _, _, error in rows], dtype=float),
-    )
+    parameters = names.restore([parameter for parameter, _, _ in rows])
+    printed = np.array([value for _, value, _ in rows], dtype=float)
+    errors = np.array([error for _, _, error in rows], dtype=float)
+    # SVALUES gives more decimals, which count only where they round to the printed estimate.
+    svalues = dict(_svalues(analysis.first("MODEL COMMAND WITH FINAL ESTIMATES").body))
+    finer = np.array([svalues.get(parameter, np.nan) for parameter in parameters])
+    values = np.where(np.abs(finer - printed) <= _ROUNDING, finer, printed)
+    return Estimates(parameters, values, errors)
 
 
 def _rows(results: Sections, place: _Place) -> Iterator[tuple[Parameter, float, float]]:
@@ -172,15 +175,7 @@ def _figure(word: str | None) -> float:
     return math.nan if value is None else value
 
 
-def sharpened(estimates: Estimates, analysis: Sections) -> Estimates:
-    """The estimates, each with more decimals if SVALUES has a value that rounds to it."""
-    finer = dict(_values(analysis.first("MODEL COMMAND WITH FINAL ESTIMATES").body))
-    values = np.array([finer.get(parameter, np.nan) for parameter in estimates.parameters])
-    same = np.abs(values - estimates.values) <= _ROUNDING
-    return replace(estimates, values=np.where(same, values, estimates.values))
-
-
-def _values(text: str) -> Iterator[tuple[Parameter, float]]:
+def _svalues(text: str) -> Iterator[tuple[Parameter, float]]:
     block = ""
     for line in text.lower().split("\n"):
         line = " ".join(line.split())

@@ -8,12 +8,7 @@ from typing import NamedTuple
 
 from mplus_boot import limits
 from mplus_boot.engines.mplus.outputs import fit_statistics
-from mplus_boot.engines.mplus.outputs.estimates import (
-    FullNames,
-    names_in,
-    read_estimates,
-    sharpened,
-)
+from mplus_boot.engines.mplus.outputs.estimates import FullNames, full_names, read_estimates
 from mplus_boot.engines.mplus.outputs.messages import Messages, paragraphs, read_messages, shortened
 from mplus_boot.engines.mplus.outputs.sections import Sections
 from mplus_boot.files import read_text
@@ -104,7 +99,7 @@ def parse_output(text: str) -> Output:
         sample = fit_statistics.sample_figures(analysis.cut(0, -1))
         solutions: tuple[PrintedModel, ...] = (PrintedModel(replace(stopped, **sample)),)
     else:
-        notes, names = _input_warnings(opening), names_in(echo)
+        notes, names = _input_warnings(opening), full_names(echo)
         solutions = tuple(_solution(part, analysis, names, notes) for part in _parts(analysis))
     return Output(solutions, sections.items[0].heading, echo, analysis)
 
@@ -218,7 +213,7 @@ def _solution(
         start_logliks=starts,
         lmr_p=lmr_p,
         blrt_p=blrt_p,
-        estimates=sharpened(read_estimates(part.results, class_variables, names), analysis),
+        estimates=read_estimates(part.results, analysis, class_variables, names),
         notes=(*notes, *messages.remarks, *lmr_notes, *blrt_notes),
         **(classes if part.fit else {}),  # a failed run prints those of its last iteration
     )
