@@ -27,7 +27,8 @@ def cli(tmp_path, monkeypatch, capsys):
         (tmp_path / f"{name}.inp").write_text(f"{HEAD}USEV = y x;\nMODEL: {model};\n")
     (tmp_path / "study.yaml").write_text("models: [null.inp, slope.inp]\nsamples: 30\n")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mplus_boot.engines.mplus.find.find_mplus", lambda command: None)
+    monkeypatch.setattr("mplus_boot.engines.mplus.find._ON_THE_PATH", ())
+    monkeypatch.setattr("mplus_boot.engines.mplus.find._roots", list)
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["mplus-boot", *line.split()])
