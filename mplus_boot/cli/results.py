@@ -29,7 +29,7 @@ def fit(
         if as_json:
             print(json.dumps({"model": name, **result.headline()}))
         else:
-            show_blocks(fit_blocks(name, result, study.model(name).data.shown))
+            show_blocks(fit_blocks(study.model(name), result))
 
 
 def read(

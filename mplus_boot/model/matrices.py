@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from mplus_boot.errors import InputError, Where
 from mplus_boot.model.table import COMMON, Key, ParameterTable, Row
 from mplus_boot.results import Op
 from mplus_boot.syntax.model import split_name
@@ -128,6 +129,13 @@ def _empty_matrices(table: ParameterTable) -> dict[str, np.ndarray]:
         "class_slopes": np.zeros((v, k, p)),
         "class_shifts": np.zeros((v, k, g)),
     }
+
+
+def require_possible(table: ParameterTable, matrices: Matrices, where: Where) -> None:
+    """Raise InputError if some outcome's constants give no distribution. NaN may be anything."""
+    for name, family, linear in table.discrete:
+        if problem := family.impossible(matrices.linear_constants[:, linear]):
+            raise InputError(f"{problem} for {name}.", where)
 
 
 def reach(paths: np.ndarray) -> tuple[np.ndarray, int | None]:

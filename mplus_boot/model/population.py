@@ -9,7 +9,7 @@ import numpy as np
 from mplus_boot.errors import InputError, Where
 from mplus_boot.model.classes import log_priors
 from mplus_boot.model.families.nominal import draw_category
-from mplus_boot.model.matrices import Layout
+from mplus_boot.model.matrices import Layout, require_possible
 from mplus_boot.model.table import ParameterTable
 from mplus_boot.results import Estimates, Op
 
@@ -70,9 +70,7 @@ class Population:
         self._effects = np.linalg.inv(steps)
         slack = _PRINTED if _rounded(values) else 0.0
         self._roots = [_root(covariance, slack, where) for covariance in matrices.covariances]
-        for name, family, linear in table.discrete:
-            if problem := family.impossible(matrices.linear_constants[:, linear]):
-                raise InputError(f"{problem} for {name}.", where)
+        require_possible(table, matrices, where)
 
     def means(self, x: np.ndarray, block: int) -> np.ndarray:
         """The expected outcomes and factors of each case in one block."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from mplus_boot.report.blocks import Block, Cell, Column, Paragraph, Table, filled, numbers, words
-from mplus_boot.report.parameters import NOTATION, bands, renamed, row_name
+from mplus_boot.report.parameters import bands, notation, renamed, row_name
 from mplus_boot.report.wording import (
     abbreviations,
     criterion_name,
@@ -21,6 +21,7 @@ from mplus_boot.report.wording import (
     whole,
 )
 from mplus_boot.results import MPLUS_CRITERIA, Estimates, FitResult
+from mplus_boot.study.model import Model
 from mplus_boot.summaries.fitting import comparison
 from mplus_boot.summaries.tables import OriginalFit
 
@@ -135,22 +136,22 @@ def _problems(fits: Sequence[OriginalFit]) -> list[Table]:
     return [Table("Fits that are not proper", filled(columns))] if failed else []
 
 
-def fit_blocks(name: str, fit: FitResult, shown: Mapping[str, str]) -> list[Block]:
-    """A fit's verdict, figures and estimates. `shown` is `Dataset.shown`."""
-    verdict = sentences(f"{name}: {status_name(fit.status)}.", fit.reason)
+def fit_blocks(model: Model, fit: FitResult) -> list[Block]:
+    """A fit's verdict, figures and estimates."""
+    verdict = sentences(f"{model.name}: {status_name(fit.status)}.", fit.reason)
     blocks: list[Block] = [Paragraph(text) for text in (verdict, *fit.notes)]
     if figures := {label: text for label, text in _figures(fit).items() if text}:
         blocks.append(Table("Fit", [words("Figure", figures), numbers("Value", figures.values())]))
     if fit.estimates:
-        blocks.append(_estimates_table(fit.estimates, shown))
+        blocks.append(_estimates_table(fit.estimates, model))
     return blocks
 
 
-def _estimates_table(estimates: Estimates, shown: Mapping[str, str]) -> Table:
+def _estimates_table(estimates: Estimates, model: Model) -> Table:
     """Every estimate with its Wald test, in Mplus's notation."""
     blocks = list(dict.fromkeys(parameter.block for parameter in estimates.parameters))
     rows = sorted(estimates, key=lambda row: blocks.index(row[0].block))
-    parameters = [renamed(parameter, shown) for parameter, _, _ in rows]
+    parameters = [renamed(parameter, model.data.shown) for parameter, _, _ in rows]
     ratios = [value / error if error > 0 else math.nan for _, value, error in rows]
     columns = [
         words("Parameter", map(row_name, parameters)),
@@ -159,7 +160,7 @@ def _estimates_table(estimates: Estimates, shown: Mapping[str, str]) -> Table:
         numbers("z", map(decimal, ratios)),
         numbers("p", [p_value(2 * float(ndtr(-abs(ratio)))) for ratio in ratios]),
     ]
-    return Table("Estimates", filled(columns), NOTATION, bands=bands(parameters))
+    return Table("Estimates", filled(columns), notation([model]), bands=bands(parameters))
 
 
 def _figures(fit: FitResult) -> dict[str, str]:

@@ -1,16 +1,26 @@
 """Parameters under the names that the user knows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from mplus_boot.results import Op, Parameter
+from mplus_boot.study.model import Model
 
-NOTATION = (
+_NOTATION = (
     "In Mplus's notation, BY is a loading, ON a regression, WITH a covariance and [y] a mean or "
     "intercept; [u$1] is a threshold and [c#1] a class's logit against the last class. "
     "The variance of a dependent variable is its residual variance."
 )
+_OF_COUNTS = (
+    " For a count u, [u] and the slopes are on the scale of the log of its mean m, and the "
+    "variance is m + dispersion * m^2. [u#1] is the logit of a structural zero."
+)
 _VARIABLE = re.compile(r"^[^$#]+")  # before a threshold's or a category's number
+
+
+def notation(models: Iterable[Model]) -> str:
+    """How to read the estimates of these models."""
+    return _NOTATION + (_OF_COUNTS if any(m.spec.variables.count_models for m in models) else "")
 
 
 def renamed(parameter: Parameter, shown: Mapping[str, str]) -> Parameter:

@@ -65,7 +65,7 @@ def class_profiles(model: Model, fit: FitResult) -> list[Profile]:
             mean[name] = link(mean[name] - values.get((f"{name}$1", Op.THRESHOLD, ""), np.nan))
         for name in counts:
             mean[name] = np.exp(mean[name]) * expit(-mean.get(f"{name}#1", -np.inf))
-    continuous += counts
+    has_continuous, continuous = bool(continuous), continuous + counts
     profiles = [
         Profile(
             outcomes=tuple(model.data.shown.get(name, name) for name in names),
@@ -79,7 +79,8 @@ def class_profiles(model: Model, fit: FitResult) -> list[Profile]:
         )
         for names in (continuous, ordinal)
     ]
-    profiles[0] = _on_one_scale(profiles[0], continuous, known)
+    if has_continuous:  # counts alone share a natural scale
+        profiles[0] = _on_one_scale(profiles[0], continuous, known)
     return [
         profile for profile in profiles if profile.outcomes and np.isfinite(profile.values).all()
     ]

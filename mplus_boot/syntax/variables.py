@@ -59,6 +59,11 @@ class CountModel(StrEnum):
     ZERO_TRUNCATED_NEGATIVE_BINOMIAL = "nbt"
     NEGATIVE_BINOMIAL_HURDLE = "nbh"
 
+    @property
+    def label(self) -> str:
+        words = self.name.lower().replace("zero_", "zero-").replace("_", " ")
+        return words.replace("poisson", "Poisson")
+
 
 _COUNT_MODELS = {model.value: model for model in CountModel}
 _COUNT_MODELS |= {"": CountModel.POISSON, "i": CountModel.ZERO_INFLATED_POISSON}

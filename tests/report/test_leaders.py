@@ -57,6 +57,14 @@ def test_a_count_is_drawn_as_its_mean_with_the_structural_zeros():
     assert profile.values[0] == pytest.approx([math.exp(1), math.exp(1.5), math.exp(3) / 2])
 
 
+def test_the_estimates_show_and_explain_a_dispersion():
+    model = made_up.model("a", variable="COUNT = y1 (nb);")
+    result = fit(-500, estimates=estimates(("", "y1", Op.OTHER, "dispersion", 0.5, 0.1)))
+    shown = table(findings({"a": result}, models=[model]), "Estimates")
+    assert column(shown, "Parameter") == ["y1 (dispersion)"]
+    assert "log of its mean" in shown.note
+
+
 def test_no_profile_is_drawn_from_a_predictor_whose_mean_is_unknown():
     model, _ = growth()
     rows = [(block, "y1", Op.ON, "fx", 1, 0.1) for block in ("c#1", "c#2")]

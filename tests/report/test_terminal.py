@@ -10,7 +10,7 @@ from rich.console import Console
 from mplus_boot.report.blocks import Paragraph, Table, numbers, words
 from mplus_boot.report.fits import comparison_tables, fit_blocks
 from mplus_boot.report.render.terminal import show, show_blocks
-from tests.report.made_up import FAILED, column, findings, fit, improper, won_by
+from tests.report.made_up import FAILED, column, findings, fit, improper, model, won_by
 
 
 def printed(blocks, terminal=True, encoding="utf-8", printer=show_blocks):
@@ -43,7 +43,7 @@ def test_markup_and_escape_codes_stay_text():
 
 
 def test_a_console_without_these_letters_still_prints():
-    assert "?ge" in printed(fit_blocks("m", fit(-500), {"y2": "\u00e2ge"}), encoding="ascii")
+    assert "?ge" in printed(fit_blocks(model("m", {"y2": "\u00e2ge"}), fit(-500)), encoding="ascii")
 
 
 def test_only_a_proper_fit_is_marked_best_and_only_if_ranked():

@@ -28,6 +28,7 @@ TITLES = {
     "MEAN": "Means",
     "THRESHOLD": "Thresholds",
     "VARIANCE": "Variances",
+    "OTHER": "Dispersion",
     "NEW": "New/Additional Parameters",
 }
 
@@ -186,7 +187,7 @@ def _results(fit):
         for title, listed in groupby(in_block, key=lambda row: _title(row[0])):
             text += f"\n {title}\n"
             for parameter, value, error in listed:
-                name = _printed(parameter.rhs or parameter.lhs)
+                name = _printed(parameter.lhs if parameter.op in TITLES else parameter.rhs)
                 text += f"    {name:<13}{value:11.3f} {error:10.3f}\n"
     return text + "\nQUALITY OF NUMERICAL RESULTS\n"
 

@@ -95,10 +95,10 @@ class Family(ABC):
         """R such that R'R is roughly one case's information about t, at `start`."""
 
     @abstractmethod
-    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
-        """How much one case can tell of a random effect in each predictor, with a logit's as 1.
+    def most_information(self, y: np.ndarray, t: np.ndarray) -> np.ndarray:
+        """The most that one of these values tells of each predictor. It sizes the quadrature.
 
-        It sets the number of quadrature nodes. `t` has each class's constants.
+        `t` has each class's constants.
         """
 
     @abstractmethod
@@ -127,8 +127,8 @@ class Categorical(Family):
     def probabilities(self, t: np.ndarray) -> np.ndarray:
         """Each category's probability, for each row of t."""
 
-    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
-        return np.full(t.shape[1], (LOGIT_SCALE / self.scale) ** 2 / t.shape[1])
+    def most_information(self, y: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return np.full(t.shape[1], LOGIT_INFORMATION * (LOGIT_SCALE / self.scale) ** 2 / t.shape[1])
 
     def proportions(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The sample's proportions, with half a case added to each category."""

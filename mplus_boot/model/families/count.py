@@ -81,8 +81,8 @@ class Poisson(Count):
         mean, variance = _moments(y, weights)
         return np.array([[mean / np.sqrt(variance)]])
 
-    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
-        return np.array([_large_count(y, weights) / LOGIT_INFORMATION])
+    def most_information(self, y: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return np.array([y.max()], float)
 
     def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
         if positions[0] >= 0 and theta[positions[0]] < -LOGIT_FAR:
@@ -127,15 +127,14 @@ class NegativeBinomial(Poisson):
         mean, variance = _moments(y, weights)
         return np.diag([mean / np.sqrt(variance), mean**2 / variance / np.sqrt(2)])
 
-    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
-        count, alpha = _large_count(y, weights), max(t[:, 1].min(), 0)
-        return np.array([count / (1 + alpha * count) / LOGIT_INFORMATION, 0])
+    def most_information(self, y: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return np.array([y.max() / (1 + max(t[:, 1].min(), 0) * y.max()), 0])
 
     def transforms(self, predicted: bool) -> Iterator[tuple[slice, Transform]]:
         yield slice(1, 2), Square()
 
     def impossible(self, constants: np.ndarray) -> str | None:
-        return "it has a negative dispersion" if (constants[:, 1] < 0).any() else None
+        return "there is a negative dispersion" if (constants[:, 1] < 0).any() else None
 
     def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
         yield from super().boundaries(positions, theta)
@@ -177,8 +176,8 @@ class _ZeroInflated(Count):
     def information_root(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return block_diag(self.counts.information_root(y, weights), 0.4)  # sqrt(0.2 * 0.8)
 
-    def sensitivity(self, y: np.ndarray, weights: np.ndarray, t: np.ndarray) -> np.ndarray:
-        return np.r_[self.counts.sensitivity(y, weights, t), 1]
+    def most_information(self, y: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return np.r_[self.counts.most_information(y, t), LOGIT_INFORMATION]
 
     def transforms(self, predicted: bool) -> Iterator[tuple[slice, Transform]]:
         return self.counts.transforms(predicted)
@@ -219,9 +218,3 @@ def _moments(y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """A mean above 0, and a variance that is at least the Poisson's."""
     mean = (weights @ y + 0.5) / weights.sum()
     return mean, max(np.average((y - mean) ** 2, weights=weights), mean)
-
-
-def _large_count(y: np.ndarray, weights: np.ndarray) -> float:
-    """E(y^2) / E(y). A count is its own information about log mu, so the large ones matter."""
-    mean, variance = _moments(y, weights)
-    return mean + variance / mean

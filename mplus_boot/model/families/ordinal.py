@@ -102,7 +102,7 @@ class Ordinal(Categorical):
             yield slice(None), Increments()
 
     def impossible(self, constants: np.ndarray) -> str | None:
-        return "its thresholds are not in rising order" if (np.diff(constants) < 0).any() else None
+        return "the thresholds are not in rising order" if (np.diff(constants) < 0).any() else None
 
     def boundaries(self, positions: Sequence[int], theta: np.ndarray) -> Iterator[Boundary]:
         """An empty first or last category takes thresholds to the bound; another merges two."""

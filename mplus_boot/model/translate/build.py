@@ -3,9 +3,12 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from mplus_boot import limits
 from mplus_boot.errors import InputError, UnsupportedError, Where
 from mplus_boot.model.families.base import Categorical
+from mplus_boot.model.matrices import Layout, require_possible
 from mplus_boot.model.table import COMMON, Key, Outcome, ParameterTable, Row
 from mplus_boot.model.translate.ambiguous import require_known_defaults
 from mplus_boot.model.translate.constraints import read_constraints
@@ -60,7 +63,7 @@ def build_table(
     labels: dict[str, int | None] = dict.fromkeys(row.label for row in rows if row.label)
     labels |= {row.label: row.free for row in rows if row.label and row.free is not None}
     normal = not analysis.mixture and not spec.variables.types
-    return ParameterTable(
+    table = ParameterTable(
         outcomes=tuple(modelled.outcomes.values()),
         covariates=tuple(modelled.covariates),
         factors=tuple(modelled.factors),
@@ -71,6 +74,10 @@ def build_table(
         mean_structure=defaults.mean_structure,
         constraints=read_constraints(spec, labels, allows_implicit=normal),
     )
+    if table.discrete:
+        fixed = np.array([row.value if row.free is None else np.nan for row in rows])
+        require_possible(table, Layout(table).fill(fixed), where)
+    return table
 
 
 def _model_variables(spec: ModelSpec, categories: Mapping[str, int]) -> ModelVariables:

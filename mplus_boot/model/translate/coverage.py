@@ -16,6 +16,7 @@ from mplus_boot.syntax.keywords import (
     OptionName,
 )
 from mplus_boot.syntax.spec import ModelSpec
+from mplus_boot.syntax.variables import CountModel
 
 _COMMANDS = (
     CommandName.TITLE, CommandName.DATA, CommandName.VARIABLE, CommandName.DEFINE,
@@ -79,8 +80,9 @@ def family_of(name: str, spec: ModelSpec) -> type[Family]:
     feature = f"the setting ({setting}) of {name}" if setting else f"the {kind} variable {name}"
     if spec.analysis.settings[ANALYSIS.LINK]:
         feature += f" under LINK = {spec.analysis.link}"
-    if spec.variables.count_models.get(name, "") is None:
-        feature += " (give each count a setting of its own, as in `u1 (p) u2 (nb)`)"
+    if spec.variables.count_models.get(name, "") is None and setting in set(CountModel):
+        message = f"it is unclear whether ({setting}) applies to {name}. Write a setting after each"
+        raise InputError(f"{message} count, as in `u1 (p) u2-u4 (nb)`.", spec.where(kind.option))
     raise UnsupportedError(feature, spec.where(kind.option))
 
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Block, Cell, Column, Plot, Section, Table, numbers, words
 from mplus_boot.report.figures.classes import draw_profiles
-from mplus_boot.report.parameters import NOTATION, bands, renamed, row_name
+from mplus_boot.report.parameters import bands, notation, renamed, row_name
 from mplus_boot.report.profiles import Profile, class_profiles
 from mplus_boot.report.sections.run import RIVAL
 from mplus_boot.report.wording import as_given, decimal, proportion, rate
@@ -20,7 +20,7 @@ _MOST_MODELS = 3
 _MOST_ROWS = 160
 _SHARED = "Equal in all classes or groups"
 _TESTED = (Op.BY, Op.ON, Op.WITH, Op.NEW)
-_ORDER = (Op.BY, Op.MEAN, Op.THRESHOLD, Op.ON, Op.VARIANCE, Op.WITH, Op.NEW)
+_ORDER = (Op.BY, Op.MEAN, Op.THRESHOLD, Op.ON, Op.VARIANCE, Op.OTHER, Op.WITH, Op.NEW)
 
 
 class _Estimate(NamedTuple):
@@ -110,7 +110,8 @@ def _tables(findings: Findings, fits: Mapping[str, FitResult]) -> list[Table]:
     columns = [words("Parameter", map(row_name, shown))]
     for name, own in estimates.items():
         columns += _columns(name, [own.get(parameter) for parameter in shown], alpha)
-    note = f"Unstandardised estimates from the original data. {NOTATION}"
+    note = "Unstandardised estimates from the original data. "
+    note += notation(map(findings.study.model, fits))
     if not all(map(_is_profile_model, fits.values())):
         note += " Variances of observed variables are left out."
     if left_out > 0:
@@ -140,7 +141,7 @@ def _of_interest(fit: FitResult, shown: Mapping[str, str]) -> Iterator[tuple[Par
         elif parameter.op is Op.VARIANCE:
             wanted = parameter.lhs in factors or variances
         else:
-            wanted = parameter.op in _ORDER
+            wanted = parameter.op is not Op.OTHER or parameter.rhs == "dispersion"
         if wanted:
             latent_mean = parameter.op is Op.MEAN and parameter.lhs in factors
             testable = error > 0 and (latent_mean or parameter.op in _TESTED)

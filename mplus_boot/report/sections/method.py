@@ -10,6 +10,8 @@ from mplus_boot.results import CRITERIA
 from mplus_boot.samples.design import Design, design_of
 from mplus_boot.summaries import tables
 from mplus_boot.summaries.adjustment import DESCRIPTION
+from mplus_boot.syntax.analysis import Link
+from mplus_boot.syntax.variables import VariableType
 
 _BATCHES = "In samples fitted in batches, replication was checked only for fits that would win."
 _MPLUS = "Muthén & Muthén, 1998\N{EN DASH}2017"
@@ -17,7 +19,7 @@ _MPLUS = "Muthén & Muthén, 1998\N{EN DASH}2017"
 
 def method_sections(findings: Findings) -> list[Section]:
     procedure = _PROCEDURES[findings.analysis](findings) if findings.finished else ""
-    fitting = sentences(_estimation(findings), _selection(findings))
+    fitting = sentences(_estimation(findings), _distributions(findings), _selection(findings))
     texts = [fitting, sentences(procedure, _tests(findings))]
     paragraphs = [Paragraph(text, main=False) for text in texts if text]
     return [Section("Method", paragraphs), Section("References", cited_in(sentences(*texts)))]
@@ -37,6 +39,23 @@ def _estimation(findings: Findings) -> str:
     return (
         f"{fitted} {how} with the Python engine of mplus-boot {findings.version}. The models were "
         f"written in the language of Mplus ({_MPLUS}), but Mplus itself was not run."
+    )
+
+
+def _distributions(findings: Findings) -> str:
+    """Those that a reader would not assume."""
+    specs = [model.spec for model in findings.study.models]
+    counts = dict.fromkeys(kind for spec in specs for kind in spec.variables.count_models.values())
+    names = [kind.label for kind in counts if kind]
+    links = {
+        s.analysis.link for s in specs if VariableType.CATEGORICAL in s.variables.types.values()
+    }
+    used = listed(sorted(link.lower() for link in links), conjunction="or")
+    return sentences(
+        f"Counts were modelled as {listed(names, conjunction='or')}, with a log link."
+        if names
+        else "",
+        f"Ordered categorical outcomes had a {used} link." if Link.PROBIT in links else "",
     )
 
 

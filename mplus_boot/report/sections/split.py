@@ -2,7 +2,7 @@
 
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.report.blocks import Cell, Section, Table, filled, numbers, words
-from mplus_boot.report.parameters import NOTATION, bands, renamed, row_name
+from mplus_boot.report.parameters import bands, notation, renamed, row_name
 from mplus_boot.report.sections.nested import SCALED
 from mplus_boot.report.sections.original import compared, rule_in_words
 from mplus_boot.report.wording import (
@@ -111,7 +111,7 @@ def _estimate_tables(findings: Findings, split: SplitOutcome) -> list[Table]:
         f"Free parameters, unstandardised; n = {whole(split.n_test)}. Wald z tests, with no "
         "correction for their number. They assume a large sample, and can reject too often in a "
         "small one, especially under MLR.",
-        NOTATION,
+        notation(findings.study.models),
         _WHOLE if any(known(row.estimate_whole) for row in found) else "",
     )
     title = f"Estimates of {model_name(split.model)} in the test half"

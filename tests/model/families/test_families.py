@@ -118,12 +118,13 @@ def test_an_inflation_logit_in_a_mixture_must_be_spelt_out():
     ("reason", "model", "variable", "analysis"),
     [
         (r"setting \(nbh\) of u", "", "COUNT = u (nbh);", ""),
-        ("a setting of its own", "", "COUNT = u v (nb);", ""),
+        ("unclear whether", "", "COUNT = u v (nb);", ""),
         ("u under LINK = PROBIT", "", "COUNT = u (i);", "LINK = PROBIT;"),
         ("nominal variable u under LINK = PROBIT", "", "NOMINAL = u;", "LINK = PROBIT;"),
         ("u is itself modelled", "v ON u;", "COUNT = u;", ""),
         ("u#1 as a factor's indicator", "f BY u#1 v;", "COUNT = u (i);", ""),
         (r"`u` is not a parameter of this model. Those of u are \[u\]", "u;", "COUNT = u;", ""),
+        ("negative dispersion for u", "u@-1;", "COUNT = u (nb);", ""),
         ("u#1 has no meaning", "u#1 ON v;", "COUNT = u;", ""),
     ],
 )

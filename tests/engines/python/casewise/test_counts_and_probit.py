@@ -69,19 +69,29 @@ def test_a_resample_leaves_the_boundary_at_which_the_original_fit_lies(setting):
     assert resampled.loglik == pytest.approx(alone.loglik, abs=1e-5)
 
 
-@pytest.mark.parametrize("log_mean", [-1, 1.5, 5])
-def test_a_random_intercept_is_integrated_accurately_for_small_and_large_counts(log_mean):
+@pytest.mark.parametrize(("log_mean", "sd"), [(-1, 0.8), (-2.5, 2), (1.5, 0.8), (3, 1.2), (7, 0.8)])
+def test_a_random_intercept_has_the_loglikelihood_and_errors_of_a_dense_grid(log_mean, sd):
     rng = np.random.default_rng(1)
-    u = rng.poisson(np.exp(log_mean + 0.8 * rng.normal(size=(60, 1))), (60, 3))
+    u = rng.poisson(np.exp(log_mean + sd * rng.normal(size=(100, 1))), (100, 3))
     columns = {f"u{t}": u[:, t] for t in range(3)}
-    fit = fit_original(make_model(columns, "i | u0@1 u1@1 u2@1;", "COUNT = u0-u2;"))
-    mean, variance = (estimate(fit, name)[0] for name in ("[i]", "i"))
-    z, width = np.linspace(-7, 7, 3001, retstep=True)
-    logs = stats.poisson.logpmf(u[..., None], np.exp(mean + variance**0.5 * z)).sum(axis=1)
+    fit = fit_original(make_model(columns, "i | u0-u2@1;", "COUNT = u0-u2;", "ESTIMATOR = ML;"))
+    (mean, mean_error), (variance, variance_error) = estimate(fit, "[i]"), estimate(fit, "i")
+    grid, width = np.linspace(mean - 7 * sd, mean + 7 * sd, 4001, retstep=True)
+    logs = stats.poisson.logpmf(u[..., None], np.exp(grid)).sum(axis=1)
+
+    def loglik(step):
+        prior = stats.norm.logpdf(grid, mean + step[0], (variance + step[1]) ** 0.5)
+        return logsumexp(logs + prior, axis=1, b=width).sum()
+
+    steps = 1e-3 * np.eye(2)
+    hessian = [
+        [(loglik(a + b) - loglik(a - b) - loglik(b - a) + loglik(-a - b)) / 4e-6 for a in steps]
+        for b in steps
+    ]
+    errors = np.sqrt(np.linalg.inv(-np.array(hessian)).diagonal())
     assert fit.proper
-    assert fit.loglik == pytest.approx(
-        logsumexp(logs + stats.norm.logpdf(z), axis=1, b=width).sum(), abs=0.02
-    )
+    assert fit.loglik == pytest.approx(loglik([0, 0]), abs=0.01)
+    assert [mean_error, variance_error] == pytest.approx(errors, rel=0.005)
 
 
 def test_a_poisson_mixture_has_the_maximum_of_a_plain_em():

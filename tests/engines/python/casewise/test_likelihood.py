@@ -76,7 +76,22 @@ def test_every_case_has_the_loglikelihood_of_a_plain_computation(name):
 @settings(max_examples=3)
 @given(seed=st.integers(0, 1000))
 def test_the_gradient_is_that_of_finite_differences(name, seed):
-    assert_gradient(bench(name).objective(), bench(name).points(1, seed)[0])
+    """On a fixed rule. An adaptive one's nodes move, which its gradient leaves out."""
+    b = bench(name)
+    point = b.points(1, seed)[0]
+    rule = rule_for(b.likelihood().axes(b.space.slots(point))._replace(adaptive=False), 0)
+    assert_gradient(b.objective(rule=rule), point)
+
+
+@pytest.mark.parametrize("name", ["one factor of counts and logits", "count growth mixture"])
+def test_an_adaptive_rule_gives_the_loglikelihood_and_gradient_of_a_fixed_one(name):
+    b = bench(name)
+    point = b.points(1)
+    axes = b.likelihood().axes(b.space.slots(point[0]))
+    rules = (rule_for(axes._replace(adaptive=adaptive), 3) for adaptive in (False, True))
+    fixed, adaptive = (b.objective(rule=rule)(point) for rule in rules)
+    assert adaptive.value == pytest.approx(fixed.value, abs=1e-3)
+    assert adaptive.gradient == pytest.approx(fixed.gradient, abs=1e-2)
 
 
 def test_the_gradient_holds_past_a_ceiling_of_the_rule():

@@ -22,7 +22,7 @@ from mplus_boot.engines.python.casewise.likelihood.kernels import (
     LogitKernel,
 )
 from mplus_boot.engines.python.casewise.likelihood.predictors import Conditioning, NodeCoefficients
-from mplus_boot.engines.python.casewise.likelihood.quadrature import QuadratureRule
+from mplus_boot.engines.python.casewise.likelihood.quadrature import QuadratureRule, adapt
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm, Scratch, log_floor
 
@@ -36,9 +36,12 @@ class DiscreteData:
         design: Each context's (d, y), in the columns of its missing-data pattern.
     """
 
-    def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
+    def __init__(self, structure: Structure, cells: Cells, dtype: type, adaptive: bool) -> None:
         graph, outcomes = structure.graph, structure.table.discrete
-        context = cells.context - cells.context[0]
+        context, self.adaptive = cells.context - cells.context[0], adaptive
+        if self.adaptive:  # each response has its own nodes, and so is a context
+            context = distinct_rows(context[:, None], cells.u)[1]
+        self.firsts = [outcome.linear.start for outcome in outcomes]
         first, response = distinct_rows(context[:, None], cells.u)
         # Contexts with equally many responses lie together, to share one stacked product.
         order = np.argsort(np.bincount(context[first])[context[first]], kind="stable")
@@ -48,11 +51,11 @@ class DiscreteData:
         begins = np.diff(context[first], prepend=-1) != 0
         context_cell, u, context = first[begins], cells.u[first], begins.cumsum() - 1
 
-        self.logits = LogitKernel(outcomes, u, context, dtype)
+        tabulated = [LogitKernel.serves(each) and not self.adaptive for each in outcomes]
+        self.logits = LogitKernel(outcomes, np.flatnonzero(tabulated), u, context, dtype)
         self.kernels: list[Kernel] = [self.logits] if self.logits.size else []
-        for outcome, values in zip(outcomes, u.T, strict=True):
-            if not LogitKernel.serves(outcome):
-                self.kernels.append(FamilyKernel(outcome, values, context))
+        for j in np.flatnonzero(~np.array(tabulated)):
+            self.kernels.append(FamilyKernel(outcomes[j], u[:, j], context))
         self.size = len(first) + sum(kernel.size for kernel in self.kernels)
 
         y = cells.y[context_cell[:, None], graph.linked]
@@ -68,7 +71,7 @@ class DiscreteTerm(LikelihoodTerm):
     def __init__(
         self, data: DiscreteData, form: ReducedForm, rule: QuadratureRule, scratch: Scratch
     ) -> None:
-        self.data, self.scratch, dtype = data, scratch, data.design.dtype
+        self.data, self.rule, self.scratch, dtype = data, rule, scratch, data.design.dtype
         self.nodes, self.weights = rule.nodes.astype(dtype), rule.weights.astype(dtype)
         self.conditional = NodeCoefficients(data.conditioning, form, rule)
         self.penalty, self.gaps = self.conditional.penalty, Gaps(data.logits, form)
@@ -86,9 +89,12 @@ class DiscreteTerm(LikelihoodTerm):
         logs, self.differentiators = parts[0][0], [differentiate for _, differentiate in parts]
         for more, _ in parts[1:]:
             logs += more
+        if self.data.adaptive:
+            logs += self.log_factors.reshape(logs.shape)
         if len(self.weights) > 1:
             logs = self._integrate(logs)
         self.gaps.add_to(logs, points)
+        logs = logs.astype(self.nodes.dtype, copy=False)
         return logs.T.take(self.data.response, axis=1).reshape(*coefficients.shape[3:5], -1)
 
     def _linear_predictors(self, coefficients: np.ndarray) -> np.ndarray:
@@ -96,8 +102,20 @@ class DiscreteTerm(LikelihoodTerm):
         design, (n_nodes, width) = self.data.design, self.nodes.shape
         n_linear, n_points, n_classes = coefficients.shape[2:5]
         by_context = design @ coefficients.reshape(design.shape[1], -1)
+        if self.data.adaptive:
+            own = by_context.reshape(-1, n_linear, n_points * n_classes, width).astype(float)
+            placed = adapt(self.rule.nodes, own, self._scores, self.data.firsts)
+            self.own_nodes, self.log_factors = placed
+            return (own.swapaxes(1, 2) @ self.own_nodes.mT).swapaxes(1, 2)
         t = self.scratch("t", design.shape[0], n_linear, n_points * n_classes, n_nodes)
         np.matmul(by_context.reshape(-1, width), self.nodes.T, out=t.reshape(-1, n_nodes))
+        return t
+
+    def _scores(self, t: np.ndarray) -> np.ndarray:
+        """Turns t into the derivatives of the log density by t."""
+        for kernel in self.data.kernels:
+            logs, differentiate = kernel(t, self.scratch)
+            differentiate(np.ones_like(logs))
         return t
 
     def _integrate(self, logs: np.ndarray) -> np.ndarray:
@@ -121,7 +139,11 @@ class DiscreteTerm(LikelihoodTerm):
         for differentiate in self.differentiators:
             differentiate(counts)  # t becomes the gradient by t
         # `at_nodes` lacks the quadrature weights, which enter here.
-        by_context = self.t.reshape(-1, len(self.weights)) @ (self.nodes * self.weights[:, None])
+        if data.adaptive:
+            by_context = ((self.t * self.weights).swapaxes(1, 2) @ self.own_nodes).swapaxes(1, 2)
+        else:
+            weighted = self.nodes * self.weights[:, None]
+            by_context = self.t.reshape(-1, len(self.weights)) @ weighted
         target = self.to_coefficients[:, :, :, points]
         target[...] = (data.transposed @ by_context.reshape(len(self.t), -1)).reshape(target.shape)
 

@@ -72,7 +72,7 @@ class FamilyKernel:
 
 
 class LogitKernel:
-    """All the ordinal logit and nominal outcomes together.
+    """Ordinal logit and nominal outcomes together.
 
     Attributes:
         below: The linear predictor of the threshold below each middle category.
@@ -80,9 +80,14 @@ class LogitKernel:
     """
 
     def __init__(
-        self, outcomes: Sequence[DiscreteOutcome], u: np.ndarray, context: np.ndarray, dtype: type
+        self,
+        outcomes: Sequence[DiscreteOutcome],
+        own: np.ndarray,
+        u: np.ndarray,
+        context: np.ndarray,
+        dtype: type,
     ) -> None:
-        own = [j for j, each in enumerate(outcomes) if self.serves(each)]
+        """It takes the outcomes whose positions are `own`."""
         linear = np.arange(outcomes[-1].linear.stop)
         linear = np.concatenate([linear[:0], *(linear[outcomes[j].linear] for j in own)])
         self._linear = slice(None) if len(own) == len(outcomes) else linear

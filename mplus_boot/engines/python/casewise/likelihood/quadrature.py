@@ -6,11 +6,16 @@ A rule is a product of one rule for each principal axis, without its negligible 
 falls like exp(-2 n / precision), for n nodes on an axis along which a case's posterior has that
 precision, so each axis gets nodes in proportion to 1 + the information of the outcomes.
 
+A large count makes that precision too great for nodes that all cases share. Then the rule is
+adaptive: with m the mode of a case's posterior and (C C')^-1 its curvature there, the nodes x_q
+move to z_q = m + C x_q, and their weights are multiplied by det C phi(z_q) / phi(x_q).
+
 Axes: Q nodes, D dimensions of integration, K classes, L linear predictors.
 
 References: SciPy, scipy.special.roots_hermitenorm; Rizopoulos, R package ltm, help page grm.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +23,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import roots_hermitenorm
 
+from mplus_boot.engines.python.small_matrices import lower_inverse, lower_root
 from mplus_boot.model.families.base import LOGIT_INFORMATION
 
 # For each grade: nodes per unit of posterior precision, and the tail mass left out in three
@@ -26,10 +32,13 @@ _GRADES = ((2.5, 2e-2), (5.0, 5e-4), (8.0, 1e-5), (12.0, 1e-7), (18.0, 1e-9))
 _DENSITY_BY_DIMENSIONS = (1, 3, 1.2, 1)  # fewer dimensions can afford more nodes
 FINEST = len(_GRADES) - 1
 _BARRIERS = (0.02, 3e-4)  # for searching and for refining
-# Along one axis and in all, before the tails are dropped. Outcomes that tell more than a logit
-# does get as many times more, up to a limit.
-_MOST_ALONG, _MOST_NODES, _MOST_CAP_FACTOR = 1500, 150_000, 100
-_NO_WEIGHT = 1e-30
+_MOST_ALONG, _MOST_NODES = 1500, 150_000  # on one axis and in all, before the tails are dropped
+# A rule is adaptive once the predictors that are more sensitive than any categorical outcome's
+# have this much weighted variance.
+_SHARP, _MOST_SHARP_VARIANCE = 3.0, 20.0
+_ADAPTIVE = {1: (7, 31, 45, 63, 91), 2: (5, 11, 15, 21, 29), 3: (3, 7, 9, 13, 17)}  # nodes an axis
+# The search for a posterior's mode. Its tolerance is in squared standard deviations.
+_MOST_STEPS, _LONGEST_STEP, _MODE_TOLERANCE, _DIFFERENCE = 30, 1.5, 1e-12, 1e-6
 
 
 class Axes(NamedTuple):
@@ -38,6 +47,7 @@ class Axes(NamedTuple):
     basis: np.ndarray  # K, D (variables), D (axes)
     variances: np.ndarray  # D: the predictors' weighted variance along each; the most of any class
     sensitivity: np.ndarray  # L: the weights
+    adaptive: bool  # whether each case needs nodes of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +63,7 @@ class QuadratureRule:
     # nodes into extra classes and reports a likelihood that the model does not have.
     ceilings: np.ndarray
     barrier: float  # the `Barrier`'s weight, and so the loglikelihood that it may cost
+    adaptive: bool
 
     def for_classes(self, order: np.ndarray) -> "QuadratureRule":
         """The same rule once the classes are in another order."""
@@ -69,7 +80,7 @@ class QuadratureRule:
         return replace(self, basis=basis, inverse=np.linalg.inv(basis))
 
 
-NO_AXES = Axes(np.empty((1, 0, 0)), np.empty(0), np.empty(0))
+NO_AXES = Axes(np.empty((1, 0, 0)), np.empty(0), np.empty(0), False)
 
 
 def rule_for(axes: Axes, grade: int) -> QuadratureRule:
@@ -77,16 +88,17 @@ def rule_for(axes: Axes, grade: int) -> QuadratureRule:
     density, tail = _GRADES[grade]
     d = len(axes.variances)
     density *= _DENSITY_BY_DIMENSIONS[d]
-    cap_factor = min(axes.sensitivity.max(initial=1), _MOST_CAP_FACTOR)
-    wanted = np.minimum(
-        density * (1 + LOGIT_INFORMATION * axes.variances), cap_factor * _MOST_ALONG
-    )
-    wanted /= max(1, (wanted.prod() / (cap_factor * _MOST_NODES)) ** (1 / max(d, 1)))
+    wanted = np.minimum(density * (1 + LOGIT_INFORMATION * axes.variances), _MOST_ALONG)
+    wanted /= max(1, (wanted.prod() / _MOST_NODES) ** (1 / max(d, 1)))
     n_nodes = tuple(max(2, round(n + 0.1)) for n in wanted)
-    nodes, weights = _grid(n_nodes, tail * 10.0 ** (d - 3))
     ceilings = np.sqrt(2.0 * np.array(n_nodes))
+    if axes.adaptive:
+        n_nodes, tail, ceilings = (_ADAPTIVE[d][grade],) * d, 0, np.full(d, np.inf)
+    nodes, weights = _grid(n_nodes, tail * 10.0 ** (d - 3))
     inverse, barrier = np.linalg.inv(axes.basis), _BARRIERS[grade > 0]
-    return QuadratureRule(nodes, weights, axes.basis, inverse, axes.sensitivity, ceilings, barrier)
+    return QuadratureRule(
+        nodes, weights, axes.basis, inverse, axes.sensitivity, ceilings, barrier, axes.adaptive
+    )
 
 
 @lru_cache(maxsize=64)
@@ -94,10 +106,8 @@ def _grid(n_nodes: tuple[int, ...], tail: float) -> tuple[np.ndarray, np.ndarray
     nodes, weights = np.ones((1, 1)), np.ones(1)
     for n in n_nodes:
         places, masses = roots_hermitenorm(n)
-        masses = masses / masses.sum()
-        places, masses = places[masses > _NO_WEIGHT], masses[masses > _NO_WEIGHT]
-        nodes = np.c_[np.repeat(nodes, len(places), axis=0), np.tile(places, len(nodes))]
-        weights = np.outer(weights, masses).ravel()
+        nodes = np.c_[np.repeat(nodes, n, axis=0), np.tile(places, len(nodes))]
+        weights = np.outer(weights, masses / masses.sum()).ravel()
     ascending = np.sort(weights)
     # Mirror images have equal weights but for rounding, and must stay or go together.
     kept = weights >= ascending[np.searchsorted(ascending.cumsum(), tail)] * (1 - 1e-9)
@@ -112,7 +122,7 @@ def principal_axes(loadings: np.ndarray, covariances: np.ndarray, sensitivity: n
     Args:
         loadings: K, L, D.
         covariances: Patterns, K, D, D.
-        sensitivity: L. See `Family.sensitivity`.
+        sensitivity: L. How much each predictor's variance counts, with a binary logit's as 1.
     """
     weighted = loadings * np.sqrt(sensitivity)[:, None]
     metric = weighted.mT @ weighted
@@ -122,4 +132,44 @@ def principal_axes(loadings: np.ndarray, covariances: np.ndarray, sensitivity: n
     seen = root.mT @ covariances @ root
     turn = np.linalg.eigh(seen.mean(axis=0))[1][..., ::-1]
     variances = np.einsum("kia,pkij,kja->pka", turn, seen, turn).max(axis=(0, 1))
-    return Axes(np.linalg.solve(root.mT, turn), np.maximum(variances, 0), sensitivity)
+    sharp = weighted[:, sensitivity > _SHARP]
+    adaptive = bool(((sharp @ covariances) * sharp).sum(axis=(2, 3)).max() > _MOST_SHARP_VARIANCE)
+    return Axes(np.linalg.solve(root.mT, turn), np.maximum(variances, 0), sensitivity, adaptive)
+
+
+def adapt(
+    nodes: np.ndarray,
+    coefficients: np.ndarray,
+    differentiate: Callable[[np.ndarray], np.ndarray],
+    firsts: Sequence[int],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each posterior's own nodes (R, P * K, Q, 1 + D), and the logs of their weights' factors.
+
+    Args:
+        nodes: The rule's.
+        coefficients: R responses, L, P * K, 1 + D: the linear predictors are these times (1, z).
+        differentiate: From the linear predictors t to the derivatives of the log density by t.
+        firsts: Each outcome's first linear predictor.
+    """
+    constants, loadings, d = coefficients[..., :1], coefficients[..., 1:], nodes.shape[1] - 1
+    mode = np.zeros((*loadings[:, 0].shape, 1))
+    shifts = np.concatenate([0 * constants, _DIFFERENCE * loadings], axis=-1)
+    for _ in range(_MOST_STEPS):  # Newton's method, with the Hessian by differences
+        scores = differentiate(constants + np.einsum("rlpd,rpdi->rlpi", loadings, mode) + shifts)
+        gradient = (scores[..., :1] * loadings).sum(axis=1)[..., None] - mode
+        change = (scores[..., :1] - scores[..., 1:]) / _DIFFERENCE
+        parts = np.add.reduceat(loadings[..., None] * change[..., None, :], firsts, axis=1)
+        # Leave out a log density that is convex here, as that of an inflated zero can be.
+        parts[np.einsum("...ii->...", parts) < 0] = 0
+        root = lower_inverse(lower_root(np.eye(d) + parts.sum(axis=1))).mT
+        root[~np.isfinite(root).all(axis=(-1, -2))] = np.eye(d)
+        standardised = root.mT @ gradient
+        step = root @ standardised
+        moved = np.abs(np.einsum("rlpd,rpdi->rlpi", loadings, step)).max(axis=1)
+        mode += step / np.maximum(1, moved / _LONGEST_STEP)[..., None]
+        if not ((standardised**2).sum(axis=-2) > _MODE_TOLERANCE).any():
+            break
+    z = (mode + root @ nodes[:, 1:].T).mT
+    log_det = np.log(np.einsum("...ii->...i", root)).sum(axis=-1, keepdims=True)
+    factors = log_det + ((nodes[:, 1:] ** 2).sum(axis=1) - (z**2).sum(axis=-1)) / 2
+    return np.concatenate([np.ones((*z.shape[:-1], 1)), z], axis=-1), factors

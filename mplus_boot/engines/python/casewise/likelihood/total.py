@@ -30,6 +30,7 @@ from mplus_boot.engines.python.casewise.likelihood.predictors import Conditionin
 from mplus_boot.engines.python.casewise.likelihood.quadrature import NO_AXES, Axes, QuadratureRule
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm, Scratch, log_floor
+from mplus_boot.model.families.base import LOGIT_INFORMATION
 
 
 class MemoryBudget(NamedTuple):
@@ -63,7 +64,7 @@ class LoglikValues:
 class _Chunk:
     """As many cells as fit in memory at once, prepared for each factor of the likelihood."""
 
-    def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
+    def __init__(self, structure: Structure, cells: Cells, dtype: type, adaptive: bool) -> None:
         graph, n_linear = structure.graph, len(structure.table.linear_predictors)
         self.weights: np.ndarray = cells.weights.astype(dtype)
         self.exact_weights = cells.weights
@@ -71,7 +72,7 @@ class _Chunk:
         self.tallies: np.ndarray = tallies.astype(dtype)
         self.classes = ClassData(structure, cells, dtype)
         self.continuous = None if np.isnan(cells.y).all() else GaussianData(structure, cells, dtype)
-        self.discrete = DiscreteData(structure, cells, dtype) if n_linear else None
+        self.discrete = DiscreteData(structure, cells, dtype, adaptive) if n_linear else None
         # Rough sizes, for the memory budget. The multipliers count temporary arrays.
         self.entries_per_class = (graph.n_continuous + len(graph.parents) + 1) ** 2
         self.bytes = 0
@@ -110,7 +111,7 @@ class CasewiseLikelihood:
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
         self.structure, self.cells, self.dtype = structure, cells, dtype
         self._scratch = Scratch(dtype)
-        self._chunk_size = 0
+        self._kept_for = 0, False  # the size of the chunks, and whether their rule is adaptive
         self._kept: list[_Chunk] = []
         graph = structure.graph
         given = len(graph.continuous_columns)
@@ -119,7 +120,8 @@ class CasewiseLikelihood:
         self._data_width = squares + 3 * n_linear
         self._pattern_width = 4 * squares if np.isnan(cells.y).any() else 0
         self._node_width = 1 + 4 * n_linear * (cells.context[-1] + 1) / len(cells)
-        self._node_width += 8 * sum(not LogitKernel.serves(each) for each in outcomes)
+        if not all(map(LogitKernel.serves, outcomes)):
+            self._node_width += 10 * n_linear
 
     def __call__(
         self,
@@ -167,11 +169,11 @@ class CasewiseLikelihood:
         missing = np.isnan(self.cells.y[:, self.structure.graph.linked])
         conditioning = Conditioning(self.structure, ~missing[distinct_rows(missing)[0]])
         form = self.structure.form(slots[None])[0]
-        sensitivity = [
-            family.sensitivity(*self.cells.observed(j), form.linear[0, :, linear, 0])
+        information = [
+            family.most_information(self.cells.observed(j)[0], form.linear[0, :, linear, 0])
             for j, (_, family, linear) in enumerate(self.structure.table.discrete)
         ]
-        return conditioning.axes(form, np.concatenate(sensitivity))
+        return conditioning.axes(form, np.concatenate(information) / LOGIT_INFORMATION)
 
     def _add(
         self,
@@ -211,13 +213,13 @@ class CasewiseLikelihood:
         per_class = self._pattern_width + len(rule.weights) * self._node_width
         room = self.budget.chunk_entries / (self._data_width + self.structure.n_classes * per_class)
         size = min(2 ** int(np.log2(max(room, 1))), self.budget.chunk_cells, len(self.cells))
-        if size != self._chunk_size:
-            self._chunk_size, self._kept = size, []
+        if (size, rule.adaptive) != self._kept_for:
+            self._kept_for, self._kept = (size, rule.adaptive), []
         for index, cells in enumerate(_pieces(len(self.cells), size)):
             if index < len(self._kept):
                 yield cells, self._kept[index]
                 continue
-            chunk = _Chunk(self.structure, self.cells[cells], self.dtype)
+            chunk = _Chunk(self.structure, self.cells[cells], self.dtype, rule.adaptive)
             if (
                 index == len(self._kept)
                 and sum(kept.bytes for kept in self._kept) < self.budget.kept_bytes
