@@ -171,7 +171,7 @@ def simulate(
     from mplus_boot.report.figures.style import render
     from mplus_boot.report.regression_study import error_figure, error_tables
     from mplus_boot.report.render.spreadsheet import csv_bytes
-    from mplus_boot.report.render.terminal import show_blocks
+    from mplus_boot.report.render.terminal import show_elements
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.storage.folder import ResultsFolder
     from mplus_boot.study.file.yaml_file import explain
@@ -192,7 +192,7 @@ def simulate(
         file.writelines(csv_bytes([ErrorRates.frame(rows)]))
     with folder.publish(FIGURE) as file:
         file.write(render(lambda: error_figure(rows, study.alpha)).png)
-    show_blocks(error_tables(rows))
+    show_elements(error_tables(rows))
     options.tell(f"Wrote {out / TABLE} and {out / FIGURE}.")
 
 

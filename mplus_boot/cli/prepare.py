@@ -86,10 +86,10 @@ def check(
     Mplus also gets one resample for each model.
     """
     from mplus_boot import pipeline
-    from mplus_boot.report.blocks import Paragraph
+    from mplus_boot.report.elements import Paragraph
     from mplus_boot.report.files.inputs import write_inputs
     from mplus_boot.report.fits import comparison_tables
-    from mplus_boot.report.render.terminal import show_blocks
+    from mplus_boot.report.render.terminal import show_elements
     from mplus_boot.run.progress import progress_bar
     from mplus_boot.run.scheduler import Scheduler
     from mplus_boot.study.load import load_study
@@ -108,7 +108,7 @@ def check(
             if planner.engine.name == "mplus":
                 scheduler.try_one_sample(series)
             cost = scheduler.estimate(series)
-    show_blocks(
+    show_elements(
         [
             *comparison_tables(originals, "The original data", ranked=True),
             Paragraph(f"The study is ready to run. {cost}"),

@@ -19,8 +19,8 @@ def fit(
 ) -> None:
     """Fit one model to the original data."""
     from mplus_boot.pipeline import fit_originals
-    from mplus_boot.report.fits import fit_blocks
-    from mplus_boot.report.render.terminal import show_blocks
+    from mplus_boot.report.fits import fit_elements
+    from mplus_boot.report.render.terminal import show_elements
     from mplus_boot.study.load import load_study
 
     settings = options.given(engine=engine, mplus=mplus, effort=effort)
@@ -29,7 +29,7 @@ def fit(
         if as_json:
             print(json.dumps({"model": name, **result.headline()}))
         else:
-            show_blocks(fit_blocks(study.model(name), result))
+            show_elements(fit_elements(study.model(name), result))
 
 
 def read(
@@ -47,9 +47,9 @@ def read(
             typer.echo(json.dumps(entry.record()))
         return
 
-    from mplus_boot.report.blocks import Paragraph
+    from mplus_boot.report.elements import Paragraph
     from mplus_boot.report.fits import comparison_tables
-    from mplus_boot.report.render.terminal import show_blocks
+    from mplus_boot.report.render.terminal import show_elements
 
     warnings = []
     if not comparable(entries):
@@ -64,7 +64,7 @@ def read(
         )
     fits = {entry.name: entry.solution.fit for entry in entries}
     tables = comparison_tables(fits, "Mplus outputs", ranked=not warnings and len(fits) > 1)
-    show_blocks([*tables, *map(Paragraph, warnings)])
+    show_elements([*tables, *map(Paragraph, warnings)])
 
 
 def status(
@@ -72,13 +72,13 @@ def status(
 ) -> None:
     """Show a run's progress, its failures so far and the time left."""
     from mplus_boot.report.files.write import where_kept
-    from mplus_boot.report.render.terminal import show_blocks
-    from mplus_boot.report.status import status_blocks
+    from mplus_boot.report.render.terminal import show_elements
+    from mplus_boot.report.status import status_elements
     from mplus_boot.run.storage.folder import ResultsFolder
 
     folder = ResultsFolder.open(results)
     for run in folder.runs() or [folder.latest()]:
-        show_blocks(status_blocks(run))
+        show_elements(status_elements(run))
     for line in where_kept(folder):
         typer.echo(line)
 

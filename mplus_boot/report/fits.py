@@ -6,7 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from mplus_boot.report.blocks import Block, Cell, Column, Paragraph, Table, filled, numbers, words
+from mplus_boot.report.elements import (
+    Cell,
+    Column,
+    Element,
+    Paragraph,
+    Table,
+    filled,
+    numbers,
+    words,
+)
 from mplus_boot.report.parameters import bands, notation, renamed, row_name
 from mplus_boot.report.wording import (
     abbreviations,
@@ -136,15 +145,17 @@ def _problems(fits: Sequence[OriginalFit]) -> list[Table]:
     return [Table("Fits that are not proper", filled(columns))] if failed else []
 
 
-def fit_blocks(model: Model, fit: FitResult) -> list[Block]:
+def fit_elements(model: Model, fit: FitResult) -> list[Element]:
     """A fit's verdict, figures and estimates."""
     verdict = sentences(f"{model.name}: {status_name(fit.status)}.", fit.reason)
-    blocks: list[Block] = [Paragraph(text) for text in (verdict, *fit.notes)]
+    elements: list[Element] = [Paragraph(text) for text in (verdict, *fit.notes)]
     if figures := {label: text for label, text in _figures(fit).items() if text}:
-        blocks.append(Table("Fit", [words("Figure", figures), numbers("Value", figures.values())]))
+        elements.append(
+            Table("Fit", [words("Figure", figures), numbers("Value", figures.values())])
+        )
     if fit.estimates:
-        blocks.append(_estimates_table(fit.estimates, model))
-    return blocks
+        elements.append(_estimates_table(fit.estimates, model))
+    return elements
 
 
 def _estimates_table(estimates: Estimates, model: Model) -> Table:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Paragraph, Report, Section
+from mplus_boot.report.elements import Paragraph, Report, Section
 from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.sections.convergence import convergence_section
 from mplus_boot.report.sections.leaders import leaders_section
@@ -65,5 +65,5 @@ def build_report(findings: Findings) -> Report:
     return Report(
         title=title or name,
         subtitle=f"{name}. {software}." if title else f"{software}.",
-        sections=[section for section in sections if section.blocks],
+        sections=[section for section in sections if section.elements],
     )

@@ -2,7 +2,7 @@
 
 import re
 
-from mplus_boot.report.blocks import Reference
+from mplus_boot.report.elements import Reference
 
 # Each work as it is cited | as it is listed, with its *source* in italics and -- for an en dash.
 _WORKS = """\

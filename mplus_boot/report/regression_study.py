@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mplus_boot.report.blocks import Table, numbers
+from mplus_boot.report.elements import Table, numbers
 from mplus_boot.report.figures.style import GREY, new_figure, rate_axis, series
 from mplus_boot.report.wording import as_given, proportion, whole
 from mplus_boot.summaries.tables import ErrorRates

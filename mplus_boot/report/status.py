@@ -1,7 +1,7 @@
 """Where a run stands, in words and a table."""
 
 from mplus_boot.errors import MachineError
-from mplus_boot.report.blocks import Paragraph, Table, filled, numbers, words
+from mplus_boot.report.elements import Paragraph, Table, filled, numbers, words
 from mplus_boot.report.wording import counted, sentences, status_name, whole
 from mplus_boot.run.progress import duration
 from mplus_boot.run.slurm.chain import JobChain
@@ -12,14 +12,14 @@ from mplus_boot.run.storage.folder import Run
 _FAULTS_SHOWN = 5
 
 
-def status_blocks(run: Run) -> list[Paragraph | Table]:
+def status_elements(run: Run) -> list[Paragraph | Table]:
     status = RunStatus(run)
-    blocks: list[Paragraph | Table] = [Paragraph(_headline(status))]
+    elements: list[Paragraph | Table] = [Paragraph(_headline(status))]
     if models := status.models():
-        blocks.append(_table(status.phase, models))
+        elements.append(_table(status.phase, models))
     if not status.finished:
-        blocks += map(Paragraph, [*_faults(status), *_outlook(status)])
-    return blocks
+        elements += map(Paragraph, [*_faults(status), *_outlook(status)])
+    return elements
 
 
 def _headline(status: RunStatus) -> str:

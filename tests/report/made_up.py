@@ -7,7 +7,7 @@ import pandas as pd
 
 from mplus_boot.analyses.base import findings_of
 from mplus_boot.data.dataset import Dataset
-from mplus_boot.report.blocks import Table
+from mplus_boot.report.elements import Table
 from mplus_boot.report.outline import build_report, finding_section
 from mplus_boot.results import Estimates, FitResult, Op, Parameter, Status
 from mplus_boot.run.series import Fits
@@ -105,16 +105,18 @@ def won_by(*winners, among="abc"):
 
 
 def opening(found):
-    return " ".join(paragraph.text for paragraph in finding_section(found).blocks)
+    return " ".join(paragraph.text for paragraph in finding_section(found).elements)
 
 
-def blocks(found, kind):
+def elements(found, kind):
     sections = build_report(found).sections
-    return [block for section in sections for block in section.blocks if isinstance(block, kind)]
+    return [
+        element for section in sections for element in section.elements if isinstance(element, kind)
+    ]
 
 
 def table(found, title):
-    [match] = [block for block in blocks(found, Table) if block.title.startswith(title)]
+    [match] = [element for element in elements(found, Table) if element.title.startswith(title)]
     return match
 
 

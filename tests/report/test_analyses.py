@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mplus_boot.report.blocks import Plot
+from mplus_boot.report.elements import Plot
 from mplus_boot.report.figures.style import render
 from mplus_boot.results import Op
 from tests.report.made_up import (
     FAILED,
-    blocks,
     column,
+    elements,
     estimates,
     findings,
     fit,
@@ -84,7 +84,7 @@ def test_the_finding_says_why_a_chain_of_tests_selects_nobody():
 
 
 def test_both_histograms_show_the_difference_the_same_way_round():
-    [plot] = blocks(parametric(-5, {"a": -5, "b": 5}), Plot)
+    [plot] = elements(parametric(-5, {"a": -5, "b": 5}), Plot)
     [axes] = plot.draw().axes
     from_a, from_b = (patch.get_data().edges.mean() for patch in axes.patches)
     assert axes.get_xlabel() == "BIC of a less that of b"
@@ -102,7 +102,7 @@ def test_power_names_the_size_needed_and_is_labelled_best_case():
     assert "best-case" in opening(found)
     rates = table(found, "Best-case selection rates by sample size")
     assert column(rates, "Rate", "N = 100") == [".400", ".400", ".200", ".000"]
-    [plot] = blocks(found, Plot)
+    [plot] = elements(found, Plot)
     assert render(plot.draw).png.startswith(b"\x89PNG")
 
 

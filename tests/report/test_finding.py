@@ -5,11 +5,11 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mplus_boot.report.blocks import Paragraph
+from mplus_boot.report.elements import Paragraph
 from tests.report.made_up import (
     FAILED,
-    blocks,
     column,
+    elements,
     findings,
     fit,
     improper,
@@ -134,7 +134,7 @@ SAMPLES = st.fixed_dictionaries(dict.fromkeys("abc", FITS))
 @given(SAMPLES, st.lists(SAMPLES, max_size=4), st.permutations(["bic", "aic", *RULES]))
 def test_any_outcome_gives_whole_sentences(originals, samples, criteria):
     found = findings(originals, samples, criteria=criteria, rules=RULES)
-    for paragraph in blocks(found, Paragraph):
+    for paragraph in elements(found, Paragraph):
         assert paragraph.text.endswith(".")
         assert not re.search(r"nan\b|None\b(?! of)|  | \.(?!\d)|\(\)|probabilit", paragraph.text)
 

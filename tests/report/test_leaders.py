@@ -5,12 +5,12 @@ import math
 import pytest
 from scipy.special import expit
 
-from mplus_boot.report.blocks import Plot
+from mplus_boot.report.elements import Plot
 from mplus_boot.report.figures.style import render
 from mplus_boot.report.profiles import class_profiles
 from mplus_boot.results import Op
 from tests.report import made_up
-from tests.report.made_up import VALUES, blocks, column, estimates, findings, fit, table, won_by
+from tests.report.made_up import VALUES, column, elements, estimates, findings, fit, table, won_by
 
 TIMES = {"y1": 0, "y2": 1, "y3": 4}
 
@@ -79,7 +79,7 @@ def test_a_growth_mixture_shows_means_and_effects_under_the_users_names():
     assert shown.bands == [*["Class 1"] * 2, *["Class 2"] * 2, "Equal in all classes or groups"]
     assert [cell.best for cell in shown.columns[1].cells] == [True, True, True, False, True]
     assert column(table(found, "Class sizes"), "Share", "a") == [".750", ".250"]
-    [plot] = blocks(found, Plot)
+    [plot] = elements(found, Plot)
     assert plot.title == "Class trajectories"
     assert int.from_bytes(render(plot.draw).png[16:20]) == 6.25 * 300  # its width in pixels
 

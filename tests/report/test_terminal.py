@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from mplus_boot.report.blocks import Paragraph, Table, numbers, words
-from mplus_boot.report.fits import comparison_tables, fit_blocks
-from mplus_boot.report.render.terminal import show, show_blocks
+from mplus_boot.report.elements import Paragraph, Table, numbers, words
+from mplus_boot.report.fits import comparison_tables, fit_elements
+from mplus_boot.report.render.terminal import show, show_elements
 from tests.report.made_up import FAILED, column, findings, fit, improper, model, won_by
 
 
-def printed(blocks, terminal=True, encoding="utf-8", printer=show_blocks):
+def printed(elements, terminal=True, encoding="utf-8", printer=show_elements):
     file = io.TextIOWrapper(io.BytesIO(), encoding)
-    printer(blocks, Console(file=file, width=80, force_terminal=terminal, color_system=None))
+    printer(elements, Console(file=file, width=80, force_terminal=terminal, color_system=None))
     file.seek(0)
     return file.read()
 
@@ -43,7 +43,9 @@ def test_markup_and_escape_codes_stay_text():
 
 
 def test_a_console_without_these_letters_still_prints():
-    assert "?ge" in printed(fit_blocks(model("m", {"y2": "\u00e2ge"}), fit(-500)), encoding="ascii")
+    assert "?ge" in printed(
+        fit_elements(model("m", {"y2": "\u00e2ge"}), fit(-500)), encoding="ascii"
+    )
 
 
 def test_only_a_proper_fit_is_marked_best_and_only_if_ranked():

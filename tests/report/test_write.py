@@ -15,14 +15,14 @@ import pytest
 from docx.oxml.ns import qn
 
 from mplus_boot.errors import InputError
-from mplus_boot.report.blocks import Paragraph, Plot, Reference, Table
+from mplus_boot.report.elements import Paragraph, Plot, Reference, Table
 from mplus_boot.report.files.write import OUTPUTS, write_results
 from mplus_boot.report.references import cited_in
 from mplus_boot.report.render import typeset
 from mplus_boot.report.render.spreadsheet import csv_bytes
 from mplus_boot.results import CRITERIA
 from mplus_boot.run.storage.folder import ResultsFolder
-from tests.report.made_up import VALUES, blocks, findings, fit, improper, model, won_by
+from tests.report.made_up import VALUES, elements, findings, fit, improper, model, won_by
 
 SCRIPT = "<script>document.title='ran'</script>"
 TITLE = f"=1+1 </title>{SCRIPT} & {{{{ 7*7 }}}}"
@@ -176,9 +176,9 @@ def test_a_users_own_file_stops_the_writing_before_it_starts(tmp_path):
 @pytest.mark.parametrize(("engine", "ran"), [(("python", "1"), False), (("mplus", "8.11"), True)])
 def test_the_method_names_the_engine_and_lists_what_it_cites(engine, ran):
     found = findings(won_by("a")[0], won_by("a"), engine=engine)
-    text = " ".join(paragraph.text for paragraph in blocks(found, Paragraph))
+    text = " ".join(paragraph.text for paragraph in elements(found, Paragraph))
     assert ("in Mplus 8.11 (" in text, "Mplus itself was not run" in text) == (ran, not ran)
-    authors = [reference.opening.split(",")[0] for reference in blocks(found, Reference)]
+    authors = [reference.opening.split(",")[0] for reference in elements(found, Reference)]
     assert authors == ["Lubke", "Lubke", "Muthén", "Schwarz"]
 
 
@@ -192,8 +192,8 @@ def test_forty_models_with_long_names_fit_on_the_page():
     names = [f"growth_mixture_with_random_slopes_and_covariates_{n}" for n in range(40)]
     samples = won_by(*names[:8], among=names)
     found = findings(samples[0], samples, criteria=("bic", "aic", "sabic", "caic", "aicc"))
-    for table in blocks(found, Table):
+    for table in elements(found, Table):
         parts = typeset.panels(table)
         assert max(sum(panel.widths) for panel in parts) <= typeset.TEXT_WIDTH + 1e-6
         assert [c for panel in parts for c in panel.columns[1:]] == list(table.columns[1:])
-    assert max(plot.draw().get_figheight() for plot in blocks(found, Plot)) < 7.8
+    assert max(plot.draw().get_figheight() for plot in elements(found, Plot)) < 7.8

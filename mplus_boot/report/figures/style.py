@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from mplus_boot.report.blocks import printable
+from mplus_boot.report.elements import printable
 from mplus_boot.report.wording import proportion
 
 WIDTH = 6.25  # inches: fits between the margins of A4 and of US Letter

@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Plot
+from mplus_boot.report.elements import Plot
 from mplus_boot.report.files.contents import contents_of, extends
 from mplus_boot.report.parameters import renamed
 from mplus_boot.report.render.spreadsheet import csv_bytes
@@ -88,8 +88,10 @@ def _reports(findings: Findings) -> Iterator[tuple[str, Iterable[bytes]]]:
     from mplus_boot.report.render.word import word_bytes
 
     report = build_report(findings)
-    blocks = (block for section in report.sections for block in section.blocks)
-    pictures = {block.name: render(block.draw) for block in blocks if isinstance(block, Plot)}
+    elements = (element for section in report.sections for element in section.elements)
+    pictures = {
+        element.name: render(element.draw) for element in elements if isinstance(element, Plot)
+    }
     for name, picture in pictures.items():
         yield f"figures/{name}.png", [picture.png]
         yield f"figures/{name}.pdf", [picture.pdf]

@@ -1,1 +1,1 @@
-"""Blocks of a report as terminal text, HTML, Word and CSV."""
+"""Elements of a report as terminal text, HTML, Word and CSV."""

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Mapping
 
-from mplus_boot.report.blocks import Report
+from mplus_boot.report.elements import Report
 from mplus_boot.report.figures.style import Picture
 from mplus_boot.report.render import typeset
 
@@ -16,5 +16,5 @@ def html_bytes(report: Report, pictures: Mapping[str, Picture]) -> bytes:
         images={name: b64encode(picture.png).decode() for name, picture in pictures.items()},
         panels=typeset.panels,
         text_width=typeset.TEXT_WIDTH,
-        kind=lambda block: type(block).__name__,
+        kind=lambda element: type(element).__name__,
     ).encode()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from mplus_boot.report.blocks import printable
+from mplus_boot.report.elements import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ROWS_AT_ONCE = 50_000

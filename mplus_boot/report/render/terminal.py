@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.text import Text
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import (
-    Block,
+from mplus_boot.report.elements import (
     Cell,
     Column,
+    Element,
     Paragraph,
     Table,
     printable,
@@ -30,17 +30,17 @@ def show(findings: Findings, console: Console | None = None) -> None:
     from mplus_boot.report.outline import finding_section, result_sections  # loads matplotlib
 
     for section in (*result_sections(findings), finding_section(findings)):
-        show_blocks(section.blocks, console)
+        show_elements(section.elements, console)
 
 
-def show_blocks(blocks: Iterable[Block], console: Console | None = None) -> None:
+def show_elements(elements: Iterable[Element], console: Console | None = None) -> None:
     """Print the main paragraphs and tables, each followed by an empty line."""
     console = console or Console()
-    for block in blocks:
-        if isinstance(block, Paragraph) and block.main:
-            lines = _prose(block.text, console)
-        elif isinstance(block, Table) and block.main:
-            lines = _table(block, console)
+    for element in elements:
+        if isinstance(element, Paragraph) and element.main:
+            lines = _prose(element.text, console)
+        elif isinstance(element, Table) and element.main:
+            lines = _table(element, console)
         else:
             continue
         for line in lines:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mplus_boot.files import TEMPLATES
-from mplus_boot.report.blocks import (
-    Block,
+from mplus_boot.report.elements import (
     Cell,
     Column,
+    Element,
     Plot,
     Report,
     Table,
@@ -67,26 +67,28 @@ def cell_text(cell: Cell, column: Column) -> str:
     return printable(text) + (_FLAG if cell.flagged else "")
 
 
-def note(block: Table | Plot) -> list[Span]:
+def note(element: Table | Plot) -> list[Span]:
     """What stands under a table or figure."""
-    text = block.note
-    if isinstance(block, Table):
-        best = f"Bold marks {block.best}" if block.has_best else ""
-        text = sentences(text, best, f"{_FLAG} {block.flag}" if block.has_flag else "")
+    text = element.note
+    if isinstance(element, Table):
+        best = f"Bold marks {element.best}" if element.has_best else ""
+        text = sentences(text, best, f"{_FLAG} {element.flag}" if element.has_flag else "")
     return [Span("Note. ", True), *spans(text)] if text else []
 
 
-def numbered(report: Report) -> Iterator[tuple[str, list[tuple[str, Block]]]]:
-    """Each section's heading and blocks, with labels such as `Table 2` for those that have one."""
+def numbered(report: Report) -> Iterator[tuple[str, list[tuple[str, Element]]]]:
+    """Each section's heading and elements, with any label, such as `Table 2`."""
     counts: Counter[str] = Counter()
 
-    def label(block: Block) -> str:
-        kind = "Table" if isinstance(block, Table) else "Figure" if isinstance(block, Plot) else ""
+    def label(element: Element) -> str:
+        kind = (
+            "Table" if isinstance(element, Table) else "Figure" if isinstance(element, Plot) else ""
+        )
         counts[kind] += 1
         return f"{kind} {counts[kind]}" if kind else ""
 
     for section in report.sections:
-        yield section.heading, [(label(block), block) for block in section.blocks]
+        yield section.heading, [(label(element), element) for element in section.elements]
 
 
 def panels(table: Table) -> list[TablePart]:

@@ -13,7 +13,7 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Pt, RGBColor
 from docx.text.paragraph import Paragraph as WordParagraph
 
-from mplus_boot.report.blocks import Block, Listing, Paragraph, Plot, Report, Table, printable
+from mplus_boot.report.elements import Element, Listing, Paragraph, Plot, Report, Table, printable
 from mplus_boot.report.figures.style import WIDTH, Picture
 from mplus_boot.report.render import typeset
 from mplus_boot.report.render.typeset import Span
@@ -40,10 +40,10 @@ def word_bytes(report: Report, pictures: Mapping[str, Picture]) -> bytes:
     writer.document.core_properties.title = printable(report.title)[:_LONGEST_PROPERTY]
     writer.write(report.title, "Title")
     writer.write(report.subtitle, "Subtitle")
-    for heading, blocks in typeset.numbered(report):
+    for heading, elements in typeset.numbered(report):
         writer.write(heading, "Heading 1")
-        for label, block in blocks:
-            writer.add(label, block)
+        for label, element in elements:
+            writer.add(label, element)
     content = io.BytesIO()
     writer.document.save(content)
     return content.getvalue()
@@ -64,34 +64,34 @@ class _Writer:
             paragraph.add_run(span.text).italic = span.italic or None
         return paragraph
 
-    def add(self, label: str, block: Block) -> None:
-        if isinstance(block, Paragraph):
-            self.write(typeset.spans(block.text), "Normal")
-        elif isinstance(block, Table | Plot):
-            self._add_exhibit(label, block)
-        elif isinstance(block, Listing):
-            self.write(block.title, "Heading 2")
-            self.write(block.text, "Listing")
+    def add(self, label: str, element: Element) -> None:
+        if isinstance(element, Paragraph):
+            self.write(typeset.spans(element.text), "Normal")
+        elif isinstance(element, Table | Plot):
+            self._add_exhibit(label, element)
+        elif isinstance(element, Listing):
+            self.write(element.title, "Heading 2")
+            self.write(element.text, "Listing")
         else:
-            source = Span(block.source, True)
-            parts = [Span(f"{block.opening} ", False), source, Span(block.ending, False)]
+            source = Span(element.source, True)
+            parts = [Span(f"{element.opening} ", False), source, Span(element.ending, False)]
             self.write(parts, "Reference")
 
-    def _add_exhibit(self, label: str, block: Table | Plot) -> None:
+    def _add_exhibit(self, label: str, element: Table | Plot) -> None:
         caption = self.write(
-            [Span(f"{label}\n", False), Span(printable(block.title), True)], "Caption"
+            [Span(f"{label}\n", False), Span(printable(element.title), True)], "Caption"
         )
         caption.runs[0].bold = True
-        if isinstance(block, Plot):
-            self._add_picture(block)
-            self.write(typeset.note(block), "Table Note")
+        if isinstance(element, Plot):
+            self._add_picture(element)
+            self.write(typeset.note(element), "Table Note")
             return
-        panels = typeset.panels(block)
+        panels = typeset.panels(element)
         for panel in panels:
             # Word would join two tables that have no paragraph between them.
-            below = self.write(typeset.note(block) if panel is panels[-1] else "", "Table Note")
+            below = self.write(typeset.note(element) if panel is panels[-1] else "", "Table Note")
             markup = self._table.render(
-                table=block,
+                table=element,
                 columns=panel.columns,
                 widths=[int(20 * width) for width in panel.widths],
                 style=self._style_ids["Table Text"],

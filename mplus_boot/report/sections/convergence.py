@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Column, Section, Table, filled, numbers, words
+from mplus_boot.report.elements import Column, Section, Table, filled, numbers, words
 from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.wording import (
     capitalised,

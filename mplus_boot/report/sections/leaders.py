@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scipy.special import ndtri
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Block, Cell, Column, Plot, Section, Table, numbers, words
+from mplus_boot.report.elements import Cell, Column, Element, Plot, Section, Table, numbers, words
 from mplus_boot.report.figures.classes import draw_profiles
 from mplus_boot.report.parameters import bands, notation, renamed, row_name
 from mplus_boot.report.profiles import Profile, class_profiles
@@ -32,8 +32,8 @@ class _Estimate(NamedTuple):
 def leaders_section(findings: Findings) -> Section:
     names = _leading_models(findings)
     fits = {name: findings.originals[name] for name in names if findings.originals[name].estimates}
-    blocks = [*_size_tables(fits), *_profiles(findings, fits), *_tables(findings, fits)]
-    return Section("The leading models" if len(fits) > 1 else "The estimates", blocks)
+    elements = [*_size_tables(fits), *_profiles(findings, fits), *_tables(findings, fits)]
+    return Section("The leading models" if len(fits) > 1 else "The estimates", elements)
 
 
 def _leading_models(findings: Findings) -> list[str]:
@@ -64,7 +64,7 @@ def _size_tables(fits: Mapping[str, FitResult]) -> list[Table]:
     return [table] if most > 1 else []
 
 
-def _profiles(findings: Findings, fits: Mapping[str, FitResult]) -> list[Block]:
+def _profiles(findings: Findings, fits: Mapping[str, FitResult]) -> list[Element]:
     """The classes' means and probabilities, as a figure and as numbers."""
     if all(len(fit.class_sizes) < 2 for fit in fits.values()):
         return []

@@ -2,7 +2,7 @@
 
 from mplus_boot.analyses.candidates import has_mixtures
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Paragraph, Section
+from mplus_boot.report.elements import Paragraph, Section
 from mplus_boot.report.references import cited_in
 from mplus_boot.report.sections.original import rule_in_words
 from mplus_boot.report.wording import as_given, counted, known, listed, sentences, whole

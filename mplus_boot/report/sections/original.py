@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Section, Table, words
+from mplus_boot.report.elements import Section, Table, words
 from mplus_boot.report.files.privacy import without_folders
 from mplus_boot.report.fits import fit_index_tables, side_by_side
 from mplus_boot.report.wording import (
@@ -28,8 +28,8 @@ _INFINITE = "The AICc is infinite for a model with N - 1 or more free parameters
 def original_section(findings: Findings) -> Section:
     fits = findings.rows(OriginalFit)
     comparison = compared(findings, fits, "Model comparison in the original data")
-    blocks = [*_titles(findings), *comparison, *_remarks(findings), *fit_index_tables(fits)]
-    return Section("The original data", blocks)
+    elements = [*_titles(findings), *comparison, *_remarks(findings), *fit_index_tables(fits)]
+    return Section("The original data", elements)
 
 
 def compared(

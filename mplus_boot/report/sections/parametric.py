@@ -5,7 +5,7 @@ from functools import partial
 from itertools import combinations
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Block, Cell, Plot, Section, Table, filled, numbers, words
+from mplus_boot.report.elements import Cell, Element, Plot, Section, Table, filled, numbers, words
 from mplus_boot.report.figures.differences import draw_differences
 from mplus_boot.report.sections.original import original_finding
 from mplus_boot.report.wording import (
@@ -170,14 +170,14 @@ def _untested(findings: Findings) -> str:
 
 
 def parametric_section(findings: Findings) -> Section:
-    blocks: list[Block] = []
+    elements: list[Element] = []
     if findings.finished:
         if findings.rows(ModelVerdict):
             criterion = _criterion(findings)
-            blocks = [_verdict_table(findings, criterion), *_plots(findings, criterion)]
-            blocks += _pair_tables(findings, criterion)
-        blocks += _test_tables(findings)
-    return Section("Parametric bootstrap", blocks)
+            elements = [_verdict_table(findings, criterion), *_plots(findings, criterion)]
+            elements += _pair_tables(findings, criterion)
+        elements += _test_tables(findings)
+    return Section("Parametric bootstrap", elements)
 
 
 def _verdict_table(findings: Findings, criterion: str) -> Table:

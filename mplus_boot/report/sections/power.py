@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Cell, Column, Plot, Section, Table, numbers, words
+from mplus_boot.report.elements import Cell, Column, Plot, Section, Table, numbers, words
 from mplus_boot.report.figures.rates import draw_power
 from mplus_boot.report.sections import run
 from mplus_boot.report.sections.nested import negatives_left_out

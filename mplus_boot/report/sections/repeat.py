@@ -8,7 +8,7 @@ from mplus_boot.analyses.candidates import has_mixtures
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.digest import digest
-from mplus_boot.report.blocks import Block, Listing, Paragraph, Section, Table, words
+from mplus_boot.report.elements import Element, Listing, Paragraph, Section, Table, words
 from mplus_boot.report.files.privacy import file_name, without_folders
 from mplus_boot.report.sections.original import rule_in_words
 from mplus_boot.report.wording import as_given, counted
@@ -26,13 +26,13 @@ def repeat_section(findings: Findings) -> Section:
     facts = dict(_facts(findings)) | dict(_data(findings))
     note = "A checksum covers the names and values as they were read, not the file's bytes."
     columns = [words("Item", facts), words("Value", facts.values())]
-    blocks: list[Block] = [
+    elements: list[Element] = [
         Table("Software, settings and data", columns, note, main=False),
         *_name_tables({k: v for model in models for k, v in model.data.shown.items()}),
         Paragraph("The model inputs follow, without comments and folder names.", main=False),
         *(Listing(model.name, _input(model)) for model in models),
     ]
-    return Section("Repeating this analysis", blocks)
+    return Section("Repeating this analysis", elements)
 
 
 def engine_in_words(findings: Findings) -> str:

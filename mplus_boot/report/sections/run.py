@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Cell, Column, Plot, Section, Table, filled, numbers, words
+from mplus_boot.report.elements import Cell, Column, Plot, Section, Table, filled, numbers, words
 from mplus_boot.report.figures.rates import draw_gaps, draw_rates, draw_stability
 from mplus_boot.report.sections.original import original_finding, rule_in_words
 from mplus_boot.report.wording import (

@@ -1,7 +1,7 @@
 """What `split` found: a model selected in one half of the data and tested in the other."""
 
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.report.blocks import Cell, Section, Table, filled, numbers, words
+from mplus_boot.report.elements import Cell, Section, Table, filled, numbers, words
 from mplus_boot.report.parameters import bands, notation, renamed, row_name
 from mplus_boot.report.sections.nested import SCALED
 from mplus_boot.report.sections.original import compared, rule_in_words

@@ -142,13 +142,13 @@ class Reference:
     ending: str
 
 
-Block = Paragraph | Table | Plot | Listing | Reference
+Element = Paragraph | Table | Plot | Listing | Reference
 
 
 @dataclass(frozen=True)
 class Section:
     heading: str
-    blocks: Sequence[Block]
+    elements: Sequence[Element]
 
 
 @dataclass(frozen=True)
