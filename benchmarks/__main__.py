@@ -48,10 +48,6 @@ def growth(options: Options) -> Iterator[str]:
     yield f"ours {ours}"
     winners = growth_mixtures.winners(options.scratch / "growth")
     yield f"BIC winners: {winners.value_counts().to_dict()}"
-    if options.prototype:
-        theirs = growth_mixtures.prototype(options.prototype)
-        yield f"the prototype {theirs}"
-        yield f"{ours.cpu / theirs.cpu:.2f} times the prototype's CPU time"
 
 
 def starts(options: Options) -> Iterator[str]:
@@ -100,7 +96,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks))
     parser.add_argument("--peer-resamples", type=int, default=2, help="for the mixture peers")
-    parser.add_argument("--prototype", type=Path, help="the growth mixtures' reference script")
     options = parser.parse_args()
     if unknown := set(options.names) - set(benchmarks):
         parser.error(f"there is no benchmark {', '.join(unknown)}")

@@ -1,11 +1,10 @@
 """The 20 growth mixtures: the whole study's cost, and whether a harder search changes a winner."""
 
-import sys
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.measure import Usage, measure, mplus_boot
+from benchmarks.measure import Usage, mplus_boot
 from mplus_boot.study.examples import EXAMPLES
 
 EXAMPLE = EXAMPLES / "growth-mixtures"
@@ -16,11 +15,6 @@ def study(out: Path, resamples: int = RESAMPLES, effort: int = 1) -> Usage:
     """The whole command, with escalation, propriety checks and the report."""
     options = ("--engine", "python", "--samples", resamples, "--effort", effort, "--out", out)
     return mplus_boot("run", EXAMPLE / "study.yaml", *options)
-
-
-def prototype(script: Path) -> Usage:
-    """A fitter wired to this one design, which neither escalates nor checks propriety."""
-    return measure(sys.executable, script, "bootstrap", EXAMPLE / "data.csv", RESAMPLES)
 
 
 def winners(out: Path) -> pd.Series:

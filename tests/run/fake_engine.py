@@ -51,7 +51,7 @@ class FakeEngine:
         return fit.stage + 1 < len(self.starts) and (not fit.replicated or gap <= 0)
 
     def fit(self, model, requests, stage, original):
-        self.blocks.append((model.name, stage, [each.sample.number for each in requests]))
+        self.batches.append((model.name, stage, [each.sample.number for each in requests]))
         for request in requests:
             assert (original is None) == (request.sample.number == 0)
             assert stage == 0 or request.previous.state["level"] == stage - 1

@@ -73,7 +73,7 @@ def test_blocks_have_fixed_boundaries(tmp_path, out):
     fit(small_study(tmp_path, samples=6), out)
     engine = FakeEngine()
     fit(small_study(tmp_path), out, engine)
-    first = sorted(numbers for name, stage, numbers in engine.blocks if (name, stage) == ("a", 0))
+    first = sorted(numbers for name, stage, numbers in engine.batches if (name, stage) == ("a", 0))
     assert first[:3] == [[7, 8], [9, 10, 11, 12], [13, 14, 15, 16]]
 
 
@@ -85,7 +85,7 @@ def test_after_the_pilot_the_costliest_model_goes_first_in_each_tenth_of_the_sam
 
     engine = Uneven(starts=(10,))
     fit(small_study(tmp_path, samples=80), out, engine)
-    assert "".join(name for name, _, _ in engine.blocks[2:]) == "ba" + "ba" + "bbaa" * 9
+    assert "".join(name for name, _, _ in engine.batches[2:]) == "ba" + "ba" + "bbaa" * 9
 
 
 def test_a_run_that_is_stopped_halfway_has_nearly_half_of_its_samples_complete(study, out):

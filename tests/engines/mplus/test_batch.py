@@ -29,7 +29,7 @@ MIXTURES = (PROFILES.replace("(2)", "(1)"), PROFILES)
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
+def small_batches(monkeypatch):
     monkeypatch.setattr(engine_module, "BLOCK_SIZE", 4)
 
 

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from mplus_boot.errors import MachineError
-from mplus_boot.report.status import status_blocks
+from mplus_boot.report.status import status_elements
 from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import JobChain, Submission
 from mplus_boot.run.slurm.driver import run_on_slurm
@@ -53,7 +53,7 @@ def test_jobs_on_another_cluster_are_not_submitted_twice_and_can_be_stopped(subm
     submit(option)
     run = submit(option)
     assert jobs == [("east", f"plan {run.key}")]
-    assert "scancel --clusters=east --name=" in status_blocks(run)[-1].text
+    assert "scancel --clusters=east --name=" in status_elements(run)[-1].text
 
 
 def test_the_cluster_may_come_from_the_environment_of_one_terminal(submit, jobs, monkeypatch):
