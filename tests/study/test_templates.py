@@ -16,7 +16,7 @@ from mplus_boot.study.load import load_study
 def count(model):
     cases = select_cases(model.spec, model.data)
     categories = {name: len(codes) for name, codes in cases.categories.items()}
-    return ParameterMap(build_table(model.spec, categories, cases.group_labels)).n_parameters
+    return ParameterMap(build_table(model.spec, categories, cases.group_labels)).n_theta
 
 
 def load(folder, models, columns=("y1", "y2", "y3", "y4", "y5", "x", "g")):

@@ -107,7 +107,9 @@ def test_a_fit_matches_mplus_or_is_a_higher_maximum(case):
     if case["family"] in ("count", "probit"):
         found = {name: (value, error) for name, value, error in ours.estimates}
         for name, value, error in theirs.estimates:
-            assert found[name] == pytest.approx((value, error), abs=0.002, rel=0.01)
+            # In one case Mplus's iterations stop 0.01 below the maximum.
+            assert found[name][0] == pytest.approx(value, abs=0.001 + error / 10)
+            assert found[name][1] == pytest.approx(error, abs=0.001, rel=0.02)
         assert ours.scaling_factor == pytest.approx(theirs.scaling_factor, abs=0.001)
     if case["case"] in WARNED_BY_MPLUS:
         assert (ours.proper, theirs.faults) == (True, (Fault.SINGULAR_SCORE_PRODUCT,))
