@@ -30,7 +30,7 @@ class FakeEngine:
     crash: tuple | None = None  # the (model, sample) that kills its process
     crashed: Path | None = None  # with this marker file, only once
     made: list = field(default_factory=list)  # (model, sample, stage), in this process
-    blocks: list = field(default_factory=list)
+    batches: list = field(default_factory=list)
 
     def stop(self):
         pass

@@ -69,7 +69,7 @@ def test_gaps_are_to_the_best_proper_fit_on_the_closest_criterion():
     assert gaps(samples, ["bic"])[0, 1] == pytest.approx(math.log(100) - 1)
 
 
-def test_blocks_have_fixed_boundaries(tmp_path, out):
+def test_batches_have_fixed_boundaries(tmp_path, out):
     fit(small_study(tmp_path, samples=6), out)
     engine = FakeEngine()
     fit(small_study(tmp_path), out, engine)
