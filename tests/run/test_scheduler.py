@@ -322,7 +322,9 @@ def test_one_set_of_processes_serves_the_originals_and_the_samples(tmp_path, out
     others = set(psutil.Process().children())
 
     def children():
-        return set(psutil.Process().children()) - others
+        """The first pool also starts the resource trackers, which stay."""
+        new = set(psutil.Process().children()) - others
+        return {each for each in new if "resource_tracker" not in " ".join(each.cmdline())}
 
     with Scheduler(planner_of(run), lambda progress: seen.append(children())) as scheduler:
         scheduler.fit_originals()
