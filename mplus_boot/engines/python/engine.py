@@ -125,8 +125,7 @@ def read_problem(model: Model) -> Problem:
 def _invalid(table: ParameterTable, cases: Cases) -> tuple[DiscreteOutcome, str] | None:
     """The first outcome with a value that its family does not have, and the reason."""
     for each in table.discrete:
-        values = cases.columns[each.name]
-        if wrong := each.family.invalid(values[~np.isnan(values)]):
+        if wrong := each.family.invalid(cases.columns[each.name]):
             return each, f"the values of {cases.shown.get(each.name, each.name)} {wrong}"
     return None
 

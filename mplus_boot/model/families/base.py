@@ -114,7 +114,7 @@ class Family(ABC):
         return None
 
     def invalid(self, values: np.ndarray) -> str | None:
-        """What is wrong with these values of the data, as the end of a sentence about them."""
+        """What is wrong with a column of the data, as the end of a sentence. NaN is missing."""
         return None
 
 

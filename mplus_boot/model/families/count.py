@@ -53,7 +53,8 @@ class Count(Family):
         return spec.analysis.link in cls.links and spec.variables.count_models[name] is cls.setting
 
     def invalid(self, values: np.ndarray) -> str | None:
-        wrong = values[(values < 0) | (values % 1 != 0) | (values > _LARGEST_COUNT)]
+        seen = values[~np.isnan(values)]
+        wrong = seen[(seen < 0) | (seen % 1 != 0) | (seen > _LARGEST_COUNT)]
         needed = f"whole numbers from 0 to {_LARGEST_COUNT:,}"
         return f"must be {needed}, but one is {wrong[0]:g}" if len(wrong) else None
 
@@ -66,12 +67,12 @@ class Poisson(Count):
         return (LinearPredictor(Key(name, Op.MEAN), name),)
 
     def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count, log_mean = y[:, None, None], np.minimum(t[:, 0], _LARGEST_LOG_MEAN)
+        count, log_mean = y[:, None, None], _log_mean(t)
         mean = np.exp(log_mean)
         return count * log_mean - mean - gammaln(count + 1), (count - mean)[:, None]
 
     def draw(self, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return rng.poisson(np.exp(np.minimum(t[:, 0], _LARGEST_LOG_MEAN)))
+        return rng.poisson(np.exp(_log_mean(t)))
 
     def start(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.log(_moments(y, weights)[:1])
@@ -98,7 +99,7 @@ class NegativeBinomial(Poisson):
         return (*super().predictors(name), dispersion)
 
     def log_density(self, y: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count, log_mean = y[:, None, None], np.minimum(t[:, 0], _LARGEST_LOG_MEAN)
+        count, log_mean = y[:, None, None], _log_mean(t)
         alpha = t[0, 1, :, :1]  # the same for all cases and nodes
         alpha = np.where(alpha < 0, np.nan, np.maximum(alpha, _LEAST_DISPERSION))
         # A difference of log gamma functions would lose its digits as alpha nears 0.
@@ -116,7 +117,7 @@ class NegativeBinomial(Poisson):
 
     def draw(self, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         alpha = np.maximum(t[:, 1], _LEAST_DISPERSION)
-        mean = np.exp(np.minimum(t[:, 0], _LARGEST_LOG_MEAN))
+        mean = np.exp(_log_mean(t))
         return rng.poisson(mean * rng.gamma(1 / alpha, alpha))
 
     def start(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -212,6 +213,10 @@ class Square:
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
         return np.sqrt(np.maximum(values, _LEAST_DISPERSION))
+
+
+def _log_mean(t: np.ndarray) -> np.ndarray:
+    return np.minimum(t[:, 0], _LARGEST_LOG_MEAN)
 
 
 def _moments(y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
