@@ -1,6 +1,6 @@
 """What we can compute: the union of the options that each part accepts. All else is refused."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mplus_boot.errors import InputError, UnsupportedError
 from mplus_boot.model import classes, estimators
@@ -42,11 +42,15 @@ def _declared() -> Iterator[Accepted]:
         yield {family.variable_type.option: (), ANALYSIS.LINK: family.links}
 
 
-_ACCEPTED: Accepted = {
-    key: tuple(word for other in _declared() for word in other.get(key, ()))
-    for part in _declared()
-    for key in part
-}
+def _union(parts: Iterable[Accepted]) -> Accepted:
+    accepted: dict[OptionName, tuple[str, ...]] = {}
+    for part in parts:
+        for key, words in part.items():
+            accepted[key] = accepted.get(key, ()) + words
+    return accepted
+
+
+_ACCEPTED = _union(_declared())
 
 
 def require_covered(spec: ModelSpec) -> None:
