@@ -20,6 +20,7 @@ from mplus_boot.results import Estimates, FitResult
 from mplus_boot.study.load import load_study
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.spec import parse_spec
+from tests.engines.python.casewise.case_by_case import loglik_at
 from tests.engines.python.fitting import fit_original
 from tests.engines.python.test_corpus import WRONG_DATA
 from tests.engines.python.test_wild_corpus import SLOW, WILD
@@ -143,7 +144,11 @@ def test_from_mpluss_estimates_we_reach_its_fit_with_its_order_of_classes(path):
         assert ours.chi2 == pytest.approx(theirs.chi2, rel=0.011 if apart else 0.01, abs=0.01)
     elif not output.solutions[0].h1_failed:
         offset = len(model.spec.modelled_slope_predictors) * theirs.n * np.log(2 * np.pi) / 2
-        assert ours.loglik - offset == pytest.approx(theirs.loglik, abs=3.1 if apart else 0.15)
+        gain, tolerance = ours.loglik - offset - theirs.loglik, 3.1 if apart else 0.15
+        assert gain >= -tolerance
+        if gain > tolerance:  # Mplus stopped below the maximum, if a separate likelihood agrees
+            assert ours.loglik == pytest.approx(loglik_at(ours, model), abs=0.001)
+            apart = True
     share = 0.015 if apart else 0.005
     for sizes in ("class_sizes", "class_margins"):
         if printed := getattr(theirs, sizes):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit, softmax
+from scipy.special import expit, roots_hermitenorm, softmax
 
+from mplus_boot.data.cases import select_cases
 from mplus_boot.results import Op
 
 
@@ -21,12 +22,23 @@ class _Censored(NamedTuple):
     is_above: bool
 
 
-def case_logliks(values, cases, link="logit", points=21):
+def loglik_at(fit, model, points=21):
+    """The loglikelihood of a model's data at a fit's estimates. Equal cases are computed once."""
+    cases = select_cases(model.spec, model.data)
+    keys = [repr(_case(cases, i)) for i in range(len(cases))]
+    _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
+    values = {name: value for name, value, _ in fit.estimates}
+    with np.errstate(divide="ignore"):  # a class may rule a case out
+        logliks = case_logliks(values, cases, model.spec.analysis.link.lower(), points, first)
+    return logliks[kind] @ cases.weights
+
+
+def case_logliks(values, cases, link="logit", points=21, chosen=None):
     """Each case's loglikelihood. `values` maps each `Parameter` to its value."""
     blocks = list(dict.fromkeys(name.block for name in values if name.block)) or [""]
     own = {b: {name[1:]: v for name, v in values.items() if name.block == b} for b in [*blocks, ""]}
     logliks = []
-    for i in range(len(cases)):
+    for i in range(len(cases)) if chosen is None else chosen:
         x, seen, known = _case(cases, i)
         terms = [
             _log_prior(own[""], block, blocks[-1], x) + _in_class(own[block], x, seen, link, points)
@@ -153,6 +165,6 @@ def _probability(values, name, y, given, link):
 
 @cache
 def _product_rule(dimensions, points):
-    places, masses = np.polynomial.hermite_e.hermegauss(points)
+    places, masses = roots_hermitenorm(points)
     index = np.array(list(product(range(points), repeat=dimensions)), int)
     return places[index], (masses / masses.sum())[index].prod(axis=1)
