@@ -76,6 +76,14 @@ MODELS = {
         INTEGRATED,
         3,
     ),
+    "known class, unequal classes, items": (
+        "u1 u2 u3 b",
+        "%OVERALL% c3 ON c2; c1 c2 ON g;\nMODEL g: %g#1% c2 ON c1; %g#2% c2 ON c1;"
+        + measured([2, 3, 2], *ORDINAL, invariant=False),
+        f"USEVARIABLES = u1-u3; CLASSES = g(2) c1(2) c2(3) c3(2);{ITEMS}\nKNOWNCLASS = g(b=0 b=1);",
+        MIXTURE,
+        3,
+    ),
     "second order": (
         "y1 y2 y3",
         f"{CHAIN} c3 ON c1;" + measured([2, 2, 2], "[y{t}]"),

@@ -12,7 +12,7 @@ Going back from beta_T, the cell's expected count in (s, q), with b_t = beta_t *
     gradient by A_t = alpha_(t-1)' b_t.
 
 So the time is proportional to the number of waves. Random effects are integrated outside the chain,
-because all waves share them.
+because all waves share them. `histories.py` is a faster way to the same numbers, where it applies.
 
 Axes: P points, S strata, Q nodes, K classes, N cells. A_t is P, S, K (from), K (to), and then N, or
 1 if all cells have the same covariates.
@@ -28,6 +28,11 @@ import numpy as np
 from mplus_boot.engines.python.casewise.likelihood.cells import Cells
 from mplus_boot.engines.python.casewise.likelihood.class_priors import EXCLUDED, allowed
 from mplus_boot.engines.python.casewise.likelihood.gaussian import GaussianTerm
+from mplus_boot.engines.python.casewise.likelihood.histories import (
+    LOG_FLOOR,
+    Histories,
+    PatternTable,
+)
 from mplus_boot.engines.python.casewise.likelihood.integration import DiscreteTerm
 from mplus_boot.engines.python.casewise.likelihood.mixture import Chunk, Mixture, mix
 from mplus_boot.engines.python.casewise.likelihood.quadrature import QuadratureRule
@@ -63,8 +68,26 @@ class ChainChunk(Chunk):
         # From the gradients by each wave's transitions, and by the strata, to the distributions'.
         places = np.arange(len(chain.distributions))[:, None]
         self.sums = [_Sum(places == step.ravel(), dtype) for step in chain.steps]
+        self.histories = self._histories(possible, structure.graph.n_dimensions > 0)
+        if self.histories:  # only a class with variances needs tallies that differ between cells
+            self.tallies = np.average(self.tallies, 0, self.weights, keepdims=True)
+
+    def _histories(self, possible: np.ndarray, with_nodes: bool) -> Histories | None:
+        """None unless `histories.py` applies, and is the faster."""
+        if any(self.continuous) or len(self.design) > 1 or len(self.responses) < 2:
+            return None
+        assert self.discrete
+        if sum(kernel.lowest for kernel in self.discrete.kernels) < LOG_FLOOR:
+            return None
+        histories = Histories(self.responses, possible, self.discrete.response.max() + 1)
+        return histories if histories.are_few(with_nodes) else None
 
     def growing_size(self, rule: QuadratureRule) -> int:
+        if self.histories and self.discrete:
+            n_blocks = len(self.excluded) * self.chain.n_classes
+            in_double = 4 * self.histories.n_rows * len(rule.weights)
+            in_double += 2 * self.histories.table_size // n_blocks
+            return len(rule.weights) * self.discrete.size + 2 * in_double
         by_wave = 2 * len(rule.weights) * len(self.weights)
         by_wave += 3 * self.chain.n_classes * len(self.design)
         return super().growing_size(rule) + (len(self.chain.steps) + 1) * by_wave
@@ -102,21 +125,22 @@ class ChainMixture(Mixture):
         self, points: slice, responsibilities: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         self._begin(points)
-        weights, self._to_probabilities = self._chunk.weights, np.zeros_like(self._probabilities)
-        if responsibilities is None:
-            logs, in_strata = self._forward(weights)
-            by_wave = self._backward(in_strata)
+        self._to_probabilities = np.zeros_like(self._probabilities)
+        if self._chunk.histories and responsibilities is None:
+            logs, in_strata, counts = self._by_history(self._chunk.histories)
         else:
-            logs, in_strata, by_wave = self._complete(responsibilities.astype(weights.dtype))
-        counts = sum(self._waves.accumulate(t, each) for t, each in by_wave) / len(self._steps)
+            logs, in_strata, counts = self._by_cell(responsibilities)
         self._waves.finish()
-        self._differentiate(points, in_strata.sum(axis=2))
+        self._differentiate(points, in_strata)
         logs[self._outside] = np.nan
-        return logs, np.asarray(counts)
+        return logs, counts / len(self._steps)
 
     def logliks(self, points: slice) -> np.ndarray:
         self._begin(points)
-        logs = self._forward(self._chunk.weights)[0]
+        if histories := self._chunk.histories:
+            logs = np.log(self._table(histories).likelihoods)
+        else:
+            logs = self._forward(self._chunk.weights)[0]
         logs[self._outside] = np.nan
         return logs
 
@@ -157,6 +181,34 @@ class ChainMixture(Mixture):
         self._steps = self._chain.transitions(self._probabilities)
         self._log_strata = np.log(self._chain.strata(self._probabilities))
         self._waves.begin(points, len(probabilities))
+
+    def _by_cell(self, responsibilities: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """The loglikelihoods, and the expected counts by stratum and, over all waves, by block."""
+        weights = self._chunk.weights
+        if responsibilities is None:
+            logs, in_strata = self._forward(weights)
+            by_wave = self._backward(in_strata)
+        else:
+            logs, in_strata, by_wave = self._complete(responsibilities.astype(weights.dtype))
+        counts = np.asarray(sum(self._waves.accumulate(t, each) for t, each in by_wave))
+        if self._chunk.histories:
+            counts = counts.sum(axis=-1, keepdims=True)
+        return logs, in_strata.sum(axis=2), counts
+
+    def _by_history(self, histories: Histories) -> tuple[np.ndarray, ...]:
+        """The same, with the counts summed over the cells."""
+        table = self._table(histories)
+        in_strata, to_steps, counts = table.gradient(self._chunk.exact_weights)
+        for t, to_step in enumerate(to_steps):
+            self._add_to_step(t, to_step[..., None])
+        self._waves.counts[...] = counts
+        by_block = counts.sum(axis=0).sum(axis=-1, keepdims=True)
+        return np.log(table.likelihoods), in_strata[..., None], by_block
+
+    def _table(self, histories: Histories) -> PatternTable:
+        priors = np.exp(self._log_strata.mT + self._log_weights, dtype=float)
+        steps = [step[..., 0] for step in self._steps]
+        return PatternTable(histories, priors, steps, self._waves.by_response)
 
     def _forward(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's loglikelihood, and its expected counts by stratum and node."""

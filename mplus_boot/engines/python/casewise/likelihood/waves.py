@@ -59,7 +59,12 @@ def discrete_by_wave(
 
 
 class WaveDensities:
-    """At a batch of points. For each few, `begin` comes first and `finish` last."""
+    """At a batch of points. For each few, `begin` comes first and `finish` last.
+
+    Attributes:
+        by_response: The discrete outcomes' log densities, by response, point, block and node.
+        counts: The expected counts that have been accumulated, in the same shape.
+    """
 
     def __init__(
         self,
@@ -77,9 +82,12 @@ class WaveDensities:
         s, q, k, _ = self._shape
         self._points, self._n_points = points, n_points
         if self._discrete:
-            logs = self._discrete.log_densities(points).reshape(-1, n_points, s, k, q)
-            self._logs = logs.transpose(1, 2, 4, 3, 0)
-            self._counts = np.zeros(self._logs.shape, logs.dtype)
+            self.by_response = self._discrete.log_densities(points).reshape(-1, n_points, s * k, q)
+            self.counts = np.zeros_like(self.by_response)
+            self._logs, self._counts = (
+                each.reshape(-1, n_points, s, k, q).transpose(1, 2, 4, 3, 0)
+                for each in (self.by_response, self.counts)
+            )
 
     def logs(self, wave: int) -> tuple[np.ndarray, np.ndarray | None]:
         """A new array of log densities, and each cell's column unless the columns are the cells."""
@@ -110,5 +118,4 @@ class WaveDensities:
 
     def finish(self) -> None:
         if self._discrete:
-            counts = self._counts.transpose(4, 0, 1, 3, 2)
-            self._discrete.accumulate_at_nodes(self._points, counts)
+            self._discrete.accumulate_at_nodes(self._points, self.counts)
