@@ -195,8 +195,9 @@ def fit_originals(study: Study, tell: Tell) -> dict[str, FitResult]:
     """The fits that a run would make to the original data, without keeping a folder."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         run = ResultsFolder.create(Path(scratch)).begin(study, "run")
+        jobs = 1 if len(study.models) == 1 else None  # one model's fits follow each other
         try:
-            with Scheduler(planner_for(run, tell, kept=None)) as scheduler:
+            with Scheduler(planner_for(run, tell, kept=None), jobs=jobs) as scheduler:
                 return scheduler.fit_originals()
         except RefusedError as error:  # the output that it names is deleted with the folder
             raise InputError(error.message, error.where) from error

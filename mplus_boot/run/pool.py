@@ -1,47 +1,20 @@
 """Workers on this computer: threads that each wait for Mplus, or for a process of their own."""
 
-import os
 import pickle
 import queue
-import signal
-import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import lru_cache, partial
 
-import joblib
-
 from mplus_boot.engines.base import Engine
-from mplus_boot.run.worker import Event, Previous, Task, Worker, WorkerProcess
+from mplus_boot.run.process import WorkerProcess
+from mplus_boot.run.worker import Event, Previous, Task, Worker
 
 _PAUSE_BEFORE_RETRY = 0.2
 
 _Tasks = Sequence[tuple[Task, Sequence[Previous]]]
 _Assignment = tuple[Worker, bytes, _Tasks]  # the bytes are the worker, pickled
-
-
-def allowed_cores() -> int:
-    """The cores that affinity, a container's quota and Slurm leave us."""
-    granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
-    cores = joblib.cpu_count()
-    return max(1, min(cores, int(granted))) if granted.isdecimal() else cores
-
-
-@contextmanager
-def exit_on_termination() -> Iterator[None]:
-    """Turn `kill`, Ctrl-Break, Slurm's time limit and a closed terminal into SystemExit."""
-    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
-    ours = [number for number in known if number and signal.getsignal(number) == signal.SIG_DFL]
-    if threading.current_thread() is not threading.main_thread():
-        ours = []
-    for number in ours:
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
-    try:
-        yield
-    finally:
-        for number in ours:
-            signal.signal(number, signal.SIG_DFL)
 
 
 class WorkerPool:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from threadpoolctl import threadpool_limits
 
@@ -14,13 +14,16 @@ from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult, Status
 from mplus_boot.run.forecast import foreseen_searches
 from mplus_boot.run.planner import Planner
-from mplus_boot.run.pool import WorkerPool, allowed_cores, exit_on_termination
 from mplus_boot.run.progress import WATCH_SECONDS, Cost, Progress, Watch
 from mplus_boot.run.queue import ATTEMPTS, TaskQueue
 from mplus_boot.run.series import Series
 from mplus_boot.run.storage.manifest import MachineFault, StageTable
+from mplus_boot.run.system import allowed_cores, exit_on_termination
 from mplus_boot.run.worker import Event, TaskEnd, Worker
 from mplus_boot.study.model import Model
+
+if TYPE_CHECKING:
+    from mplus_boot.run.pool import WorkerPool
 
 SAVE_SECONDS = 2.0
 _SAMPLES_TRIED = 20  # at most, to find one that a model can be fitted to
@@ -55,9 +58,13 @@ class Scheduler:
     The same workers serve both. Use it in a `with` block, which ends them.
     """
 
-    def __init__(self, planner: Planner, watch: Watch | None = None) -> None:
-        cores = allowed_cores()
-        self.workers = min(planner.run.study.settings.jobs or cores, cores)
+    def __init__(
+        self, planner: Planner, watch: Watch | None = None, jobs: int | None = None
+    ) -> None:
+        """`jobs` takes the place of the study's."""
+        jobs = jobs or planner.run.study.settings.jobs
+        cores = 1 if jobs == 1 else allowed_cores()
+        self.workers = min(jobs or cores, cores)
         self._planner = planner
         self._watch = watch or (lambda progress: None)
         self._on_estimate: Callable[[Cost], None] | None = None
@@ -168,6 +175,8 @@ class Scheduler:
     def _fit_in_pool(self, worker: Worker) -> None:
         if not self._has_task():
             return
+        from mplus_boot.run.pool import WorkerPool  # late, since short work needs no processes
+
         pool = self._pool = self._pool or WorkerPool(worker.engine, self.workers)
         while (has_task := self._has_task()) or pool.busy:
             if has_task and pool.busy < self.workers:

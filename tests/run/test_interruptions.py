@@ -14,9 +14,9 @@ from pandas.testing import assert_frame_equal
 
 from mplus_boot import pipeline
 from mplus_boot.errors import MachineError
-from mplus_boot.run.pool import exit_on_termination
 from mplus_boot.run.status import RunStatus
 from mplus_boot.run.storage.folder import ResultsFolder
+from mplus_boot.run.system import exit_on_termination
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import fit, small_study, table, write_inputs
 from tests.stand_in import use

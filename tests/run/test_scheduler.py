@@ -12,11 +12,11 @@ from pandas.testing import assert_frame_equal
 from mplus_boot.errors import InputError, MachineError
 from mplus_boot.results import FitResult, Status
 from mplus_boot.run.planner import gaps
-from mplus_boot.run.pool import allowed_cores
 from mplus_boot.run.progress import CSV_ROW_BYTES
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.storage.folder import ResultsFolder
+from mplus_boot.run.system import allowed_cores
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import MODELS, fit, planner_of, series_of, small_study, stored, table
 

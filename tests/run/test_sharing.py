@@ -6,10 +6,11 @@ from mplus_boot import pipeline
 from mplus_boot.engines.python.least_squares import cache, fitter
 from mplus_boot.engines.python.recent import RecentSamples
 from mplus_boot.run.pool import WorkerPool
+from mplus_boot.run.process import WorkerProcess
 from mplus_boot.run.queue import TaskQueue
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.slurm.jobs import pack
-from mplus_boot.run.worker import Task, TaskEnd, WorkerProcess
+from mplus_boot.run.worker import Task, TaskEnd
 from mplus_boot.study.settings import Pair, Settings
 from tests.engines.python.least_squares.ordinal_models import named
 from tests.engines.studies import fitted

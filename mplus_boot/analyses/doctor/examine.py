@@ -16,7 +16,7 @@ from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.mplus.saved_runs import keep, run_folder
 from mplus_boot.errors import MachineError, RefusedError
 from mplus_boot.results import FitResult, Status
-from mplus_boot.run.pool import allowed_cores
+from mplus_boot.run.system import allowed_cores
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
 

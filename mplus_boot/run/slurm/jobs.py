@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from mplus_boot.errors import MachineError
 from mplus_boot.results import FitResult
 from mplus_boot.run.planner import Planner
-from mplus_boot.run.pool import exit_on_termination
 from mplus_boot.run.queue import ATTEMPTS
 from mplus_boot.run.scheduler import Autosave
 from mplus_boot.run.series import Series
@@ -16,6 +15,7 @@ from mplus_boot.run.slurm import commands
 from mplus_boot.run.slurm.chain import JobChain, Submission
 from mplus_boot.run.storage.disk import read_json, unique_name, write_json
 from mplus_boot.run.storage.manifest import FitSet
+from mplus_boot.run.system import exit_on_termination
 from mplus_boot.run.worker import Bundle, Task, TaskEnd
 
 SeriesFor = Callable[[Mapping[str, FitResult]], Sequence[Series]]
