@@ -5,8 +5,6 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-import psutil
-
 from mplus_boot.results import Status
 from mplus_boot.run.forecast import foreseen_searches
 from mplus_boot.run.progress import UnitCosts
@@ -88,6 +86,8 @@ class RunStatus:
 
 
 def _owner_is_alive(manifest: Manifest) -> bool:
+    import psutil  # late, since few runs ask this
+
     if manifest.owner and manifest.owner[0] == socket.gethostname():
         try:  # a process younger than the manifest has only inherited the owner's id
             process = psutil.Process(manifest.owner[1])

@@ -28,7 +28,7 @@ from mplus_boot.study.file.candidates import ModelReader
 from mplus_boot.study.file.columns import StudyData
 from mplus_boot.study.file.equivalents import notes_on_repeats, with_kept_names
 from mplus_boot.study.file.schema import StudyFile
-from mplus_boot.study.file.yaml_file import YamlFile, explain, parse_yaml
+from mplus_boot.study.file.yaml_file import YamlFile, explain
 from mplus_boot.study.inputs import TABLE_SUFFIXES, files_meant, is_third_step
 from mplus_boot.study.labels import with_checked_labels
 from mplus_boot.study.model import Model
@@ -66,13 +66,19 @@ def load_study(
     if len(paths) > 1:
         raise InputError("give either one study file alone, or only Mplus inputs.")
     [path] = paths
-    source = parse_yaml(read_text(path), str(path))
+    source = _read_study_file(path)
     return replace(build_study(source, path.parent, overrides, rows, table, as_mplus), path=path)
+
+
+def _read_study_file(path: Path) -> YamlFile:
+    from mplus_boot.study.file.yaml_parser import parse_yaml  # late, since inputs need no YAML
+
+    return parse_yaml(read_text(path), str(path))
 
 
 def revised(study: Study, path: Path | None, overrides: Mapping[str, Any]) -> Study:
     """The study with the ways of summarising that a study file now gives. No fit is affected."""
-    source = parse_yaml(read_text(path), str(path)) if path else None
+    source = _read_study_file(path) if path else None
     changes: dict[str, Any] = {}
     if source is not None:
         file = source.validate()

@@ -11,6 +11,7 @@ from mplus_boot.syntax.keywords import DATA, CommandName
 from mplus_boot.syntax.spec import ModelSpec
 
 RENDERED_FROM = " (rendered from "  # in the name of an input, before that of its template
+FACTORS_TEMPLATE, INVARIANCE_TEMPLATE = "factors.inp.j2", "invariance.inp.j2"
 _NO_BEARING_ON_THE_FIT = (
     CommandName.TITLE,
     CommandName.OUTPUT,

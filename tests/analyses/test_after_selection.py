@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from mplus_boot.cli.app import app
-from mplus_boot.study.file.yaml_file import parse_yaml
+from mplus_boot.study.file.yaml_parser import parse_yaml
 
 RIVALS = {"a": "x1 x2", "b": "x1 x3", "c": "x1"}
 

@@ -7,7 +7,7 @@ from mplus_boot import pipeline
 from mplus_boot.errors import InputError
 from mplus_boot.report.files.inputs import write_inputs
 from mplus_boot.study.file.starter import start_from_inputs
-from mplus_boot.study.file.yaml_file import parse_yaml
+from mplus_boot.study.file.yaml_parser import parse_yaml
 from mplus_boot.study.load import load_study, revised
 
 INPUT = "DATA: FILE = d.dat;\nVARIABLE: NAMES = y x g;\nUSEV = y x;\nMODEL: y ON x;\n"

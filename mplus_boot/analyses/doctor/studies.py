@@ -10,7 +10,7 @@ import pandas as pd
 
 from mplus_boot.data.read.open import table_of
 from mplus_boot.files import TEMPLATES, read_text
-from mplus_boot.study.file.yaml_file import parse_yaml
+from mplus_boot.study.file.yaml_parser import parse_yaml
 from mplus_boot.study.load import build_study
 from mplus_boot.study.study import Study
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from mplus_boot.data.cases import known_cases
 from mplus_boot.report.sections.candidates import missing_in_words, range_in_words, scales_of
 from mplus_boot.report.wording import counted, listed, model_name, sentences
-from mplus_boot.study.file.templates import FACTORS_TEMPLATE, INVARIANCE_TEMPLATE
-from mplus_boot.study.model import Model
+from mplus_boot.study.model import FACTORS_TEMPLATE, INVARIANCE_TEMPLATE, Model
 from mplus_boot.study.study import Study
 
 _STRUCTURES = {

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import jinja2
-
 from mplus_boot.digest import digest
 from mplus_boot.engines.revision import revision
 from mplus_boot.errors import InputError, MachineError, MplusBootError
@@ -50,6 +48,8 @@ class JobChain:
         self._placement_file = run.folder.home / "slurm.json"
 
     def write_script(self) -> None:
+        import jinja2  # late, since every run imports this module
+
         folder = str(self.run.folder.path.resolve())
         command = shlex.join([sys.executable, "-m", "mplus_boot", "worker", folder, self.run.key])
         source = (TEMPLATES / "slurm" / "job.sh.j2").read_text(encoding="utf-8")

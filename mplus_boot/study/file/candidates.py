@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mplus_boot import limits
 from mplus_boot.errors import InputError, Where, suggestion
@@ -11,11 +11,13 @@ from mplus_boot.files import resolve_path
 from mplus_boot.study.file.columns import StudyData
 from mplus_boot.study.file.equivalents import without_repeats
 from mplus_boot.study.file.schema import ModelEntry, StudyFile
-from mplus_boot.study.file.templates import BadValueError, Template
 from mplus_boot.study.file.yaml_file import YamlFile
 from mplus_boot.study.inputs import default_names, models_of
 from mplus_boot.study.model import RENDERED_FROM, Model
 from mplus_boot.syntax.spec import parse_spec, read_spec
+
+if TYPE_CHECKING:
+    from mplus_boot.study.file.templates import Template
 
 
 class ModelReader:
@@ -42,6 +44,8 @@ class ModelReader:
             if entry.template is None:
                 found = self.from_file(paths[at], entry.name or names[at])
             else:
+                from mplus_boot.study.file.templates import Template  # late, as it loads Jinja
+
                 template = Template(entry.template, self.folder, self.data, where)
                 read |= template.keys
                 self._refuse_unread(entry.values, template.keys, "models", at, "with")
@@ -68,8 +72,10 @@ class ModelReader:
                 raise InputError(message, self.source.where(*place, key))
 
     def _from_template(
-        self, template: Template, entry: ModelEntry, at: int, first: int
+        self, template: "Template", entry: ModelEntry, at: int, first: int
     ) -> Iterator[Model]:
+        from mplus_boot.study.file.templates import BadValueError
+
         spelling = {key.lower(): key for key in template.keys}
         for number, point in enumerate(entry.points(), start=first):
             given = {**self.file.values, **entry.values, **point}

@@ -14,8 +14,7 @@ from mplus_boot.data.cases import known_cases
 from mplus_boot.errors import InputError, Where
 from mplus_boot.model.table import ParameterTable
 from mplus_boot.model.translate.build import build_table
-from mplus_boot.study.file.templates import FACTORS_TEMPLATE
-from mplus_boot.study.model import GridPoint, Model
+from mplus_boot.study.model import FACTORS_TEMPLATE, GridPoint, Model
 from mplus_boot.study.settings import Pair, Settings
 from mplus_boot.syntax.document import Command, Line, Option
 from mplus_boot.syntax.keywords import ANALYSIS, VARIABLE, CommandName

@@ -21,7 +21,6 @@ from mplus_boot.syntax.document import LINE_WIDTH
 from mplus_boot.syntax.names import NUMBER
 
 SUFFIX = ".inp.j2"
-FACTORS_TEMPLATE, INVARIANCE_TEMPLATE = f"factors{SUFFIX}", f"invariance{SUFFIX}"
 _BUILT_IN = TEMPLATES / "models"
 _NAME_LENGTH = 8  # what Mplus prints of a name
 

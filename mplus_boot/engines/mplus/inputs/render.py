@@ -5,9 +5,8 @@ import textwrap
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jinja2
 import numpy as np
 
 from mplus_boot.data.sample import Sample
@@ -26,6 +25,9 @@ from mplus_boot.syntax.keywords import ANALYSIS, DATA, VARIABLE, CommandName, Op
 from mplus_boot.syntax.rewriting import closed, header_of
 from mplus_boot.syntax.spec import ModelSpec
 from mplus_boot.syntax.third_step import auxiliary_for_mplus
+
+if TYPE_CHECKING:
+    import jinja2
 
 Starts = tuple[int, int]  # in the initial and the final stage
 
@@ -312,7 +314,9 @@ def _wrapped(statement: str) -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    import jinja2  # late, since a run of the Python engine may render no input
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES / "mplus"),
         undefined=jinja2.StrictUndefined,
