@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ import typer
 
 from mplus_boot.cli import options
 from mplus_boot.cli.options import given
+from mplus_boot.cli.start_up import load_pipeline
 from mplus_boot.errors import InputError, MplusBootError
 
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ def _analyse(
     if shard and slurm:
         raise InputError("give either --shard or --slurm, which divides the work itself.")
 
+    load_pipeline()
     from mplus_boot import pipeline
     from mplus_boot.report.render.terminal import show, show_comparison, show_elements
     from mplus_boot.run.progress import PAUSE, progress_bar
@@ -63,7 +66,7 @@ def _analyse(
     part = Shard.parse(shard) if shard else None
     run = pipeline.begin(load_study(inputs, settings, rows), analysis, out, options.tell)
     folder = run.folder.path
-    with progress_bar() as watch:
+    with _resumable(), progress_bar() as watch:
 
         def show_early(originals: Mapping[str, "FitResult"]) -> None:
             watch(PAUSE)
@@ -96,6 +99,15 @@ def _analyse(
     else:
         show(found, with_comparison=False)
     options.tell_of_report(folder, messages)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        options.tell("Stopped. The finished fits are kept; the same command goes on from there.")
+        raise
 
 
 def _analysis(own_options: Callable[..., dict[str, Any]]) -> Callable[..., None]:

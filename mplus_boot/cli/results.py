@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from mplus_boot.cli import options
+from mplus_boot.cli.start_up import load_pipeline
 from mplus_boot.errors import InputError
 
 
@@ -18,6 +19,7 @@ def fit(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a fit.")] = False,
 ) -> None:
     """Fit one model to the original data."""
+    load_pipeline()
     from mplus_boot.pipeline import fit_originals
     from mplus_boot.report.auxiliary import auxiliary_elements
     from mplus_boot.report.fits import fit_elements

@@ -185,3 +185,32 @@ def test_real_inputs_run_unchanged_as_one_study(corpus, tmp_path, monkeypatch, p
     assert len(originals) == count
     assert (originals["loglik"] > expected.loc[originals.index, "loglik"] - 0.01).all()
     assert results["fits"].query("sample == 1")["n"].nunique() == 1
+
+
+def test_ctrl_c_says_in_one_line_how_to_go_on(cli, monkeypatch):
+    fit, made = PythonEngine.fit, []
+
+    def interrupted(engine, model, requests, stage, original):
+        made.append(original)
+        if len(made) == 3:
+            raise KeyboardInterrupt
+        return fit(engine, model, requests, stage, original)
+
+    monkeypatch.setattr(PythonEngine, "fit", interrupted)
+    status, _, err = cli("run study.yaml --jobs 1")
+    assert status == 130
+    assert err.endswith(
+        "\nStopped. The finished fits are kept; the same command goes on from there.\n"
+    )
+    assert cli("run study.yaml --jobs 1")[0] == 0
+    assert made.count(None) == 2  # the original data are not fitted again
+
+
+@pytest.mark.parametrize("line", ["fit slope.inp", "run null.inp slope.inp --samples 4 --jobs 1"])
+def test_a_fit_and_a_finished_run_load_no_library_that_they_do_not_use(cli, line):
+    line += " --engine python"
+    assert cli(line)[0] == 0
+    command = [sys.executable, "-X", "importtime", "-m", "mplus_boot", *line.split()]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    assert "pandas" in loaded
+    assert not {"jinja2", "joblib", "matplotlib", "psutil", "yaml"} & loaded
