@@ -17,11 +17,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mplus_boot.engines.python.optimize.runs import MEMORY, Limits, Race, Runs
+from mplus_boot.engines.python.optimize.runs import Limits, Race, Runs
 
 _STEPS = 3  # in a cycle
 _GROWTH = 4.0  # of the limit on a
-_HORIZON = 240  # as in `Race`; longer than BFGS's, since EM is slow to let a tiny class grow
+_HORIZON = 400  # as in `Race`; longer than BFGS's, since EM is slow to let a tiny class grow
 _SMALL_GAIN = 0.2  # as a share of the tolerance
 _SMALL_CYCLES = 2  # in a row with a small gain mean convergence
 
@@ -82,7 +82,7 @@ def squarem(em: EmMap, points: np.ndarray, limits: Limits) -> Runs:
         collapsed, needs_double, active.width = em.narrowness(active.points, counts)
 
         small_cycles = np.where(gain < _SMALL_GAIN * limits.tolerance, small_cycles + 1, 0)
-        race.mean_gain += (1 - MEMORY**_STEPS) * (np.maximum(gain, 0) / _STEPS - race.mean_gain)
+        race.mean_gain = np.maximum(gain, 0) / _STEPS
         going = race.judge(small_cycles >= _SMALL_CYCLES, collapsed | np.isnan(value), needs_double)
         if going is not None:
             if not going.any():

@@ -53,28 +53,28 @@ class Statistics:
         alone = by_basis @ self._totals  # the loglikelihood if all cases were in one class
         order = np.argsort(-alone, axis=0), np.arange(n_points)
         ordered = by_basis[order]
-        relative = (ordered - ordered[0]).astype(dtype)
+        relative = (ordered[1:] - ordered[0]).astype(dtype)
         loglik, sums = alone.max(axis=0), np.empty_like(by_basis)
         at_once = max(1, _CACHE_BYTES // (n_classes * self._arrays[dtype][1].nbytes))
         for first in range(0, n_points, at_once):
             points = slice(first, first + at_once)
-            gain, ordered[:, points] = self._over_first_class(relative[:, points], dtype)
+            gain, ordered[1:, points] = self._over_first_class(relative[:, points], dtype)
             loglik[points] += gain
+        ordered[0] = self._totals - ordered[1:].sum(axis=0)
         sums[order] = ordered
         return loglik, (self._from_basis @ sums.reshape(-1, rank).T).reshape(-1, *sums.shape[:2])
 
     def _over_first_class(self, relative: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-        """The same from the coefficients of b less the first class's, by class and point."""
+        """The same for the other classes, from their coefficients of b less the first class's."""
         (basis, weights, scratch), rank = self._arrays[dtype], len(self._basis)
         joint, floor = scratch("joint", *relative.shape[:2], len(weights)), log_floor(dtype) / 2
-        others = joint[1:].reshape(-1, len(weights))
-        np.matmul(relative[1:].reshape(-1, rank), basis, out=others)
-        np.exp(others.clip(floor, 1 - floor, out=others), out=others)
-        total = joint[1:].sum(axis=0, initial=1)
-        joint[1:] *= np.divide(weights, total, out=joint[0])
+        rows = joint.reshape(-1, len(weights))
+        np.matmul(relative.reshape(-1, rank), basis, out=rows)
+        np.exp(rows.clip(floor, 1 - floor, out=rows), out=rows)
+        total = joint.sum(axis=0, initial=1)
+        joint *= weights / total
         logs = np.log(total, out=total)
         if len(far := np.flatnonzero(logs.max(axis=1) > -floor)):  # some exponent was cut off
-            exact = relative[:, far].swapaxes(0, 1) @ basis
-            logs[far], joint[:, far] = mix(exact, weights), exact.swapaxes(0, 1)
-        sums = joint.reshape(-1, len(weights)) @ basis.T
-        return logs @ self._weights, sums.reshape(relative.shape)
+            exact = np.insert(relative[:, far], 0, 0, axis=0).swapaxes(0, 1) @ basis
+            logs[far], joint[:, far] = mix(exact, weights), exact.swapaxes(0, 1)[1:]
+        return logs @ self._weights, (rows @ basis.T).reshape(relative.shape)
