@@ -54,7 +54,7 @@ class Race:
     Attributes:
         active: They, for the optimiser to move.
         rows: Their places among all the runs.
-        mean_gain: The moving average of each one's gain in a step, which the optimiser keeps.
+        mean_gain: Each one's mean gain in its recent steps, which the optimiser keeps.
     """
 
     def __init__(self, runs: Runs, limits: Limits, expects_spikes: bool, horizon: int) -> None:

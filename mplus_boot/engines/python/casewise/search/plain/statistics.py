@@ -8,7 +8,7 @@ With s_i the statistics of cell i, n_i its weight and c_k the coefficients of cl
 and each is one matrix product. Many statistics are sums of others, such as an item's last category
 where no answer is missing. So the products run over a few of them, b_i, with s_i = R b_i.
 The exponents are taken relative to the class that best describes all cells. That spares one class's
-exponentials, and nearly always the search for each cell's largest exponent.
+exponentials and sums. Only where classes lie far apart is each cell's largest exponent taken off.
 
 Axes: statistics, K classes, P points; and cells.
 """
@@ -16,7 +16,6 @@ Axes: statistics, K classes, P points; and cells.
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from mplus_boot.engines.python.casewise.likelihood.mixture import mix
 from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor
 
 _CACHE_BYTES = 600_000  # of the posterior probabilities of the points that are taken together
@@ -70,11 +69,14 @@ class Statistics:
         joint, floor = scratch("joint", *relative.shape[:2], len(weights)), log_floor(dtype) / 2
         rows = joint.reshape(-1, len(weights))
         np.matmul(relative.reshape(-1, rank), basis, out=rows)
-        np.exp(rows.clip(floor, 1 - floor, out=rows), out=rows)
-        total = joint.sum(axis=0, initial=1)
+        largest: np.ndarray = np.zeros(1, dtype)
+        if not rows.max() < -floor:
+            joint -= (largest := joint.max(axis=0, initial=0))
+        np.exp(rows.clip(floor, -floor, out=rows), out=rows)
+        total = joint.sum(axis=0)
+        total += np.exp(np.maximum(-largest, floor))
         joint *= weights / total
         logs = np.log(total, out=total)
-        if len(far := np.flatnonzero(logs.max(axis=1) > -floor)):  # some exponent was cut off
-            exact = np.insert(relative[:, far], 0, 0, axis=0).swapaxes(0, 1) @ basis
-            logs[far], joint[:, far] = mix(exact, weights), exact.swapaxes(0, 1)[1:]
+        if largest.ndim > 1:
+            logs += largest
         return logs @ self._weights, (rows @ basis.T).reshape(relative.shape)
