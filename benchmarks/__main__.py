@@ -115,6 +115,8 @@ def _against(comparisons: list[mixture_peers.Comparison]) -> Iterator[str]:
             f"of {each.fits} fits, we are lower in {each.we_are_lower} (by at most "
             f"{each.worst_shortfall:.3f}) and higher in {each.we_are_higher}"
         )
+        if each.smallest_classes:
+            yield f"their higher maxima have a class of {each.smallest_classes} distinct cases"
 
 
 def growth(options: Options) -> Iterator[str]:

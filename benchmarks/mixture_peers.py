@@ -32,6 +32,7 @@ class Comparison(NamedTuple):
     we_are_lower: int
     we_are_higher: int
     worst_shortfall: float
+    smallest_classes: list[int]  # of their higher maxima, in distinct cases
 
 
 def latent_classes(peer_resamples: int) -> list[Comparison]:
@@ -85,12 +86,13 @@ def _compare(
     comparisons = []
     for name, make in peers.items():
         jobs = (delayed(_peer_fit)(make, k, data.to_numpy()[rows[b]]) for b, k in tasks)
-        times, theirs = np.array(Parallel(n_jobs=-1)(jobs)).T
+        times, theirs, smallest = np.array(Parallel(n_jobs=-1)(jobs)).T
         ahead = np.nan_to_num(ours - theirs, nan=-np.inf)
         comparisons.append(
             Comparison(
                 name, seconds / RESAMPLES, times.sum() / peer_resamples, len(tasks),
                 int(np.sum(ahead < -SAME)), int(np.sum(ahead > SAME)), max(0.0, -ahead.min()),
+                [round(each) for each in smallest[ahead < -SAME]],
             )
         )  # fmt: skip
     return comparisons
@@ -114,9 +116,12 @@ def _ours(
     return usage.cpu, fits.set_index(["sample", "model"])["loglik"]
 
 
-def _peer_fit(make: Callable, classes: int, values: np.ndarray) -> tuple[float, float]:
+def _peer_fit(make: Callable, classes: int, values: np.ndarray) -> tuple[float, float, float]:
+    """CPU seconds, the loglikelihood, and the distinct cases of the smallest class."""
     model = make(classes)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         began = time.process_time()
         model.fit(values)
-        return time.process_time() - began, model.score(values) * len(values)
+        seconds = time.process_time() - began
+        sizes = model.predict_proba(np.unique(values, axis=0)).sum(axis=0)
+        return seconds, model.score(values) * len(values), sizes.min()
