@@ -12,8 +12,10 @@ and U the groups' X on top of an identity matrix, the inverse is blockdiag(D^-1,
 Reference: Golub & Van Loan, Matrix Computations, on block Cholesky and the Schur complement.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,7 +24,7 @@ from scipy.linalg import lapack
 LEAST_SIZE = 200  # below this, one call of LAPACK costs less than one for each group
 MOST_FILLED = 1 / 3  # of a matrix's cells
 
-Symmetric: TypeAlias = Any  # an array, or a `Bordered`
+Symmetric: TypeAlias = Any  # a square array or a `Bordered`; in a search, also a packed array
 
 
 class Partition:
@@ -188,25 +190,35 @@ def as_array(matrix: Symmetric) -> np.ndarray:
     return matrix.array() if isinstance(matrix, Bordered) else np.asarray(matrix)
 
 
+def unpacked(matrix: Symmetric) -> Symmetric:
+    """A packed array as a square one, and any other matrix as it is."""
+    if isinstance(matrix, Bordered) or matrix.ndim == 2:
+        return matrix
+    return matrix.take(packed_positions(math.isqrt(2 * len(matrix))))
+
+
 def among(matrix: Symmetric, which: np.ndarray) -> Symmetric:
     """These rows and columns."""
-    return (
-        matrix.among(which)
-        if isinstance(matrix, Bordered)
-        else matrix.take(which, 0).take(which, 1)
-    )
+    if isinstance(matrix, Bordered):
+        return matrix.among(which)
+    if matrix.ndim == 1:
+        return matrix.take(among(packed_positions(math.isqrt(2 * len(matrix))), which))
+    return matrix.take(which, 0).take(which, 1)
 
 
 def solve(matrix: Symmetric, vector: np.ndarray, ridge: np.ndarray) -> np.ndarray | None:
     """With `ridge` added to the diagonal. None unless the matrix is then positive definite."""
     if isinstance(matrix, Bordered):
         return matrix.solve(vector, ridge)
-    system = matrix.copy()
-    system.ravel()[:: len(ridge) + 1] += ridge
-    _, found, failed = lapack.dposv(system.T, vector, lower=True, overwrite_a=True)
-    return None if failed else np.asarray(found)
+    size = len(ridge)
+    system = lapack.dtpttr(size, matrix, "L")[0] if matrix.ndim == 1 else matrix.copy().T
+    diagonal = system.ravel("F")[:: size + 1]
+    diagonal += ridge
+    _, found, failed = lapack.dposv(system, vector, lower=True, overwrite_a=True)
+    return None if failed else found
 
 
+@lru_cache(maxsize=4)
 def packed_positions(size: int) -> np.ndarray:
     """Where each cell of a symmetric matrix lies in its upper triangle, read row by row."""
     return Partition([np.arange(0)], np.arange(size)).unpacking().reshape(size, size)

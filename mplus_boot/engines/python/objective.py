@@ -63,6 +63,29 @@ class StartValues(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]: ...
 
 
+class Searched(Protocol):
+    """The objective in the parameters that Newton's method iterates on: a *point*'s."""
+
+    damping: Damping
+
+    def runs_at_once(self, data: Any) -> int: ...
+
+    def expand(
+        self,
+        points: np.ndarray,
+        data: Any,
+        samples: np.ndarray,
+        use_hessian: np.ndarray,
+        penalty_weight: float,
+        /,
+    ) -> Expansion: ...
+
+    def points(self, theta: np.ndarray) -> np.ndarray: ...
+
+    def theta(self, points: np.ndarray, data: Any, samples: np.ndarray) -> np.ndarray:
+        """With the best values of the parameters that the points leave out."""
+
+
 Function = TypeVar("Function", bound=FitFunction)
 
 
@@ -125,6 +148,19 @@ class PenalisedObjective(Generic[Function]):
         if penalty_weight:
             at = self._penalised(at, theta, use_hessian, penalty_weight * self._n)
         return at
+
+    def searched(self, data: Any) -> Searched:
+        """By default the objective itself, whose points are theta."""
+        return self
+
+    def runs_at_once(self, data: Any) -> int:
+        return self.likelihood.runs_at_once(data)
+
+    def points(self, theta: np.ndarray) -> np.ndarray:
+        return theta
+
+    def theta(self, points: np.ndarray, data: Any, samples: np.ndarray) -> np.ndarray:
+        return points
 
     def rough(self, data: Any) -> Any | None:
         """The data in a form that gives the same gradient, and a far cheaper, rough information."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mplus_boot.engines.python.bordered import unpacked
 from mplus_boot.engines.python.objective import PenalisedObjective
 from mplus_boot.engines.python.optimize.newton import Expansion, NewtonRun, StoppingRule, maximise
 from mplus_boot.engines.python.problem import Job
@@ -57,7 +58,8 @@ class NewtonSearch:
     ) -> None:
         self._objective, self._data, self._effort = objective, data, effort
         self._rough = objective.rough(data)
-        self._at_once = objective.likelihood.runs_at_once(data)
+        self._searched = objective.searched(data)
+        self._at_once = self._searched.runs_at_once(data)
         self._rngs = [job.rng() for job in jobs]
         self._ends: list[list[Endpoint]] = [[] for _ in jobs]
 
@@ -143,24 +145,29 @@ class NewtonSearch:
 
     def _maximise(self, theta: np.ndarray, samples: np.ndarray, rule: StoppingRule) -> None:
         """Run from each row of `theta` in its sample, and record where the runs end."""
-        objective = self._objective
-        approaches, followed = self._approach(theta, samples, rule)
+        starts = self._searched.points(theta)
+        approaches, followed = self._approach(starts, samples, rule)
         if approaches:
-            theta = np.array([run.theta for run in approaches.values()])
+            starts = np.array([run.theta for run in approaches.values()])
             samples = samples[[*approaches]]
+        objective, damping = self._objective, self._searched.damping
         latest: dict[int, NewtonRun] = {}
         for weight in objective.penalty_weights:
-            points = objective.resumed(theta, [*latest.values()]) if latest else enumerate(theta)
-            own = {
-                k: NewtonRun(start, objective.damping, rule) for k, start in dict(points).items()
-            }
+            points = objective.resumed(starts, [*latest.values()]) if latest else enumerate(starts)
+            own = {k: NewtonRun(start, damping, rule) for k, start in dict(points).items()}
             for k, approach in enumerate(() if latest else approaches.values()):
                 own[k].go_on_from(approach)
             self._run([*own.values()], self._data, samples[[*own]], weight)
             latest |= own
-        runs = [*latest.values()]
-        theta = np.array([run.theta for run in runs])
-        converged = [run.converged and objective.feasible(run.theta) for run in runs]
+        ends = self._endpoints([*latest.values()], samples)
+        for k in followed:
+            self._ends[samples[k]].append(ends[k])
+
+    def _endpoints(self, runs: Sequence[NewtonRun], samples: np.ndarray) -> list[Endpoint]:
+        objective, searched = self._objective, self._searched
+        points = np.array([run.theta for run in runs])
+        theta = searched.theta(points, self._data, samples)
+        converged = [run.converged and objective.feasible(theta[k]) for k, run in enumerate(runs)]
         reasons = {k: objective.why_inadmissible(theta[k]) for k, ok in enumerate(converged) if ok}
         admissible = [k for k, reason in reasons.items() if reason is None and runs[k].at_maximum]
         # The expected information is singular where a run has only stalled, as when a factor's
@@ -169,34 +176,36 @@ class NewtonSearch:
         for first in range(0, len(admissible), self._at_once):
             some = np.array(admissible[first : first + self._at_once])
             weight, observed = objective.penalty_weights[0], np.zeros(len(some), bool)
-            at = objective.expand(theta[some], self._data, samples[some], observed, weight)
-            proper[some] = [first_dependent(expected) is None for expected in at.information]
-        for k in followed:
-            run = runs[k]
+            at = searched.expand(points[some], self._data, samples[some], observed, weight)
+            proper[some] = [first_dependent(unpacked(each)) is None for each in at.information]
+        if proper.any():
             # At a strict maximum the last Newton step, though never evaluated, doubles the digits.
-            point = run.trial if proper[k] else run.theta
-            end = Endpoint(bool(proper[k]), converged[k], run.loglik, point, reasons.get(k))
-            self._ends[samples[k]].append(end)
+            trials = np.array([run.trial for run in compress(runs, proper)])
+            theta[proper] = searched.theta(trials, self._data, samples[proper])
+        return [
+            Endpoint(bool(proper[k]), converged[k], run.loglik, theta[k], reasons.get(k))
+            for k, run in enumerate(runs)
+        ]
 
     def _approach(
-        self, theta: np.ndarray, samples: np.ndarray, rule: StoppingRule
+        self, starts: np.ndarray, samples: np.ndarray, rule: StoppingRule
     ) -> tuple[dict[int, NewtonRun], list[int]]:
         """Run with the rough information, if there is one. Runs that meet then go on as one.
 
         Returns those that go on, by their start, and for each start which of these it follows.
         """
         if self._rough is None:
-            return {}, list(range(len(theta)))
-        objective, weights = self._objective, self._objective.damping.weights
+            return {}, list(range(len(starts)))
+        damping = self._searched.damping
         rule = rule._replace(iterations=min(rule.iterations, ROUGH_ITERATIONS))
-        runs = [NewtonRun(start, objective.damping, rule) for start in theta]
-        self._run(runs, self._rough, samples, objective.penalty_weights[0])
+        runs = [NewtonRun(start, damping, rule) for start in starts]
+        self._run(runs, self._rough, samples, self._objective.penalty_weights[0])
 
         def meet(one: int, other: int) -> bool:
             a, b = runs[one], runs[other]
             alike = samples[one] == samples[other] and a.converged and b.converged
             alike = alike and abs(a.loglik - b.loglik) < TIE
-            return alike and weights @ (a.theta - b.theta) ** 2 < SAME_POINT
+            return alike and damping.weights @ (a.theta - b.theta) ** 2 < SAME_POINT
 
         leaders: list[int] = []
         followed = []
@@ -209,8 +218,8 @@ class NewtonSearch:
         return {k: runs[k] for k in leaders}, followed
 
     def _run(self, runs: list[NewtonRun], data: Any, samples: np.ndarray, weight: float) -> None:
-        def expand(theta: np.ndarray, active: np.ndarray, observed: np.ndarray) -> Expansion:
-            return self._objective.expand(theta, data, samples[active], observed, weight)
+        def expand(points: np.ndarray, active: np.ndarray, observed: np.ndarray) -> Expansion:
+            return self._searched.expand(points, data, samples[active], observed, weight)
 
         maximise(expand, runs, self._at_once)
 

@@ -8,6 +8,7 @@ no eigenvalue below a tolerance, so no check depends on the units of a variable 
 Axes: q free parameters, and r <= q directions in which they can move at the solution.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -124,20 +125,19 @@ def _singular(name: str) -> Verdict:
 
 def first_dependent(matrix: Symmetric, tolerance: float = SINGULAR) -> int | None:
     """The first row at which a symmetric matrix stops being positive definite, if any does."""
-    diagonal = matrix.diagonal()
     if isinstance(matrix, Bordered):  # its shared parameters come last
-        found = matrix.factored(-tolerance * diagonal)
+        found = matrix.factored(-tolerance * matrix.diagonal())
         return found if isinstance(found, int) else None
-    sound = (diagonal > 0) & np.isfinite(matrix).all(axis=1)
-    if not sound.all():
-        return int(sound.argmin())
     if not len(matrix):
         return None
-    root = diagonal**-0.5
-    scaled = matrix * root * root[:, None]
-    np.fill_diagonal(scaled, 1 - tolerance)
-    failed_at = lapack.dpotrf(scaled, lower=True, clean=False)[1]
-    return int(failed_at) - 1 if failed_at else None
+    # Scaling a matrix scales its Cholesky factor, so D need not be divided out.
+    lowered = np.array(matrix, float, order="F")
+    lowered.ravel("F")[:: len(matrix) + 1] *= 1 - tolerance
+    root, failed_at = lapack.dpotrf(lowered, lower=True, clean=False, overwrite_a=True)
+    if not failed_at and math.isfinite(root.trace()):
+        return None
+    sound = (matrix.diagonal() > 0) & np.isfinite(matrix).all(axis=1)
+    return int(failed_at - 1 if failed_at and sound.all() else sound.argmin())
 
 
 def inadmissible(matrix: np.ndarray, names: Sequence[str], kind: str, place: str) -> str | None:

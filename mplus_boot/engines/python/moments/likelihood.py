@@ -72,16 +72,22 @@ class MomentLikelihood:
         data: Sequence[GroupBatch],
         samples: np.ndarray,
         use_hessian: np.ndarray,
+        packed: bool = False,
     ) -> Expansion:
-        """For each run: its sample, and whether it wants the observed information."""
+        """For each run: its sample, and whether it wants the observed information.
+
+        With `packed`, a matrix without a border is left as its packed triangle.
+        """
         groups = zip(self._groups, data, strict=True)
         parts = [group.expand(slots, batch, samples, use_hessian) for group, batch in groups]
         logliks, gradients, informations, residual_ratios = zip(*parts, strict=True)
-        packed = self._pair_sums @ np.concatenate(informations)
+        information = np.ascontiguousarray((self._pair_sums @ np.concatenate(informations)).T)
+        if self.partition.is_bordered or not packed:
+            information = self.partition.matrices(information.take(self._unpack, axis=1))
         return Expansion(
             sum(logliks, np.zeros(1)),
             np.ascontiguousarray((self._slot_sums @ np.concatenate(gradients)).T),
-            self.partition.matrices(np.ascontiguousarray(packed.T).take(self._unpack, axis=1)),
+            information,
             np.min(residual_ratios, axis=0),
         )
 

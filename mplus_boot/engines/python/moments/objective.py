@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
 
 from mplus_boot.engines.python.moments.likelihood import MomentLikelihood
+from mplus_boot.engines.python.moments.profile import ProfileLikelihood, saturated_intercepts
 from mplus_boot.engines.python.moments.starts import MomentStarts, default_start
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample
-from mplus_boot.engines.python.objective import PenalisedObjective
+from mplus_boot.engines.python.objective import PenalisedObjective, Searched
 from mplus_boot.engines.python.problem import Problem
 
 
@@ -17,6 +21,20 @@ class MomentObjective(PenalisedObjective[MomentLikelihood]):
         likelihood = MomentLikelihood(problem.table)
         values, units = default_start(likelihood, groups)
         super().__init__(problem, likelihood, MomentStarts(likelihood), values, units)
+        self._table = problem.table
+
+    def searched(self, data: Sequence[GroupBatch]) -> Searched:
+        if not self.mapping.is_identity or any(self.penalty_weights):
+            return self
+        is_complete = all(chunk.observed.all() for group in data for chunk in group.chunks)
+        return self._of_complete_data if is_complete else self._profile(None)
+
+    @cached_property
+    def _of_complete_data(self) -> ProfileLikelihood:
+        return self._profile(saturated_intercepts(self._table))
+
+    def _profile(self, intercepts: np.ndarray | None) -> ProfileLikelihood:
+        return ProfileLikelihood(self._table, self.likelihood, self.damping, intercepts)
 
     def rough(self, data: Sequence[GroupBatch]) -> list[GroupBatch] | None:
         if not any(group.has_many_patterns for group in data):

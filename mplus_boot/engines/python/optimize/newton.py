@@ -139,7 +139,7 @@ class NewtonRun:
         while self._damping < MOST_DAMPING:
             ridge = self._damping * self._weights
             if (step := solve(self._information, self._gradient, ridge)) is not None:
-                self._predicted = 0.5 * float(step @ (self._gradient + ridge * step))
+                self._predicted = 0.5 * float(step.dot(self._gradient + ridge * step))
                 self.trial = self.theta + step
                 return self._predicted < math.inf
             self._damping *= DAMPING_STEP
