@@ -22,10 +22,10 @@ def screen(cases: Cases) -> FitResult | None:
     return None
 
 
-def is_constant(values: np.ndarray) -> bool:
-    """Whether some values are observed, and these differ by rounding at most."""
-    low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
-    return bool(high - low <= _ROUNDING * abs(high))
+def is_constant(values: np.ndarray) -> np.ndarray:
+    """Whether some values are observed and differ by rounding at most, along the last axis."""
+    low, high = (each.reduce(values, axis=-1, initial=np.nan) for each in (np.fmin, np.fmax))
+    return np.asarray(high - low <= _ROUNDING * abs(high))
 
 
 def _groups(cases: Cases) -> Iterator[tuple[str, np.ndarray | slice]]:
@@ -51,11 +51,12 @@ def _flaws(cases: Cases) -> Iterator[str]:
     for number in range(cases.n_known_classes):
         if cases.known_class is not None and not (cases.known_class == number).any():
             yield f"known class {number + 1} has no cases"
+    names = [cases.shown.get(name, name) for name in cases.columns]
+    columns = np.array([*cases.columns.values()]).reshape(len(names), len(cases))
     for place, members in _groups(cases):
-        if not len(cases.records[members]):
+        values = columns[:, members]
+        if not values.shape[1]:
             yield f"there is no case{place}"
-        for name, column in cases.columns.items():
-            if np.isnan(column[members]).all():
-                yield f"{cases.shown.get(name, name)} is always missing{place}"
-            elif is_constant(column[members]) and not cases.may_be_constant:
-                yield f"{cases.shown.get(name, name)} is constant{place}"
+        missing = np.isnan(values).all(axis=1)
+        for k in np.flatnonzero(missing | (is_constant(values) & (not cases.may_be_constant))):
+            yield f"{names[k]} is {'always missing' if missing[k] else 'constant'}{place}"

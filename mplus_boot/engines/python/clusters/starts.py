@@ -57,7 +57,7 @@ class ClusterStarts(MomentStarts):
         self.values, self.units = np.where(self.is_within, start(0, within), start(1, between))
         self.sampling_units = start(1, sampling)[1]
 
-    def _default(self, data: Any, sample: int) -> tuple[np.ndarray, np.ndarray]:
+    def _default(self, data: Any, samples: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         return self.values, self.units
 
 

@@ -114,7 +114,7 @@ class ResponseStarts(MomentStarts):
         self.values, self.units = default_start(discrepancy, groups)
         self.values[scales] = 1
 
-    def _default(self, data: Any, sample: int) -> tuple[np.ndarray, np.ndarray]:
+    def _default(self, data: Any, samples: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         return self.values, self.units
 
 

@@ -14,6 +14,8 @@ X[i,k] Y[j,l] + X[i,l] Y[j,k] + X[j,k] Y[i,l] + X[j,l] Y[i,k], the n cases of a 
     expected information = N * M + n/2 N * N
 
 where M sums the products of the terms' means. A slot's derivatives are the sums of its entries'.
+The first is computed as (N - L) * (G + n/2 (N + L)) + n/2 L * L. Its last term is n L[i,l] L[j,k],
+which is 0 unless both entries lie on a feedback loop.
 
 Few patterns are taken one by one. Many are summed first, by `filling.py`, which leaves the
 information of complete data less what is lost. To approach a maximum, a *rough* information will
@@ -200,17 +202,19 @@ class GroupLikelihood:
         counts: np.ndarray,
     ) -> None:
         """Adds (N - L) * G + n/2 N * N. For the expected information L is 0 and `excess` is M."""
-        left = _cells_first(covariance - shift[:, None])
-        right = _cells_first(excess)
-        scaled = _cells_first(covariance * np.sqrt(counts)[..., None, None])
+        shift = shift[:, None]
+        left = _cells_first(covariance - shift)
+        right = _cells_first(excess + counts[..., None, None] / 2 * (covariance + shift))
         step = max(1, CACHE_FLOATS // counts.size)
         for start in range(0, len(total), step):
             ik, jl, il, jk = self._crossings[:, start : start + step]
-            part = _product(scaled, ik, scaled, jl)
-            part += _product(scaled, il, scaled, jk)
-            for one, other in ((ik, jl), (jl, ik), (il, jk), (jk, il)):
+            part = _product(left, ik, right, jl)
+            for one, other in ((jl, ik), (il, jk), (jk, il)):
                 part += _product(left, one, right, other)
             total[start : start + step] += _sum_patterns(part)
+        if self._model.longest_path is None:
+            loops, (il, jk) = _cells_first(shift)[..., 0], self._crossings[2:]
+            total += _product(loops, il, loops, jk) * counts.sum(axis=1)
 
 
 def summing_matrix(weights: np.ndarray, targets: np.ndarray, size: int) -> sparse.csr_array:

@@ -55,21 +55,24 @@ class MomentStarts:
         self, data: Sequence[GroupBatch], rngs: Mapping[int, np.random.Generator], count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Starts and their samples: the user's values, the default, and `count` at random."""
-        starts = []
-        for sample, rng in rngs.items():
-            values, units = self._default(data, sample)
-            perturbed = values + rng.standard_normal((count, len(units))) * self._spread * units
-            written = [self.as_written(values)] if np.isfinite(self._written).any() else []
-            starts.append([*written, values, *perturbed])
-        samples = np.repeat(list(rngs), len(starts[0]))
-        slots = np.array(starts).reshape(len(samples), self._likelihood.n_slots)
+        values, units = self._default(data, [*rngs])
+        noise = np.array([rng.standard_normal((count, len(self._spread))) for rng in rngs.values()])
+        values = np.broadcast_to(values, (len(rngs), len(self._spread)))[:, None]
+        written = [self.as_written(values)] if np.isfinite(self._written).any() else []
+        starts = np.hstack([*written, values, values + noise * self._spread * units[..., None, :]])
+        samples = np.repeat([*rngs], starts.shape[1])
+        slots = starts.reshape(len(samples), self._likelihood.n_slots)
         step = self._likelihood.runs_at_once(data)
         for first in range(0, len(slots), step):
             self._complete(slots[first : first + step], data, samples[first : first + step])
         return slots, samples
 
-    def _default(self, data: Sequence[GroupBatch], sample: int) -> tuple[np.ndarray, np.ndarray]:
-        return default_start(self._likelihood, [group.samples[sample] for group in data])
+    def _default(
+        self, data: Sequence[GroupBatch], samples: Sequence[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Values and units, either for each of these samples or the same for all."""
+        groups = [[group.samples[k] for k in samples] for group in data]
+        return _default_starts(self._likelihood, groups)
 
     def _complete(self, slots: np.ndarray, data: Sequence[GroupBatch], samples: np.ndarray) -> None:
         """Widen variances that fixed covariances exceed, then solve for the means, in place."""
@@ -95,26 +98,37 @@ def default_start(
     likelihood: FitFunction, groups: Sequence[GroupSample]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each slot's value and unit. A slot that several entries share gets their mean."""
-    sums, log_units, counts = np.zeros((3, likelihood.n_slots))
+    values, units = _default_starts(likelihood, [[group] for group in groups])
+    return values[0], units[0]
+
+
+def _default_starts(
+    likelihood: FitFunction, groups: Sequence[Sequence[GroupSample]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same in several samples, which each group lists."""
+    sums, log_units = np.zeros((2, likelihood.n_slots, len(groups[0])))
+    counts = np.zeros(likelihood.n_slots)
     # A factor that nothing in its own group scales follows the groups where something does.
-    deviations = np.max([_fixed_deviations(each) for each in likelihood.models], axis=0)
-    for model, group in zip(likelihood.models, groups, strict=True):
-        sds, correlations = _sample_moments(group, model.n_outcomes)
+    deviations = np.max([_fixed_deviations(each) for each in likelihood.models], axis=0)[:, None]
+    for model, samples in zip(likelihood.models, groups, strict=True):
+        moments = (_sample_moments(group, model.n_outcomes) for group in samples)
+        sds, correlations = map(np.array, zip(*moments, strict=True))
         measured = [entry for entry in model.entries if entry.row.op is Op.BY]
         n_factors = np.bincount([entry.target for entry in measured], minlength=model.size)
         shares = COMMON_SHARE / np.maximum(n_factors, 1)
-        deviations = _deviations(model, sds, shares, deviations)
+        deviations = _deviations(model, sds.T, shares, deviations)
         loadings = _loadings(model, measured, correlations)
         for is_path, target, source, row in model.free:
-            unit = deviations[target] * deviations[source] ** (-1 if is_path else 1)
+            of_target, of_source = deviations[target], deviations[source]
+            unit = of_target / of_source if is_path else of_target * of_source
             if row.op is Op.VARIANCE:
                 sums[row.free] += unit * (1 - COMMON_SHARE * (n_factors[target] > 0))
             elif row.op is Op.BY:
                 sums[row.free] += unit * loadings.get((target, source), 1) * shares[target] ** 0.5
-            log_units[row.free] += math.log(unit)
+            log_units[row.free] += np.log(unit)
             counts[row.free] += 1
     counts = np.maximum(counts, 1)
-    return sums / counts, np.exp(log_units / counts)
+    return sums.T / counts, np.exp(log_units.T / counts)
 
 
 def _sample_moments(group: GroupSample, n_outcomes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -139,43 +153,43 @@ def _fixed_deviations(model: RamModel) -> np.ndarray:
 def _deviations(
     model: RamModel, sds: np.ndarray, shares: np.ndarray, elsewhere: np.ndarray
 ) -> np.ndarray:
-    """Every variable's standard deviation. A factor's comes from whatever sets its scale."""
+    """Standard deviations, variables by samples. A factor's comes from what sets its scale."""
     p, constant = model.n_outcomes, model.constant
-    deviations = _fixed_deviations(model)
+    deviations = np.outer(_fixed_deviations(model), np.ones(sds.shape[1]))
     deviations[:p], deviations[constant:] = sds[:p], sds[p:]
     paths = [entry for entry in model.entries if entry.is_path and entry.source != constant]
     fixed = [(e.target, e.source, abs(e.row.value or 0)) for e in paths if e.row.free is None]
     # Mplus wants a factor defined before another is measured by it, so one pass will do.
-    for factor in p + np.flatnonzero(deviations[p:constant] == 0):
-        explained = deviations * np.sqrt(shares)
-        markers = [explained[t] / size for t, s, size in fixed if s == factor and explained[t]]
+    for factor in p + np.flatnonzero(deviations[p:constant, 0] == 0):
+        explained = deviations * np.sqrt(shares)[:, None]
+        markers = [explained[t] / size for t, s, size in fixed if s == factor and explained[t, 0]]
         causes = [deviations[s] * size for t, s, size in fixed if t == factor]
         # Under effects coding, MODEL CONSTRAINT makes the labelled loadings average 1.
         coded = [explained[e.target] for e in paths if e.source == factor and e.row.label]
-        candidates = (min(markers, default=0), max(causes, default=0), elsewhere[factor], *coded, 1)
-        deviations[factor] = next(filter(None, candidates))
+        candidates = np.min(markers or [0], 0), np.max(causes or [0], 0), elsewhere[factor], *coded
+        deviations[factor] = next(filter(np.any, candidates), 1)
     return deviations
 
 
 def _loadings(
     model: RamModel, measured: Sequence[RamEntry], correlations: np.ndarray
-) -> dict[tuple[int, int], float]:
+) -> dict[tuple[int, int], np.ndarray]:
     """Each indicator's loading on its factor's first principal component, about 1 in size."""
-    # Each variable's proxy, as a sum of the standardised outcomes.
-    composites = np.eye(model.constant, model.n_outcomes)
+    # In each sample, each variable's proxy, as a sum of the standardised outcomes.
+    composites = np.tile(np.eye(model.constant, model.n_outcomes), (len(correlations), 1, 1))
     loadings = {}
     for factor in range(model.n_outcomes, model.constant):
         entries = [entry for entry in measured if entry.source == factor]
-        parts = composites[[entry.target for entry in entries]]
+        parts = composites.take([entry.target for entry in entries], axis=1)
         if parts.any():
-            values, vectors = np.linalg.eigh(parts @ correlations @ parts.T)
-            component = vectors[:, -1]
+            values, vectors = np.linalg.eigh(parts @ correlations @ parts.mT)
+            component = vectors[:, :, -1].copy()
             # Its sign agrees with the first fixed loading, or else makes most loadings positive.
-            rows = zip(component, (entry.row for entry in entries), strict=True)
+            rows = zip(component.T, (entry.row for entry in entries), strict=True)
             fixed = (weight * row.value for weight, row in rows if row.free is None and row.value)
-            component = component * (-1.0 if next(fixed, component.sum()) < 0 else 1.0)
-            length = math.sqrt(max(values[-1], 1e-6))
-            composites[factor] = component @ parts / length
-            for entry, weight in zip(entries, component, strict=True):
+            component[next(fixed, component.sum(axis=1)) < 0] *= -1
+            length = np.sqrt(np.maximum(values[:, -1], 1e-6))
+            composites[:, factor] = (component[:, None] @ parts)[:, 0] / length[:, None]
+            for entry, weight in zip(entries, component.T, strict=True):
                 loadings[entry.target, factor] = 1.2 * weight * length
     return loadings

@@ -258,14 +258,17 @@ def _invert_by_cholesky(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inverses and log determinants of each pattern's observed part of each matrix."""
     both = observed[:, :, None] & observed[:, None, :]
-    inverses = np.ascontiguousarray(np.where(both, covariance[:, None], np.eye(observed.shape[1])))
+    inverses = np.repeat(covariance[:, None], len(observed), axis=1)
+    if has_gaps := not observed.all():
+        np.copyto(inverses, np.eye(observed.shape[1]), where=~both)
     for matrix in inverses.reshape(-1, *covariance.shape[1:]).mT:  # LAPACK overwrites these
         if lapack.dpotrf(matrix, lower=True, overwrite_a=True)[1]:
             matrix[:] = np.nan
         else:
             lapack.dtrtri(matrix, lower=True, overwrite_c=True)
     log_determinants = -2 * np.log(inverses.diagonal(axis1=2, axis2=3)).sum(axis=2)
-    return (inverses @ inverses.mT.copy()) * both, log_determinants
+    precision = inverses @ inverses.mT.copy()
+    return precision * both if has_gaps else precision, log_determinants
 
 
 def _invert_by_sweeping(
