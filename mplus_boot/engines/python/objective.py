@@ -25,7 +25,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from mplus_boot.engines.python.moments.ram import RamModel
-from mplus_boot.engines.python.optimize.newton import Damping, Expansion, NewtonRun
+from mplus_boot.engines.python.optimize.newton import Correction, Damping, Expansion, NewtonRun
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.model.signs import orient, reflections
 
@@ -67,6 +67,7 @@ class Searched(Protocol):
     """The objective in the parameters that Newton's method iterates on: a *point*'s."""
 
     damping: Damping
+    correction: Correction | None
 
     def runs_at_once(self, data: Any) -> int: ...
 
@@ -94,6 +95,8 @@ class PenalisedObjective(Generic[Function]):
 
     `values` and `units` are each slot's, in the original data. `caution` multiplies the damping.
     """
+
+    correction: Correction | None = None
 
     def __init__(
         self,

@@ -221,7 +221,7 @@ class NewtonSearch:
         def expand(points: np.ndarray, active: np.ndarray, observed: np.ndarray) -> Expansion:
             return self._searched.expand(points, data, samples[active], observed, weight)
 
-        maximise(expand, runs, self._at_once)
+        maximise(expand, runs, self._at_once, self._searched.correction)
 
 
 class NewtonEstimation:

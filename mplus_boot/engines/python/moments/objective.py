@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
-
-import numpy as np
 
 from mplus_boot.engines.python.moments.likelihood import MomentLikelihood
 from mplus_boot.engines.python.moments.profile import ProfileLikelihood, saturated_intercepts
@@ -22,19 +19,17 @@ class MomentObjective(PenalisedObjective[MomentLikelihood]):
         values, units = default_start(likelihood, groups)
         super().__init__(problem, likelihood, MomentStarts(likelihood), values, units)
         self._table = problem.table
+        self._profiles: dict[bool, ProfileLikelihood] = {}  # by whether the data are complete
 
     def searched(self, data: Sequence[GroupBatch]) -> Searched:
         if not self.mapping.is_identity or any(self.penalty_weights):
             return self
         is_complete = all(chunk.observed.all() for group in data for chunk in group.chunks)
-        return self._of_complete_data if is_complete else self._profile(None)
-
-    @cached_property
-    def _of_complete_data(self) -> ProfileLikelihood:
-        return self._profile(saturated_intercepts(self._table))
-
-    def _profile(self, intercepts: np.ndarray | None) -> ProfileLikelihood:
-        return ProfileLikelihood(self._table, self.likelihood, self.damping, intercepts)
+        if is_complete not in self._profiles:
+            intercepts = saturated_intercepts(self._table) if is_complete else None
+            profile = ProfileLikelihood(self._table, self.likelihood, self.damping, intercepts)
+            self._profiles[is_complete] = profile
+        return self._profiles[is_complete]
 
     def rough(self, data: Sequence[GroupBatch]) -> list[GroupBatch] | None:
         if not any(group.has_many_patterns for group in data):

@@ -21,8 +21,9 @@ from dataclasses import replace
 import numpy as np
 
 from mplus_boot.engines.python.moments.likelihood import MomentLikelihood
+from mplus_boot.engines.python.moments.ridge import RidgeCorrection
 from mplus_boot.engines.python.moments.statistics import GroupBatch
-from mplus_boot.engines.python.optimize.newton import Damping, Expansion
+from mplus_boot.engines.python.optimize.newton import Correction, Damping, Expansion
 from mplus_boot.model.matrices import total_effects
 from mplus_boot.model.table import Constraints, ParameterTable
 from mplus_boot.results import Op
@@ -59,6 +60,8 @@ class ProfileLikelihood:
             self._kept = np.setdiff1d(self._kept, intercepts)
             self._likelihood = MomentLikelihood(_without_means(table, self._kept))
             self.damping = Damping(damping.weights[self._kept], np.empty(0, int))
+        models = self._likelihood.models
+        self.correction: Correction | None = RidgeCorrection(models, len(self._kept))
 
     def runs_at_once(self, data: Sequence[GroupBatch]) -> int:
         return self._likelihood.runs_at_once(data)

@@ -41,6 +41,8 @@ class Expansion(NamedTuple):
 
 # Takes points, the runs that they belong to, and whether each wants the observed information.
 Expand = Callable[[np.ndarray, np.ndarray, np.ndarray], Expansion]
+# Takes points and steps, and gives what to take off each step to follow a curved ridge.
+Correction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class StoppingRule(NamedTuple):
@@ -74,6 +76,11 @@ class NewtonRun:
     def at_maximum(self) -> bool:
         """Whether it ended at a maximum, and not at a saddle point."""
         return self.converged and self._damping == LEAST_DAMPING
+
+    @property
+    def steps_from_outside(self) -> bool:
+        """Whether the trial is a plain step from a point with a negative residual variance."""
+        return self._lowest_share < 0 and not self._corrected
 
     def go_on_from(self, other: "NewtonRun") -> None:
         """Begin with the damping and the kind of information that another run ended with."""
@@ -146,7 +153,9 @@ class NewtonRun:
         return False
 
 
-def maximise(expand: Expand, runs: list[NewtonRun], at_once: int) -> None:
+def maximise(
+    expand: Expand, runs: list[NewtonRun], at_once: int, correction: Correction | None = None
+) -> None:
     """Iterate each run to its end. A waiting one takes the place of each that finishes."""
     active: list[int] = []
     waiting = iter(range(len(runs)))
@@ -157,3 +166,9 @@ def maximise(expand: Expand, runs: list[NewtonRun], at_once: int) -> None:
             at.loglik.tolist(), at.gradient, at.information, at.lowest_share.tolist(), strict=True
         )
         active = [k for k, each in zip(active, found, strict=True) if runs[k].advance(*each)]
+        if correction and (outside := [runs[k] for k in active if runs[k].steps_from_outside]):
+            points = np.array([run.theta for run in outside])
+            trials = np.array([run.trial for run in outside])
+            trials -= correction(points, trials - points)
+            for run, trial in zip(outside, trials, strict=True):
+                run.trial = trial
