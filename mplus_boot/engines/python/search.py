@@ -9,7 +9,13 @@ import numpy as np
 
 from mplus_boot.engines.python.bordered import unpacked
 from mplus_boot.engines.python.objective import PenalisedObjective
-from mplus_boot.engines.python.optimize.newton import Expansion, NewtonRun, StoppingRule, maximise
+from mplus_boot.engines.python.optimize.newton import (
+    Expansion,
+    KnownMaximum,
+    NewtonRun,
+    StoppingRule,
+    maximise,
+)
 from mplus_boot.engines.python.problem import Job
 from mplus_boot.engines.python.verdict import NOT_CONVERGED, Solution, first_dependent
 from mplus_boot.results import FitResult
@@ -40,6 +46,7 @@ class Endpoint(NamedTuple):
     loglik: float
     theta: np.ndarray
     why_inadmissible: str | None
+    lowest_share: float
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
@@ -151,10 +158,15 @@ class NewtonSearch:
             starts = np.array([run.theta for run in approaches.values()])
             samples = samples[[*approaches]]
         objective, damping = self._objective, self._searched.damping
+        # Further starts look for new maxima. Under a rising penalty, those cannot be told early.
+        only_new = rule is SHORT and len(objective.penalty_weights) == 1
         latest: dict[int, NewtonRun] = {}
         for weight in objective.penalty_weights:
             points = objective.resumed(starts, [*latest.values()]) if latest else enumerate(starts)
-            own = {k: NewtonRun(start, damping, rule) for k, start in dict(points).items()}
+            own = {
+                k: NewtonRun(start, damping, rule, self._known(samples[k]) if only_new else ())
+                for k, start in dict(points).items()
+            }
             for k, approach in enumerate(() if latest else approaches.values()):
                 own[k].go_on_from(approach)
             self._run([*own.values()], self._data, samples[[*own]], weight)
@@ -162,6 +174,11 @@ class NewtonSearch:
         ends = self._endpoints([*latest.values()], samples)
         for k in followed:
             self._ends[samples[k]].append(ends[k])
+
+    def _known(self, sample: int) -> list[KnownMaximum]:
+        """The maxima whose verdict another run would not change."""
+        ends = (end for end in self._ends[sample] if end.proper or end.why_inadmissible)
+        return [KnownMaximum(end.loglik, end.lowest_share) for end in ends]
 
     def _endpoints(self, runs: Sequence[NewtonRun], samples: np.ndarray) -> list[Endpoint]:
         objective, searched = self._objective, self._searched
@@ -183,7 +200,14 @@ class NewtonSearch:
             trials = np.array([run.trial for run in compress(runs, proper)])
             theta[proper] = searched.theta(trials, self._data, samples[proper])
         return [
-            Endpoint(bool(proper[k]), converged[k], run.loglik, theta[k], reasons.get(k))
+            Endpoint(
+                bool(proper[k]),
+                converged[k],
+                run.loglik,
+                theta[k],
+                reasons.get(k),
+                run.lowest_share,
+            )
             for k, run in enumerate(runs)
         ]
 

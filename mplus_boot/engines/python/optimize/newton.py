@@ -13,7 +13,7 @@ Reference: Smyth & Chen, R package statmod, help page glmgam.fit.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,6 +28,11 @@ LEAST_DAMPING = 1e-10
 MOST_DAMPING = 1e12
 DAMPING_STEP = 4
 ROUNDING = 1e-14  # relative, of a loglikelihood
+# A run is bound for a known maximum if its next step gains little, and would reach that maximum's
+# loglikelihood from about its `lowest_share`.
+NEAR_GAIN = 0.1
+NEAR_LOGLIK = 0.01
+NEAR_SHARE = 0.2  # relative
 
 
 class Expansion(NamedTuple):
@@ -58,15 +63,30 @@ class Damping(NamedTuple):
     intercepts: np.ndarray  # the positions of those in which the loglikelihood is quadratic
 
 
-class NewtonRun:
-    """One maximisation. It proposes `trial`, and `advance` gives it the expansion there."""
+class KnownMaximum(NamedTuple):
+    loglik: float
+    lowest_share: float
 
-    def __init__(self, start: np.ndarray, damping: Damping, rule: StoppingRule) -> None:
+
+class NewtonRun:
+    """One maximisation. It proposes `trial`, and `advance` gives it the expansion there.
+
+    It ends without converging once it is bound for one of the `known` maxima.
+    """
+
+    def __init__(
+        self,
+        start: np.ndarray,
+        damping: Damping,
+        rule: StoppingRule,
+        known: Sequence[KnownMaximum] = (),
+    ) -> None:
         self.theta = self.trial = start
         self.loglik = -math.inf
         self.wants_observed = self.converged = False
         self._weights, self._intercepts = damping
-        self._rule, self._iterations, self._lowest_share = rule, 0, 1.0
+        self._rule, self._iterations, self.lowest_share = rule, 0, 1.0
+        self._known = known
         self._damping = FIRST_DAMPING
         self._predicted = math.nan  # the gain of the trial
         self._gradient = self._information = np.empty(0)
@@ -80,7 +100,7 @@ class NewtonRun:
     @property
     def steps_from_outside(self) -> bool:
         """Whether the trial is a plain step from a point with a negative residual variance."""
-        return self._lowest_share < 0 and not self._corrected
+        return self.lowest_share < 0 and not self._corrected
 
     def go_on_from(self, other: "NewtonRun") -> None:
         """Begin with the damping and the kind of information that another run ended with."""
@@ -103,16 +123,27 @@ class NewtonRun:
                 self._damping *= 2
             self.theta, self.loglik, self._has_observed = self.trial, loglik, self.wants_observed
             self._gradient, self._information = gradient, information
-            self._lowest_share = lowest_share
+            self.lowest_share = lowest_share
         else:
             self._damping *= DAMPING_STEP
         if self.loglik > -math.inf and self._propose() and not self._check_convergence():
             self.wants_observed = self._predicted < NEWTON_GAIN
-            rule = self._rule
-            limit = rule.improper_iterations if self._lowest_share < 0 else rule.iterations
-            if self._iterations < limit and self._lowest_share > rule.lowest_share:
+            if self._is_within_limits() and not self._is_bound_for_known():
                 return True
         self._gradient = self._information = np.empty(0)  # they are views of the whole batch
+        return False
+
+    def _is_within_limits(self) -> bool:
+        rule = self._rule
+        limit = rule.improper_iterations if self.lowest_share < 0 else rule.iterations
+        return self._iterations < limit and self.lowest_share > rule.lowest_share
+
+    def _is_bound_for_known(self) -> bool:
+        if self._predicted < NEAR_GAIN:
+            for loglik, share in self._known:
+                is_near = abs(self.lowest_share - share) < NEAR_SHARE * abs(share)
+                if is_near and abs(self.loglik + self._predicted - loglik) < NEAR_LOGLIK:
+                    return True
         return False
 
     def _correct(self, gain: float, gradient: np.ndarray, information: Symmetric) -> bool:
