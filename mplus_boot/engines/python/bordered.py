@@ -214,7 +214,7 @@ def solve(matrix: Symmetric, vector: np.ndarray, ridge: np.ndarray) -> np.ndarra
     system = lapack.dtpttr(size, matrix, "L")[0] if matrix.ndim == 1 else matrix.copy().T
     diagonal = system.ravel("F")[:: size + 1]
     diagonal += ridge
-    _, found, failed = lapack.dposv(system, vector, lower=True, overwrite_a=True)
+    _, found, failed = lapack.dposv(system, vector, True, True)  # the lower triangle, in place
     return None if failed else found
 
 

@@ -7,9 +7,10 @@ engine's state.
 
 import json
 import struct
+import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from operator import attrgetter
 from typing import IO, Any, NamedTuple
 
@@ -79,6 +80,7 @@ def read_heads(file: IO[bytes]) -> list[Head]:
     file.read(label_size)
     names, *rows = _unpack(file.read(heads_size))
     names[names.index("level")] = "stage"
+    names = [*map(sys.intern, names)]  # or `fit_of` would spend most of its time matching them
     heads = [dict(zip(names, row, strict=True)) for row in rows]
     return heads if "batched" in names else [from_format_1(head) for head in heads]
 
@@ -89,8 +91,8 @@ def from_format_1(head: Head) -> Head:
     return head | {"faults": [], "batched": batched}
 
 
-def fit_of(head: Head) -> FitResult:
-    """A fit without its details."""
+def fit_of(head: Head, estimates: Estimates = _NO_ESTIMATES, **details: Any) -> FitResult:
+    """A fit with only those details that are given."""
     values: Head = {name: tuple(v) if type(v) is list else v for name, v in head.items()}
     values["auxiliary"] = tuple(map(AuxiliaryFigure._make, head.get("auxiliary", ())))
     for name in ("class_margins", "transitions", "intraclass"):
@@ -100,7 +102,7 @@ def fit_of(head: Head) -> FitResult:
     values["item_pairs"] = tuple(map(ItemPair._make, head.get("item_pairs", ())))
     values["difference_tests"] = tuple(map(DifferenceTest._make, head.get("difference_tests", ())))
     values["restart"] = head.get("restart") and Restart(*head["restart"])
-    return FitResult(**values, estimates=_NO_ESTIMATES)
+    return FitResult(**values, estimates=estimates, **details)
 
 
 def read_fits(file: IO[bytes]) -> list[FitResult]:
@@ -113,8 +115,7 @@ def read_fits(file: IO[bytes]) -> list[FitResult]:
         values, errors = _read_array(file, "<f8", (2, len(tables[table])))
         estimates, state = Estimates(tables[table], values, errors), _read_arrays(file, shapes)
         classes = tuple(Classification(name, **_read_arrays(file, own)) for name, own in variables)
-        fit = replace(fit_of(head), estimates=estimates, classifications=classes, state=state)
-        fits.append(fit)
+        fits.append(fit_of(head, estimates, classifications=classes, state=state))
     return fits
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mplus_boot.engines.python import bordered
-from mplus_boot.engines.python.bordered import Partition, among, solve
+from mplus_boot.engines.python.bordered import Partition, among, solve, unpacked
 from mplus_boot.engines.python.engine import _read
 from mplus_boot.engines.python.verdict import first_dependent
 from mplus_boot.results import Status
@@ -44,6 +44,17 @@ def test_solutions_and_sandwiches_are_those_of_the_whole_matrix(seed):
     assert first_dependent(a) is None
     assert first_dependent(random_matrix(rng, partition, rank=3)) is not None
     assert solve(a, vector, -1.01 * np.linalg.eigvalsh(whole)[0] * np.ones(len(a))) is None
+
+
+def test_a_packed_matrix_acts_as_the_square_one():
+    rng = np.random.default_rng(1)
+    root, (vector, ridge) = rng.normal(size=(20, 7)), rng.random((2, 7))
+    square, some = root.T @ root, np.array([1, 4, 5])
+    packed = square[np.triu_indices(7)]
+    np.testing.assert_allclose((square + np.diag(ridge)) @ solve(packed, vector, ridge), vector)
+    assert solve(packed, vector, -square.diagonal()) is None
+    np.testing.assert_array_equal(unpacked(packed), square)
+    np.testing.assert_array_equal(among(packed, some), among(square, some))
 
 
 FACTORS = "f1 BY y1-y3; f2 BY y4-y6; f2 ON f1 x2; f1 ON x1;\n"

@@ -261,11 +261,12 @@ def _invert_by_cholesky(
     inverses = np.repeat(covariance[:, None], len(observed), axis=1)
     if has_gaps := not observed.all():
         np.copyto(inverses, np.eye(observed.shape[1]), where=~both)
-    for matrix in inverses.reshape(-1, *covariance.shape[1:]).mT:  # LAPACK overwrites these
-        if lapack.dpotrf(matrix, lower=True, overwrite_a=True)[1]:
+    # On the lower triangle, in place. Naming these arguments would double the time for 10 outcomes.
+    for matrix in inverses.reshape(-1, *covariance.shape[1:]).mT:
+        if lapack.dpotrf(matrix, True, True, True)[1]:
             matrix[:] = np.nan
         else:
-            lapack.dtrtri(matrix, lower=True, overwrite_c=True)
+            lapack.dtrtri(matrix, True, False, True)
     log_determinants = -2 * np.log(inverses.diagonal(axis1=2, axis2=3)).sum(axis=2)
     precision = inverses @ inverses.mT.copy()
     return precision * both if has_gaps else precision, log_determinants
