@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mplus_boot.engines.python.casewise.likelihood.cells import collapse
-from mplus_boot.engines.python.casewise.likelihood.quadrature import rule_for
+from mplus_boot.engines.python.casewise.likelihood.quadrature import Axes, rule_for
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
 from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood, MemoryBudget
 from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik
 from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
 from mplus_boot.engines.python.casewise.search.starts import random_starts
+from mplus_boot.model.families.base import LOGIT_INFORMATION
 from tests.engines.python.casewise.specimens import (
     INTEGRATED,
     SPECIMENS,
@@ -92,6 +93,20 @@ def test_an_adaptive_rule_gives_the_loglikelihood_and_gradient_of_a_fixed_one(na
     fixed, adaptive = (b.objective(rule=rule)(point) for rule in rules)
     assert adaptive.value == pytest.approx(fixed.value, abs=1e-3)
     assert adaptive.gradient == pytest.approx(fixed.gradient, abs=1e-2)
+
+
+@pytest.mark.parametrize("variance", [0, 1e-4, 1e-2, 0.1, 1])
+@pytest.mark.parametrize("grade", [1, 2])
+def test_an_axis_with_next_to_no_variance_has_few_nodes_and_is_still_exact(grade, variance):
+    """On a normal density of known integral, which stands for a case's likelihood."""
+    information = np.array([1, variance])
+    rule = rule_for(
+        Axes(np.eye(2)[None], information / LOGIT_INFORMATION, np.ones(1), False), grade
+    )
+    minor = rule.nodes[:, 2]
+    integral = rule.weights @ np.exp(-variance * minor**2 / 2)
+    assert integral == pytest.approx((1 + variance) ** -0.5, rel=10.0 ** (-2 - grade))
+    assert (len(np.unique(minor)) <= 2 + grade) == (variance <= 1e-4)
 
 
 def test_the_gradient_holds_past_a_ceiling_of_the_rule():

@@ -6,6 +6,9 @@ A rule is a product of one rule for each principal axis, without its negligible 
 falls like exp(-2 n / precision), for n nodes on an axis along which a case's posterior has that
 precision, so each axis gets nodes in proportion to 1 + the information of the outcomes.
 
+At a maximum, a covariance matrix is often singular. Along an axis with next to no variance the
+error falls far faster, like exp(-2 n artanh(1 / precision)), so there a few nodes are enough.
+
 A large count makes that precision too great for nodes that all cases share. Then the rule is
 adaptive, and `adaptive.py` moves them for each case.
 
@@ -15,7 +18,7 @@ References: SciPy, scipy.special.roots_hermitenorm; Rizopoulos, R package ltm, h
 """
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +86,11 @@ def rule_for(axes: Axes, grade: int) -> QuadratureRule:
     density, tail = _GRADES[grade]
     d = len(axes.variances)
     density *= _DENSITY_BY_DIMENSIONS[d]
-    wanted = np.minimum(density * (1 + LOGIT_INFORMATION * axes.variances), _MOST_ALONG)
+    precision = 1 + LOGIT_INFORMATION * axes.variances
+    wanted = np.minimum(density * precision, _MOST_ALONG)
+    if grade:  # the coarsest rule serves a whole search, in which any variance may grow
+        for_squared_error = 2 * density / np.arctanh(1 / (precision + 1e-12))
+        wanted = np.minimum(wanted, np.maximum(for_squared_error, 2 + grade))
     wanted /= max(1, (wanted.prod() / _MOST_NODES) ** (1 / max(d, 1)))
     n_nodes = tuple(max(2, round(n + 0.1)) for n in wanted)
     ceilings = np.sqrt(2.0 * np.array(n_nodes))
@@ -96,11 +103,14 @@ def rule_for(axes: Axes, grade: int) -> QuadratureRule:
     )
 
 
+_along_one_axis = cache(roots_hermitenorm)
+
+
 @lru_cache(maxsize=64)
 def _grid(n_nodes: tuple[int, ...], tail: float) -> tuple[np.ndarray, np.ndarray]:
     nodes, weights = np.ones((1, 1)), np.ones(1)
     for n in n_nodes:
-        places, masses = roots_hermitenorm(n)
+        places, masses = _along_one_axis(n)
         nodes = np.c_[np.repeat(nodes, n, axis=0), np.tile(places, len(nodes))]
         weights = np.outer(weights, masses / masses.sum()).ravel()
     ascending = np.sort(weights)

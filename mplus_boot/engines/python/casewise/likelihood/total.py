@@ -9,6 +9,7 @@ Axes: P points (sets of parameter values), K classes, cells.
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -137,8 +138,6 @@ class CasewiseLikelihood:
         """The random effects' principal axes at one point."""
         if not self.structure.graph.n_dimensions:
             return NO_AXES
-        missing = np.isnan(self.cells.y[:, self.structure.graph.linked])
-        conditioning = Conditioning(self.structure, missing, self.cells.variant)
         variants = self.cells.variants if self.structure.table.varies else None
         form = self.structure.form(slots[None], variants)[0]
         constants = form.linear[..., 0].reshape(-1, form.linear.shape[-2])
@@ -146,10 +145,15 @@ class CasewiseLikelihood:
             family.most_information(self.cells.observed(j)[0], constants[:, linear])
             for j, (_, family, linear) in enumerate(self.structure.table.discrete)
         ]
-        axes = conditioning.axes(form, np.concatenate(information) / LOGIT_INFORMATION)
+        axes = self._conditioning.axes(form, np.concatenate(information) / LOGIT_INFORMATION)
         if len(self.structure.table.waves) > 1:  # a node must mean the same in every class
             axes = axes._replace(basis=axes.basis[[0] * len(axes.basis)])
         return axes._replace(adaptive=False) if self.structure.table.chain else axes
+
+    @cached_property
+    def _conditioning(self) -> Conditioning:
+        missing = np.isnan(self.cells.y[:, self.structure.graph.linked])
+        return Conditioning(self.structure, missing, self.cells.variant)
 
     def _add(
         self,
