@@ -9,7 +9,7 @@ learn. Under integration, and after a stall, BFGS therefore begins from the info
 comes from differences on the coarsest rule, with covariance matrices along their principal axes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -85,6 +85,9 @@ class Refiner:
 
         `again` says that the last run stopped short, on a slope too gentle for its tolerance.
         """
+        if not (again or self.double.structure.has_bounded_factors or maximum.inverse is None):
+            # With no integral and no barrier, all rules are one, and `_refine` has converged on it.
+            return self._solution_at(maximum, self._rule(maximum, 1))
         tolerance = _GAIN_RETRY if again else _GAIN_INTEGRATED if self.integrated else _GAIN_EXACT
         if not self.integrated and self.double.structure.has_bounded_factors:
             self._past_a_stall(maximum, tolerance)
@@ -102,17 +105,10 @@ class Refiner:
                 return None
             if error <= _AGREEMENT or penalty > _HELD_BACK:
                 break
-        theta = self.space.theta(maximum.point[None])[0][0]
         failure = _UNBOUNDED if penalty > _HELD_BACK else _INACCURATE if error > _MOST_ERROR else {}
         note = f"the finest two integration rules differ by {error:.2f}"
-        return CasewiseSolution(
-            theta=theta,
-            loglik=loglik,
-            failure=failure,
-            notes=(note,) if error > _AGREEMENT else (),
-            rule=rule,
-            directions=np.eye(len(theta)),
-        )
+        notes = (note,) if error > _AGREEMENT else ()
+        return replace(self._solution_at(maximum, rule), failure=failure, notes=notes)
 
     def move_on(self, maximum: LocalMaximum, rule: QuadratureRule, candidates: np.ndarray) -> bool:
         """Move a maximum to the highest of these parameters. False if none is higher."""
@@ -122,6 +118,13 @@ class Refiner:
         highest = int(PenalisedLoglik(self.space, self.double, rule).values(points).argmax())
         maximum.point, maximum.inverse = points[highest], None
         return highest > 0
+
+    def _solution_at(self, maximum: LocalMaximum, rule: QuadratureRule) -> CasewiseSolution:
+        assert maximum.loglik is not None
+        theta = self.space.theta(maximum.point[None])[0][0]
+        return CasewiseSolution(
+            theta=theta, loglik=maximum.loglik, rule=rule, directions=np.eye(len(theta))
+        )
 
     def _refine(self, maximum: LocalMaximum) -> None:
         if not self.integrated:
