@@ -278,8 +278,18 @@ def _samples_at_once(cases: Cases) -> int:
 @contextmanager
 def _numerics() -> Iterator[None]:
     """One BLAS thread, and no warnings: a search tries points that have no likelihood."""
+    _keep_freed_memory()
     with _thread_pools().limit(limits=1), np.errstate(all="ignore"):
         yield
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare temporary arrays their page faults, where memory is glibc's.
+
+    It keeps up to twice the largest block that was ever freed (see M_MMAP_THRESHOLD in mallopt(3)).
+    """
+    np.empty(16_000_000, np.uint8)
 
 
 @cache

@@ -41,7 +41,6 @@ class Scratch:
     """Reused arrays. Fresh large ones cost more in page faults than in arithmetic."""
 
     def __init__(self, dtype: type) -> None:
-        _keep_freed_memory()
         self._dtype = dtype
         self._buffers: dict[str, np.ndarray] = {}
 
@@ -50,15 +49,6 @@ class Scratch:
         if name not in self._buffers or len(self._buffers[name]) < size:
             self._buffers[name] = np.empty(size, self._dtype)
         return self._buffers[name][:size].reshape(shape)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Spare the other temporary arrays their page faults too, where memory is glibc's.
-
-    It keeps up to twice the largest block that was ever freed (see M_MMAP_THRESHOLD in mallopt(3)).
-    """
-    np.empty(16_000_000, np.uint8)
 
 
 @cache
