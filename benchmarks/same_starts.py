@@ -95,8 +95,11 @@ def against(name: str, classes: int, folder: Path, seed: int) -> str:
 
 @threadpool_limits.wrap(1)
 def _search(pooled: PooledFit, rows: np.ndarray, starts: list[Start]) -> np.ndarray:
-    """CPU seconds, and then each start's loglikelihood."""
-    model, began = pooled.problem.model, time.process_time()
+    """CPU seconds, and then each start's loglikelihood.
+
+    The seconds are this thread's, since the idle threads of the BLAS spin for a while.
+    """
+    model, began = pooled.problem.model, time.thread_time()
     cases = select_cases(model.spec, model.data, Sample(1, rows))
     cells, cell = collapse(pooled.structure, cases)
     likelihood = CasewiseLikelihood(pooled.structure, cells, np.float64)
@@ -104,4 +107,4 @@ def _search(pooled: PooledFit, rows: np.ndarray, starts: list[Start]) -> np.ndar
     positions = np.searchsorted(rows, cases.records[np.unique(cell, return_index=True)[1]])
     points = np.concatenate([em.fitted_to(start.posterior[positions].T) for start in starts])
     found = em.fastest().maximise(points, None, Limits(_TOLERANCE, 5000))
-    return np.r_[time.process_time() - began, found.values]
+    return np.r_[time.thread_time() - began, found.values]

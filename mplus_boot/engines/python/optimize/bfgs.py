@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mplus_boot.engines.python.optimize.runs import MEMORY, Limits, Race, Runs, drawn_inside
+from mplus_boot.engines.python.optimize.runs import Limits, Race, Runs, drawn_inside
 
 _LONGEST_STEP = 2.0
 # The first step is like one of EM. Classes are not known, so the true information is several
@@ -23,6 +23,7 @@ _LONGEST_STEP = 2.0
 _FIRST_SCALING = 6.0
 _SMALL_STEPS = 3  # in a row with s'g below the tolerance mean convergence
 _HORIZON = 60  # as in `Race`
+_MEMORY = 0.75  # of the moving average of a run's gains, from step to step
 
 
 class Evaluation(NamedTuple):
@@ -99,7 +100,7 @@ def bfgs(
             _update(active.inverses, step, change, np.where(np.isfinite(gain), curvature, 0))
         for array, new in ((active.points, ahead), (gradient, there.gradient)):
             np.copyto(array, new, where=better[:, None])
-        mean_gain = MEMORY * race.mean_gain + (1 - MEMORY) * np.maximum(gain, 0)
+        mean_gain = _MEMORY * race.mean_gain + (1 - _MEMORY) * np.maximum(gain, 0)
         olds = active.values, active.penalties, active.width, race.mean_gain
         for array, new in zip(
             olds, (there.value, there.penalty, there.width, mean_gain), strict=True

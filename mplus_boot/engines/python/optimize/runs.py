@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 NARROW = 0.02  # a class with less of an outcome's variance may have stalled on its way to a spike
-MEMORY = 0.75  # of the moving average of a run's gains, from step to step
 
 Arrays = TypeVar("Arrays", bound=tuple[np.ndarray, ...])
 
