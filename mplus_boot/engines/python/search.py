@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from mplus_boot.results import FitResult
 SAME_MAXIMUM = 1e-4  # in loglikelihood
 TIE = 1e-6
 FAR_BELOW = 10.0
+MOST_STRAYED = 0.25  # of the runs
 SAME_POINT = 1e-3  # a squared distance, in about the units of standard errors
 ROUGH_ITERATIONS = 60
 WARM_STARTS = 3  # at most
@@ -67,7 +69,7 @@ class NewtonSearch:
         self._rough = objective.rough(data)
         self._searched = objective.searched(data)
         self._at_once = self._searched.runs_at_once(data)
-        self._rngs = [job.rng() for job in jobs]
+        self._rng = cache(lambda sample: jobs[sample].rng())
         self._ends: list[list[Endpoint]] = [[] for _ in jobs]
 
     def __len__(self) -> int:
@@ -139,13 +141,21 @@ class NewtonSearch:
             self._maximise(np.array(points), np.array(samples), LONG)
 
     def _unanimous(self, sample: int) -> bool:
-        """Whether every run ended at the same proper maximum."""
-        best = self.best(sample)
-        close = (abs(end.loglik - best.loglik) < SAME_MAXIMUM for end in self._ends[sample])
-        return best.proper and all(close)
+        """Whether every run ended at the same proper maximum, but for a few that strayed.
+
+        Those are still rising, far below it and with no negative residual variance. One of many
+        groups often sends a run along such a ridge, where a marker's own loading tends to 0.
+        """
+        best, ends = self.best(sample), self._ends[sample]
+        others = [end for end in ends if not abs(end.loglik - best.loglik) < SAME_MAXIMUM]
+        strayed = (
+            not end.converged and end.loglik < best.loglik - FAR_BELOW and end.lowest_share > 0
+            for end in others
+        )
+        return best.proper and all(strayed) and len(others) <= MOST_STRAYED * len(ends)
 
     def _add_starts(self, samples: Iterable[int], count: int, rule: StoppingRule) -> None:
-        if rngs := {sample: self._rngs[sample] for sample in samples}:
+        if rngs := {sample: self._rng(sample) for sample in samples}:
             data = self._rough or self._data
             slots, owners = self._objective.starts.draw(data, rngs, count * self._effort)
             self._maximise(self._objective.mapping.start(slots), owners, rule)

@@ -137,7 +137,7 @@ class FactorSearch(NewtonSearch):
         warm = [
             np.clip(each[self._residuals] / self._variances[sample], 0.05, 1) for each in maxima
         ]
-        shares = self._rngs[sample].uniform(_LEAST_SHARE, 1, (count * self._effort, len(usual)))
+        shares = self._rng(sample).uniform(_LEAST_SHARE, 1, (count * self._effort, len(usual)))
         return np.array([*warm, *([usual] if count or not warm else []), *(usual * shares)])
 
     def _theta(self, loadings: np.ndarray, unique: np.ndarray, owners: np.ndarray) -> np.ndarray:
