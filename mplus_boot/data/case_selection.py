@@ -154,6 +154,12 @@ class Selection:
                 kept &= ~out
         return kept, dropped
 
+    def kept_of(self, sample: Sample, columns: Columns) -> np.ndarray:
+        """Which rows are analysed. Where a row's values are its record's, that is known."""
+        if self.per_sample or sample.simulated or sample.counts is not None:
+            return self.keep(sample.rows, columns)[0]
+        return np.asarray(self.kept[sample.rows])
+
     def groups(self, rows: np.ndarray, columns: Columns) -> np.ndarray | None:
         """Each row's group, from 0, or -1. None without groups."""
         if grouping := self.variables.grouping:

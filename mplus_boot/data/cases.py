@@ -106,9 +106,9 @@ def known_cases(spec: ModelSpec, dataset: Dataset, sample: Sample | None = None)
     variables = selection.variables
     sample = selection.in_rows(sample or Sample(0, np.arange(len(dataset))))
     columns = selection.defined(sample)
-    kept, dropped = selection.keep(sample.rows, columns)
+    kept = selection.kept_of(sample, columns)
     outside = _units_outside(selection, sample.rows, columns, kept)
-    if dropped:
+    if not kept.all():
         columns = {name: values[kept] for name, values in columns.items()}
     records = sample.rows[kept]
     groups, ones = selection.groups(records, columns), np.ones(len(records))

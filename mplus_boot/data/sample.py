@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ class Sample:
     # Replaces these analysis variables after DEFINE. Categories keep the data's own codes.
     simulated: Mapping[str, np.ndarray] | None = None
 
-    @property
+    @cached_property
     def has_repeats(self) -> bool:
         """Whether it was drawn from the data with replacement."""
         if self.number == 0 or self.simulated is not None:

@@ -54,7 +54,7 @@ def _flaws(cases: Cases) -> Iterator[str]:
     names = [cases.shown.get(name, name) for name in cases.columns]
     columns = np.array([*cases.columns.values()]).reshape(len(names), len(cases))
     for place, members in _groups(cases):
-        values = columns[:, members]
+        values = np.ascontiguousarray(columns[:, members])
         if not values.shape[1]:
             yield f"there is no case{place}"
         missing = np.isnan(values).all(axis=1)

@@ -237,6 +237,9 @@ class Escalation:
         """Go through the rounds of these samples, until each is final or lacks a fit."""
         rising = [number for number in numbers if not table.final[table.row(number)]]
         while ready := [number for number in rising if table.is_stored(number, self._store)]:
+            if not any(map(self._top.get, table.models)):  # no model has a harder search
+                table.final[[*map(table.row, ready)]] = True
+                return
             # A model at a time, since that is how the fits lie in the store.
             by_model = zip(*map(table.keys_of, ready), strict=True)
             samples = list(zip(*(self._fits(keys, ready) for keys in by_model), strict=True))

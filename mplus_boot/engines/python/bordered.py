@@ -19,7 +19,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 LEAST_SIZE = 200  # below this, one call of LAPACK costs less than one for each group
 MOST_FILLED = 1 / 3  # of a matrix's cells
@@ -206,14 +206,15 @@ def among(matrix: Symmetric, which: np.ndarray) -> Symmetric:
     return matrix.take(which, 0).take(which, 1)
 
 
-def solve(matrix: Symmetric, vector: np.ndarray, ridge: np.ndarray) -> np.ndarray | None:
-    """With `ridge` added to the diagonal. None unless the matrix is then positive definite."""
+def solve(
+    matrix: Symmetric, vector: np.ndarray, ridge: np.ndarray, times: float = 1.0
+) -> np.ndarray | None:
+    """With `times` the ridge added to the diagonal. None unless that is positive definite."""
     if isinstance(matrix, Bordered):
-        return matrix.solve(vector, ridge)
+        return matrix.solve(vector, times * ridge)
     size = len(ridge)
     system = lapack.dtpttr(size, matrix, "L")[0] if matrix.ndim == 1 else matrix.copy().T
-    diagonal = system.ravel("F")[:: size + 1]
-    diagonal += ridge
+    blas.daxpy(ridge, system.ravel("F"), size, times, 0, 1, 0, size + 1)  # onto the diagonal
     _, found, failed = lapack.dposv(system, vector, True, True)  # the lower triangle, in place
     return None if failed else found
 

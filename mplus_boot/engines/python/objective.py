@@ -59,7 +59,7 @@ class StartValues(Protocol):
     def as_written(self, values: np.ndarray) -> np.ndarray: ...
 
     def draw(
-        self, data: Any, rngs: Mapping[int, np.random.Generator], count: int
+        self, data: Any, rngs: Mapping[int, np.random.Generator], count: int, with_intercepts: bool
     ) -> tuple[np.ndarray, np.ndarray]: ...
 
 

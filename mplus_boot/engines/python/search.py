@@ -156,9 +156,10 @@ class NewtonSearch:
 
     def _add_starts(self, samples: Iterable[int], count: int, rule: StoppingRule) -> None:
         if rngs := {sample: self._rng(sample) for sample in samples}:
-            data = self._rough or self._data
-            slots, owners = self._objective.starts.draw(data, rngs, count * self._effort)
-            self._maximise(self._objective.mapping.start(slots), owners, rule)
+            data, objective = self._rough or self._data, self._objective
+            with_intercepts = len(self._searched.damping.weights) == objective.mapping.n_theta
+            slots, owners = objective.starts.draw(data, rngs, count * self._effort, with_intercepts)
+            self._maximise(objective.mapping.start(slots), owners, rule)
 
     def _maximise(self, theta: np.ndarray, samples: np.ndarray, rule: StoppingRule) -> None:
         """Run from each row of `theta` in its sample, and record where the runs end."""

@@ -140,7 +140,7 @@ class _MomentEstimation(NewtonEstimation):
         theta, every = np.array([each.theta for each in solutions]), np.arange(len(solutions))
         slots = objective.mapping.slots(theta)
         at = objective.expand(theta, data, every, np.full(len(every), use_hessian))
-        expected = objective.expand(theta, data, every, np.zeros(len(every), bool)).information
+        expected = self._expected_information(theta, at.information, solutions)
         self._logliks = at.loglik
         # Mplus tests no mixture against the unrestricted model, not even one of a single class.
         if not self._problem.table.class_variables:
@@ -160,6 +160,25 @@ class _MomentEstimation(NewtonEstimation):
         for k, solution in enumerate(solutions):
             parts = theta[k], at.gradient[k], at.information[k], expected[k], products[k]
             yield None if solution.failure else self._curvature(*parts)
+
+    def _expected_information(
+        self, theta: np.ndarray, information: np.ndarray, solutions: Sequence[Solution]
+    ) -> list[Symmetric]:
+        """For its rank. `information` stands in where the search has found that to be full."""
+        objective, found = self._objective, list(information)
+        unconstrained = not any(objective.penalty_weights)
+        unchecked = [
+            k
+            for k, solution in enumerate(solutions)
+            if not (solution.failure or (unconstrained and self._search.best(k).proper))
+        ]
+        if self._fitter.use_hessian and unchecked:
+            at = objective.expand(
+                theta[unchecked], self._data, np.array(unchecked), np.zeros(len(unchecked), bool)
+            )
+            for k, matrix in zip(unchecked, at.information, strict=True):
+                found[k] = matrix
+        return found
 
     def _from_fourth_moments(self, k: int, theta: np.ndarray, expected: np.ndarray) -> Curvature:
         """The curvature under MLM and MLMV. It also keeps the sample's corrections."""

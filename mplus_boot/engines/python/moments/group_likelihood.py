@@ -75,14 +75,16 @@ class GroupLikelihood:
             sums = [np.concatenate(each, axis=-1) for each in zip(*runs, strict=True)]
         else:
             sums = [*self._by_pattern(implied, data, samples, use_hessian)]
-        ratios = implied.residual[:, range(p), range(p)] / implied.covariance[:, range(p), range(p)]
+        residual, whole = (m.diagonal(0, 1, 2) for m in (implied.residual, implied.covariance))
+        ratios = residual[:, :p] / whole[:, :p]
         return Expansion(sums[0], sums[1], sums[2], ratios.min(axis=1))
 
     def _by_pattern(
         self, implied: Implied, data: GroupBatch, samples: np.ndarray, use_hessian: np.ndarray
     ) -> _Sums:
         p, term_means = self._model.n_outcomes, self._term_means(implied)
-        shift = self._shift(implied) * use_hessian[:, None, None]
+        shift = self._shift(implied)
+        shift[~use_hessian] = 0
         loglik = np.zeros(len(samples))
         gradient = np.zeros((len(self._i), len(samples)))
         information = np.zeros((self._crossings.shape[1], len(samples)))
@@ -151,10 +153,11 @@ class GroupLikelihood:
         implied = self._model.implied(slots, data.centres)
         terms = self._terms(implied, self._term_means(implied), data, np.arange(len(slots)))
         for chunk, (_, term_map, covariance) in zip(data.chunks, terms, strict=True):
-            expected = covariance[:, :, self._i, self._j]
+            expected = covariance[:, :, self._i, self._j].mT.copy()
             for k, sample in enumerate(data.samples):
                 for positions, patterns, d in sample.mapped(chunk, term_map[k]):
-                    scores = d[self._i] * d[self._j] - expected[k, patterns].T
+                    scores = _product(d, self._i, d, self._j)
+                    scores -= expected[k].take(patterns, axis=1)
                     products[k].add(positions, (slot_sums @ scores).T, columns)
 
     def _term_means(self, implied: Implied) -> np.ndarray:
@@ -187,10 +190,10 @@ class GroupLikelihood:
         """The matrix L, by which a change of parameters shifts the terms."""
         n_modelled, sources = self._model.constant, self._sources
         shift = np.zeros((len(implied.total), self._n_terms, self._n_terms))
-        effects = implied.total[:, sources, :n_modelled]
+        effects = implied.total.take(sources, axis=1)[..., :n_modelled]
         shift[:, n_modelled:, :n_modelled] = effects
         shift[:, :n_modelled, n_modelled:] = effects.mT
-        shift[:, n_modelled:, n_modelled:] = implied.covariance[:, sources[:, None], sources]
+        shift[:, n_modelled:, n_modelled:] = implied.covariance.take(sources, 1).take(sources, 2)
         return shift
 
     def _add_information(

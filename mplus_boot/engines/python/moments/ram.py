@@ -84,7 +84,7 @@ class RamModel:
 
     def matrices(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each run's paths (to by from) and residual covariances."""
-        both = np.tile(self._fixed.ravel(), (len(slots), 1))
+        both = self._fixed.reshape(1, -1).repeat(len(slots), axis=0)
         both[:, self._cells] = slots[:, self._slots]
         both = both.reshape(-1, *self._fixed.shape)
         return both[:, 0], both[:, 1]
@@ -99,7 +99,7 @@ class RamModel:
         coefficients = means[:, : self.n_outcomes].copy()
         if self.mean_structure:
             coefficients[:, :, 0] -= centres[:, : self.n_outcomes]
-        return Implied(residual, total, total @ residual @ total.mT, means, coefficients)
+        return Implied(residual, total, total @ residual @ total.mT.copy(), means, coefficients)
 
     def residuals(self, slots: np.ndarray) -> np.ndarray:
         """One point's residual covariances."""

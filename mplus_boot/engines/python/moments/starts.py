@@ -52,7 +52,11 @@ class MomentStarts:
         return np.where(np.isnan(self._written), values, self._written)
 
     def draw(
-        self, data: Sequence[GroupBatch], rngs: Mapping[int, np.random.Generator], count: int
+        self,
+        data: Sequence[GroupBatch],
+        rngs: Mapping[int, np.random.Generator],
+        count: int,
+        with_intercepts: bool = True,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Starts and their samples: the user's values, the default, and `count` at random."""
         values, units = self._default(data, [*rngs])
@@ -63,9 +67,20 @@ class MomentStarts:
         samples = np.repeat([*rngs], starts.shape[1])
         slots = starts.reshape(len(samples), self._likelihood.n_slots)
         step = self._likelihood.runs_at_once(data)
-        for first in range(0, len(slots), step):
-            self._complete(slots[first : first + step], data, samples[first : first + step])
+        has_means = with_intercepts or not self.is_intercept[self._means].all()
+        if has_means or not self._have_plain_residuals(slots):
+            for first in range(0, len(slots), step):
+                self._complete(slots[first : first + step], data, samples[first : first + step])
         return slots, samples
+
+    def _have_plain_residuals(self, slots: np.ndarray) -> bool:
+        """Whether they are uncorrelated, with positive variances, and so need no widening."""
+        for model in self._likelihood.models:
+            for is_path, target, source, row in model.entries:
+                value = (row.value or 0) if row.free is None else slots[:, row.free]
+                if not (is_path or np.all(value > 0 if target == source else value == 0)):
+                    return False
+        return True
 
     def _default(
         self, data: Sequence[GroupBatch], samples: Sequence[int]

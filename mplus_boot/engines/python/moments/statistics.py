@@ -51,6 +51,14 @@ class Gaps(NamedTuple):
     pattern: np.ndarray  # of each row
 
 
+class _Piece(NamedTuple):
+    """Some of a chunk's cases."""
+
+    parts: list[tuple[int, np.ndarray]]  # a pattern's number in the chunk, and some of its cases
+    positions: np.ndarray  # of the cases in the whole sample
+    patterns: np.ndarray  # of each case
+
+
 class GroupSample:
     """One group of one sample."""
 
@@ -123,6 +131,16 @@ class GroupSample:
 
         Gives their positions, their patterns within the chunk, and the products as columns.
         """
+        for piece in self._pieces[chunk.first // PATTERNS_AT_ONCE]:
+            products = [maps[k] @ self.rows.take(cases, axis=0).T for k, cases in piece.parts]
+            yield piece.positions, piece.patterns, np.concatenate(products, axis=1)
+
+    @cached_property
+    def _pieces(self) -> list[list[_Piece]]:
+        """By chunk. They serve every model of the sample."""
+        return [[*map(self._piece, self._parts(chunk))] for chunk in self.chunks]
+
+    def _parts(self, chunk: PatternChunk) -> list[list[tuple[int, np.ndarray]]]:
         pieces: list[list[tuple[int, np.ndarray]]] = []
         held = CASES_AT_ONCE
         for k, pattern in enumerate(self.patterns[chunk.first : chunk.first + PATTERNS_AT_ONCE]):
@@ -132,13 +150,12 @@ class GroupSample:
                     held = 0
                 pieces[-1].append((k, pattern[start : start + CASES_AT_ONCE]))
                 held += len(pieces[-1][-1][1])
-        for piece in pieces:
-            patterns, members = zip(*piece, strict=True)
-            yield (
-                self.members[np.concatenate(members)],
-                np.repeat(patterns, [len(cases) for cases in members]),
-                np.concatenate([maps[k] @ self.rows[cases].T for k, cases in piece], axis=1),
-            )
+        return pieces
+
+    def _piece(self, parts: list[tuple[int, np.ndarray]]) -> _Piece:
+        patterns, members = zip(*parts, strict=True)
+        sizes = [len(cases) for cases in members]
+        return _Piece(parts, self.members[np.concatenate(members)], np.repeat(patterns, sizes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,7 +227,7 @@ def shared_groups(
 def _floats(groups: Sequence[GroupSample]) -> int:
     """Roughly. The roots are held twice if there are many patterns."""
     roots = sum(chunk.roots.size for group in groups for chunk in group.chunks)
-    return 3 * roots + sum(group.rows.size + 4 * len(group.rows) for group in groups)
+    return 3 * roots + sum(group.rows.size + 6 * len(group.rows) for group in groups)
 
 
 _recent = RecentSamples(SAMPLES_KEPT, _floats)

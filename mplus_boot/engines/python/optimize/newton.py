@@ -5,11 +5,13 @@ With gradient g and information I, a run's next step solves
     (I + damping * diag(weights)) step = g
 
 I is the expected information far from a maximum and the observed one near it. The damping falls
-after a step that gains what the quadratic approximation predicted, and rises after a poor one.
+after a step that gains what the quadratic approximation predicted, and rises after a poor one. The
+radius of a trust region does the opposite, and a step that is longer is shortened to it.
 
 Axes: runs, then parameters. Runs share arrays but no decision, so each ends as it would alone.
 
-Reference: Smyth & Chen, R package statmod, help page glmgam.fit.
+References: Smyth & Chen, R package statmod, help page glmgam.fit; Nocedal & Wright (2006),
+Numerical Optimization, chapter 4, for the trust region.
 """
 
 import math
@@ -18,11 +20,12 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import ddot  # a third of the time of NumPy's, on vectors this short
 
 from mplus_boot.engines.python.bordered import Symmetric, among, solve
 
 CONVERGED_GAIN = 1e-8  # in loglikelihood, as the next Newton step predicts it
-NEWTON_GAIN = 5.0  # a smaller predicted gain switches from Fisher scoring to Newton's method
+NEWTON_GAIN = 2.0  # a smaller predicted gain switches from Fisher scoring to Newton's method
 FIRST_DAMPING = 0.03
 LEAST_DAMPING = 1e-10
 MOST_DAMPING = 1e12
@@ -33,6 +36,9 @@ ROUNDING = 1e-14  # relative, of a loglikelihood
 NEAR_GAIN = 0.1
 NEAR_LOGLIK = 0.01
 NEAR_SHARE = 0.2  # relative
+# A run has settled at a clearly negative variance if its next step gains little.
+SETTLED_GAIN = 1.0
+SETTLED_SHARE = -0.2
 
 
 class Expansion(NamedTuple):
@@ -71,7 +77,8 @@ class KnownMaximum(NamedTuple):
 class NewtonRun:
     """One maximisation. It proposes `trial`, and `advance` gives it the expansion there.
 
-    It ends without converging once it is bound for one of the `known` maxima.
+    It ends without converging once it is bound for one of the `known` maxima, or for an
+    inadmissible one below them.
     """
 
     def __init__(
@@ -89,6 +96,7 @@ class NewtonRun:
         self._known = known
         self._damping = FIRST_DAMPING
         self._predicted = math.nan  # the gain of the trial
+        self._length = self._radius = math.inf  # the step's, and its limit, by the weights
         self._gradient = self._information = np.empty(0)
         self._has_observed = self._corrected = False
 
@@ -116,16 +124,12 @@ class NewtonRun:
         self._corrected = not self._corrected and self._correct(gain, gradient, information)
         if self._corrected:
             return True
-        if math.isfinite(loglik) and gain >= -ROUNDING * abs(loglik):
-            if gain > 0.75 * self._predicted:
-                self._damping = max(self._damping / DAMPING_STEP, LEAST_DAMPING)
-            elif gain < 0.25 * self._predicted:
-                self._damping *= 2
+        is_better = math.isfinite(loglik) and gain >= -ROUNDING * abs(loglik)
+        self._adapt(gain, is_better)
+        if is_better:
             self.theta, self.loglik, self._has_observed = self.trial, loglik, self.wants_observed
             self._gradient, self._information = gradient, information
             self.lowest_share = lowest_share
-        else:
-            self._damping *= DAMPING_STEP
         if self.loglik > -math.inf and self._propose() and not self._check_convergence():
             self.wants_observed = self._predicted < NEWTON_GAIN
             if self._is_within_limits() and not self._is_bound_for_known():
@@ -133,17 +137,32 @@ class NewtonRun:
         self._gradient = self._information = np.empty(0)  # they are views of the whole batch
         return False
 
+    def _adapt(self, gain: float, is_better: bool) -> None:
+        """Set the damping and the radius by how well the trial's gain was predicted."""
+        damping, length = self._damping, self._length
+        if not is_better or gain < 0.25 * self._predicted:
+            self._damping, self._radius = 2 * damping, (0.75 if is_better else 0.5) * length
+        elif gain > 0.75 * self._predicted:
+            self._damping = max(damping / DAMPING_STEP, LEAST_DAMPING)
+            self._radius = max(self._radius / 2, 2 * length)
+        elif self._iterations > 1:
+            self._damping, self._radius = max(damping / 2, LEAST_DAMPING), length
+
     def _is_within_limits(self) -> bool:
         rule = self._rule
         limit = rule.improper_iterations if self.lowest_share < 0 else rule.iterations
         return self._iterations < limit and self.lowest_share > rule.lowest_share
 
     def _is_bound_for_known(self) -> bool:
-        if self._predicted < NEAR_GAIN:
-            for loglik, share in self._known:
-                is_near = abs(self.lowest_share - share) < NEAR_SHARE * abs(share)
-                if is_near and abs(self.loglik + self._predicted - loglik) < NEAR_LOGLIK:
-                    return True
+        if not (self._known and self._predicted < SETTLED_GAIN):
+            return False
+        hope, own = self.loglik + self._predicted, self.lowest_share
+        for loglik, share in self._known:
+            if own < SETTLED_SHARE and hope < loglik:
+                return True
+            is_near = abs(hope - loglik) < NEAR_LOGLIK and self._predicted < NEAR_GAIN
+            if is_near and abs(own - share) < NEAR_SHARE * abs(share):
+                return True
         return False
 
     def _correct(self, gain: float, gradient: np.ndarray, information: Symmetric) -> bool:
@@ -165,7 +184,7 @@ class NewtonRun:
     def _check_convergence(self) -> bool:
         """Whether nothing is left to gain even without damping, which can hide a small gradient."""
         if self._has_observed and self._predicted < CONVERGED_GAIN:
-            self._damping = LEAST_DAMPING
+            self._damping, self._radius = LEAST_DAMPING, math.inf
             self.converged = self._propose() and self._predicted < CONVERGED_GAIN
         return self.converged
 
@@ -175,13 +194,22 @@ class NewtonRun:
             self._predicted = 0.0
             return True
         while self._damping < MOST_DAMPING:
-            ridge = self._damping * self._weights
-            if (step := solve(self._information, self._gradient, ridge)) is not None:
-                self._predicted = 0.5 * float(step.dot(self._gradient + ridge * step))
-                self.trial = self.theta + step
+            step = solve(self._information, self._gradient, self._weights, self._damping)
+            if step is not None:
+                self._try_out(step)
                 return self._predicted < math.inf
             self._damping *= DAMPING_STEP
         return False
+
+    def _try_out(self, step: np.ndarray) -> None:
+        """Make it the trial, shortened to the radius if it is longer."""
+        slope, square = ddot(step, self._gradient), ddot(step, self._weights * step)
+        curvature, self._length = slope - self._damping * square, math.sqrt(square)
+        if self._length > self._radius > 0:
+            share, self._length = self._radius / self._length, self._radius
+            self._damping += slope / square * (1 / share - 1)  # as would give that length
+            step, slope, curvature = share * step, share * slope, share**2 * curvature
+        self.trial, self._predicted = self.theta + step, slope - curvature / 2
 
 
 def maximise(
