@@ -36,9 +36,6 @@ ROUNDING = 1e-14  # relative, of a loglikelihood
 NEAR_GAIN = 0.1
 NEAR_LOGLIK = 0.01
 NEAR_SHARE = 0.2  # relative
-# A run has settled at a clearly negative variance if its next step gains little.
-SETTLED_GAIN = 1.0
-SETTLED_SHARE = -0.2
 
 
 class Expansion(NamedTuple):
@@ -77,8 +74,7 @@ class KnownMaximum(NamedTuple):
 class NewtonRun:
     """One maximisation. It proposes `trial`, and `advance` gives it the expansion there.
 
-    It ends without converging once it is bound for one of the `known` maxima, or for an
-    inadmissible one below them.
+    It ends without converging once it is bound for one of the `known` maxima.
     """
 
     def __init__(
@@ -154,15 +150,11 @@ class NewtonRun:
         return self._iterations < limit and self.lowest_share > rule.lowest_share
 
     def _is_bound_for_known(self) -> bool:
-        if not (self._known and self._predicted < SETTLED_GAIN):
-            return False
-        hope, own = self.loglik + self._predicted, self.lowest_share
-        for loglik, share in self._known:
-            if own < SETTLED_SHARE and hope < loglik:
-                return True
-            is_near = abs(hope - loglik) < NEAR_LOGLIK and self._predicted < NEAR_GAIN
-            if is_near and abs(own - share) < NEAR_SHARE * abs(share):
-                return True
+        if self._predicted < NEAR_GAIN:
+            for loglik, share in self._known:
+                is_near = abs(self.lowest_share - share) < NEAR_SHARE * abs(share)
+                if is_near and abs(self.loglik + self._predicted - loglik) < NEAR_LOGLIK:
+                    return True
         return False
 
     def _correct(self, gain: float, gradient: np.ndarray, information: Symmetric) -> bool:
