@@ -23,6 +23,7 @@ from mplus_boot.results import Estimates, Op, Parameter
 from mplus_boot.syntax.expressions import Expression, Name, evaluate, names_in
 
 _STEP = 1e-30  # h
+_VANISHED = 0.05  # a derivative, as a share of that at a typical value
 _CANCELLED = 1e-12  # a variance, as a share of the sum of its terms' own
 
 
@@ -96,6 +97,16 @@ class ParameterMap:
         own = self.independent
         return np.concatenate([theta[: len(own)] * signs[own], theta[len(own) :]])
 
+    def with_stated_signs(self, theta: np.ndarray) -> np.ndarray:
+        """One theta, in which a NEW parameter whose sign changes nothing has that of its start."""
+        for at, (_, start) in enumerate(self.table.constraints.unknowns, len(self.independent)):
+            if theta[at] * start < 0:
+                both = np.array([theta, theta])
+                both[1, at] *= -1
+                if np.array_equal(*np.hstack([self.slots(both), self.margins(both)])):
+                    theta = both[1]
+        return theta
+
     def margins(self, theta: np.ndarray) -> np.ndarray:
         """The implicit equations, which should be 0, then the inequalities, 0 or more."""
         given = self.table.constraints
@@ -124,6 +135,21 @@ class ParameterMap:
             # Stopping early keeps a squared parameter off 0, where its gradient vanishes.
             theta[self._involved] = least_squares(distance, theta[self._involved], ftol=1e-2).x
         return theta
+
+    def start_of_search(self, slots: np.ndarray) -> np.ndarray:
+        """As `start`, but no NEW parameter lies where the slots do not depend on it.
+
+        Covariances of 0 would put a squared one at 0, from where it takes either sign, or none.
+        """
+        theta = self.start(slots)
+        stated = np.array([start for _, start in self.table.constraints.unknowns])
+        if not stated.any():
+            return theta
+        moved, new = theta.copy(), (..., slice(-len(stated), None))
+        ratios = np.abs(theta[new] / np.where(stated, stated, np.inf))
+        moved[new] = stated * ratios.max(axis=-1, keepdims=True) / 2
+        here, there = (np.linalg.norm(self.jacobian(each), axis=-2) for each in (theta, moved))
+        return np.where(here < _VANISHED * there, moved, theta)
 
     def estimates(self, theta: np.ndarray, covariance: np.ndarray | None) -> Estimates:
         """Every row and NEW parameter, with delta-method errors if theta's covariance is known."""

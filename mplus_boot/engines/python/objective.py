@@ -113,7 +113,7 @@ class PenalisedObjective(Generic[Function]):
         self._reference = self.starts.as_written(values) / units**2
         self._reflections = list(reflections(problem.table))
 
-        typical = mapping.start(values)
+        typical = mapping.start_of_search(values)
         squares = None if mapping.is_identity else np.nan_to_num(mapping.jacobian(typical)) ** 2
         # Intercepts are hardly damped, so that a variable's location does not affect the search.
         damping = np.where(self.starts.is_intercept, 1e-6, 1) * caution / units**2
@@ -176,7 +176,7 @@ class PenalisedObjective(Generic[Function]):
     def oriented(self, theta: np.ndarray) -> np.ndarray:
         """One point, with each factor's loadings signed as they start on the original data."""
         signs, _ = orient(self._reflections, self.mapping.slots(theta), self._reference)
-        return self.mapping.signed(theta, signs)
+        return self.mapping.with_stated_signs(self.mapping.signed(theta, signs))
 
     def why_inadmissible(self, theta: np.ndarray) -> str | None:
         """Why one point is inadmissible, or None if it is admissible."""

@@ -159,7 +159,7 @@ class NewtonSearch:
             data, objective = self._rough or self._data, self._objective
             with_intercepts = len(self._searched.damping.weights) == objective.mapping.n_theta
             slots, owners = objective.starts.draw(data, rngs, count * self._effort, with_intercepts)
-            self._maximise(objective.mapping.start(slots), owners, rule)
+            self._maximise(objective.mapping.start_of_search(slots), owners, rule)
 
     def _maximise(self, theta: np.ndarray, samples: np.ndarray, rule: StoppingRule) -> None:
         """Run from each row of `theta` in its sample, and record where the runs end."""

@@ -150,6 +150,7 @@ class CasewiseEstimation:
             solution = labels.ordered(solution, self._double, self._original_posterior())
         if self._pooled.reflections:
             solution = labels.oriented(solution, self._pooled)
+        solution = replace(solution, theta=self._pooled.mapping.with_stated_signs(solution.theta))
         self._best.point = self._space.points(solution.theta[None])[0]
         solution = boundary.fix_at_boundaries(solution, self._pooled, self._double)
         return replace(solution, replicated=self._replicated())

@@ -307,3 +307,41 @@ def test_a_frequency_of_zero_is_no_case():
     weighted = data | {"w": counts}
     without = {name: values[counts > 0] for name, values in weighted.items()}
     assert_same(fit(weighted, *parts), fit(without, *parts))
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 100])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_paths_of_a_twin_model_keep_the_signs_of_their_starts(seed, scale):
+    rng, g = np.random.default_rng(seed), 1 + np.arange(4000) % 2
+    shared = rng.normal(size=len(g)) * np.sqrt(np.where(g == 1, 0.75, 0.5))
+    y = scale * (shared + rng.normal(size=(2, len(g))) * np.sqrt(np.where(g == 1, 0.25, 0.5)))
+    text = (
+        "[y1-y2] (1);\ny1-y2 (v);\ny1 WITH y2 (mz);\nMODEL b: y1 WITH y2 (dz);\nMODEL CONSTRAINT:\n"
+        "NEW(a c e*-0.5);\nv = a**2 + c**2 + e**2;\nmz = a**2 + c**2;\ndz = a**2 / 2 + c**2;"
+    )
+    result = fit({"y1": y[0], "y2": y[1], "g": g}, text, GROUPS)
+    paths = [estimate(result, name)[0] / scale for name in "ace"]
+    assert paths == pytest.approx([0.5**0.5, 0.5, -0.5], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("count", "change", "thorough"),
+    [
+        (2, {}, False),
+        (3, {}, True),
+        (1, {"converged": True}, True),
+        (1, {"lowest_share": -0.1}, True),
+    ],
+)
+def test_only_a_few_runs_that_stray_call_for_no_more_starts(monkeypatch, count, change, thorough):
+    endpoints, sizes = search.NewtonSearch._endpoints, []
+
+    def with_strays(self, runs, samples):
+        ends = endpoints(self, runs, samples)
+        sizes.append(len(ends))
+        stray = ends[0]._replace(proper=False, converged=False, loglik=ends[0].loglik - 50)
+        return [*ends[:-count], *[stray._replace(**change)] * count]
+
+    monkeypatch.setattr(search.NewtonSearch, "_endpoints", with_strays)
+    assert fit(factor_data(), CFA, ONLY_Y).proper
+    assert (1 + search.THOROUGH_STARTS in sizes) is thorough
