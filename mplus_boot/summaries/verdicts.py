@@ -210,9 +210,12 @@ def _pair_test(evidence: Evidence, kind: str, restricted: str, full: str) -> Boo
     original, size = evidence.original, _sizes(evidence.original)
     [observed] = evidence.ratios(original, restricted, full)
     simulated = evidence.ratios(evidence.simulated[restricted], restricted, full)
+    are_proper = evidence.is_proper(restricted) and evidence.is_proper(full)
+    if not are_proper:  # the pair was fitted to no sample, so none is left out
+        simulated = simulated[:0]
     needed = evidence.needed(restricted, full)
     p, used, left_out, reason = _upper_tail_test(observed, simulated, needed)
-    if np.isnan(observed) and evidence.is_proper(restricted) and evidence.is_proper(full):
+    if np.isnan(observed) and are_proper:
         reason = _NEGATIVE
     df = size[original.index(full)] - size[original.index(restricted)]
     scaled = evidence.is_scaled(restricted, full)

@@ -99,6 +99,14 @@ def test_an_improper_model_gets_no_verdict():
     assert "not proper" in table["reason"][1]
 
 
+def test_a_pair_that_cannot_be_tested_leaves_no_sample_out():
+    unfitted = with_lead(GRID, {(row, "b") for row in range(len(GRID))})
+    found = evidence(with_lead([0], {(0, "b")}), unfitted, with_lead([]))
+    test = verdicts.bootstrap_tests(found, {("a", "b"): "nested"}).iloc[0]
+    assert (test["samples"], test["left_out"]) == (0, 0)
+    assert "not proper" in test["reason"]
+
+
 def test_the_pairwise_table_and_the_distributions_are_criterion_differences():
     found = evidence(with_lead([1]), with_lead(GRID), with_lead(GRID + 6))
     pairs = verdicts.pairwise(found, "aic")

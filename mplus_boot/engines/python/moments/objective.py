@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mplus_boot.engines.python.moments.likelihood import MomentLikelihood
-from mplus_boot.engines.python.moments.profile import ProfileLikelihood, saturated_intercepts
+from mplus_boot.engines.python.moments.profile import SearchedLikelihood, saturated_intercepts
 from mplus_boot.engines.python.moments.starts import MomentStarts, default_start
 from mplus_boot.engines.python.moments.statistics import GroupBatch, GroupSample
 from mplus_boot.engines.python.objective import PenalisedObjective, Searched
@@ -19,17 +19,17 @@ class MomentObjective(PenalisedObjective[MomentLikelihood]):
         values, units = default_start(likelihood, groups)
         super().__init__(problem, likelihood, MomentStarts(likelihood), values, units)
         self._table = problem.table
-        self._profiles: dict[bool, ProfileLikelihood] = {}  # by whether the data are complete
+        self._searched: dict[bool, SearchedLikelihood] = {}  # by whether the data are complete
 
     def searched(self, data: Sequence[GroupBatch]) -> Searched:
         if not self.mapping.is_identity or any(self.penalty_weights):
             return self
         is_complete = all(chunk.observed.all() for group in data for chunk in group.chunks)
-        if is_complete not in self._profiles:
+        if is_complete not in self._searched:
             intercepts = saturated_intercepts(self._table) if is_complete else None
-            profile = ProfileLikelihood(self._table, self.likelihood, self.damping, intercepts)
-            self._profiles[is_complete] = profile
-        return self._profiles[is_complete]
+            found = SearchedLikelihood(self._table, self.likelihood, self.damping, intercepts)
+            self._searched[is_complete] = found
+        return self._searched[is_complete]
 
     def rough(self, data: Sequence[GroupBatch]) -> list[GroupBatch] | None:
         if not any(group.has_many_patterns for group in data):

@@ -43,8 +43,11 @@ def saturated_intercepts(table: ParameterTable) -> np.ndarray | None:
     return np.array([means[key] for key in wanted]).reshape(len(table.blocks), -1)
 
 
-class ProfileLikelihood:
-    """A `Searched` function of the slots other than `intercepts`, or of all if that is None."""
+class SearchedLikelihood:
+    """A `Searched` function of the slots other than `intercepts`, or of all if that is None.
+
+    Either way its information is packed, and its steps follow the ridges of `ridge.py`.
+    """
 
     def __init__(
         self,

@@ -198,8 +198,9 @@ class NewtonRun:
         slope, square = ddot(step, self._gradient), ddot(step, self._weights * step)
         curvature, self._length = slope - self._damping * square, math.sqrt(square)
         if self._length > self._radius > 0:
+            # With this much more damping, the step would have had about that length.
+            self._damping += slope / square * (self._length / self._radius - 1)
             share, self._length = self._radius / self._length, self._radius
-            self._damping += slope / square * (1 / share - 1)  # as would give that length
             step, slope, curvature = share * step, share * slope, share**2 * curvature
         self.trial, self._predicted = self.theta + step, slope - curvature / 2
 
