@@ -100,7 +100,7 @@ class ParameterMap:
     def with_stated_signs(self, theta: np.ndarray) -> np.ndarray:
         """One theta, in which a NEW parameter whose sign changes nothing has that of its start."""
         for at, (_, start) in enumerate(self.table.constraints.unknowns, len(self.independent)):
-            if theta[at] * start < 0:
+            if theta[at] * (start or 1) < 0:
                 both = np.array([theta, theta])
                 both[1, at] *= -1
                 if np.array_equal(*np.hstack([self.slots(both), self.margins(both)])):
@@ -142,12 +142,12 @@ class ParameterMap:
         Covariances of 0 would put a squared one at 0, from where it takes either sign, or none.
         """
         theta = self.start(slots)
-        stated = np.array([start for _, start in self.table.constraints.unknowns])
-        if not stated.any():
+        stated = np.array([start or 1.0 for _, start in self.table.constraints.unknowns])
+        if not len(stated):
             return theta
         moved, new = theta.copy(), (..., slice(-len(stated), None))
-        ratios = np.abs(theta[new] / np.where(stated, stated, np.inf))
-        moved[new] = stated * ratios.max(axis=-1, keepdims=True) / 2
+        scale = np.abs(theta[new] / stated).max(axis=-1, keepdims=True)
+        moved[new] = stated * np.where(scale, scale, 1) / 2
         here, there = (np.linalg.norm(self.jacobian(each), axis=-2) for each in (theta, moved))
         return np.where(here < _VANISHED * there, moved, theta)
 

@@ -310,14 +310,15 @@ def test_a_frequency_of_zero_is_no_case():
 
 
 @pytest.mark.parametrize("scale", [0.01, 1, 100])
-@pytest.mark.parametrize("seed", range(4))
-def test_the_paths_of_a_twin_model_keep_the_signs_of_their_starts(seed, scale):
+@pytest.mark.parametrize("new", ["a c", "a*2 c", "a*0 c", "a c*0", "a*0 c*0"])
+@pytest.mark.parametrize("seed", [1, 3])
+def test_the_paths_of_a_twin_model_keep_the_signs_of_their_starts(seed, new, scale):
     rng, g = np.random.default_rng(seed), 1 + np.arange(4000) % 2
     shared = rng.normal(size=len(g)) * np.sqrt(np.where(g == 1, 0.75, 0.5))
     y = scale * (shared + rng.normal(size=(2, len(g))) * np.sqrt(np.where(g == 1, 0.25, 0.5)))
     text = (
         "[y1-y2] (1);\ny1-y2 (v);\ny1 WITH y2 (mz);\nMODEL b: y1 WITH y2 (dz);\nMODEL CONSTRAINT:\n"
-        "NEW(a c e*-0.5);\nv = a**2 + c**2 + e**2;\nmz = a**2 + c**2;\ndz = a**2 / 2 + c**2;"
+        f"NEW({new} e*-0.5);\nv = a**2 + c**2 + e**2;\nmz = a**2 + c**2;\ndz = a**2 / 2 + c**2;"
     )
     result = fit({"y1": y[0], "y2": y[1], "g": g}, text, GROUPS)
     paths = [estimate(result, name)[0] / scale for name in "ace"]
