@@ -21,7 +21,6 @@ class ScoreProduct:
     def __init__(self, cases: Cases, size: int) -> None:
         self._cases = cases
         self._units = _sampling_units(cases)
-        self._roots = cases.sampling_weight * np.sqrt(cases.frequency)
         self._sums = np.zeros((size if self._units is None else len(self._units.copies), size))
 
     def add(
@@ -31,7 +30,8 @@ class ScoreProduct:
         cases = self._cases
         some = None if columns is None or len(columns) == self._sums.shape[1] else columns
         if self._units is None:
-            rooted = scores * self._roots[positions, None]
+            roots = cases.sampling_weight[positions] * np.sqrt(cases.frequency[positions])
+            rooted = scores * roots[:, None]
             cells = ... if some is None else (some[:, None] * len(self._sums) + some).ravel()
             self._sums.reshape(-1)[cells] += (rooted.T @ rooted).ravel()
         else:
