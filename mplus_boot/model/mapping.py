@@ -132,7 +132,7 @@ class ParameterMap:
             return np.nan_to_num(self.slots(theta) - slots, nan=1e10, posinf=1e10, neginf=-1e10)
 
         if len(self._involved):
-            # Stopping early keeps a squared parameter off 0, where its gradient vanishes.
+            # Stopping early mostly keeps a squared parameter off 0; `start_of_search` makes sure.
             theta[self._involved] = least_squares(distance, theta[self._involved], ftol=1e-2).x
         return theta
 

@@ -143,8 +143,8 @@ class NewtonSearch:
     def _unanimous(self, sample: int) -> bool:
         """Whether every run ended at the same proper maximum, but for a few that strayed.
 
-        Those are still rising, far below it and with no negative residual variance. One of many
-        groups often sends a run along such a ridge, where a marker's own loading tends to 0.
+        Those have not converged, lie far below it and have no negative residual variance. With
+        many groups they are common, and are no sign of another maximum.
         """
         best, ends = self.best(sample), self._ends[sample]
         others = [end for end in ends if not abs(end.loglik - best.loglik) < SAME_MAXIMUM]

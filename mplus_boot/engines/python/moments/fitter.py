@@ -140,7 +140,7 @@ class _MomentEstimation(NewtonEstimation):
         theta, every = np.array([each.theta for each in solutions]), np.arange(len(solutions))
         slots = objective.mapping.slots(theta)
         at = objective.expand(theta, data, every, np.full(len(every), use_hessian))
-        expected = self._expected_information(theta, at.information, solutions)
+        expected = self._for_rank_checks(theta, at.information, solutions)
         self._logliks = at.loglik
         # Mplus tests no mixture against the unrestricted model, not even one of a single class.
         if not self._problem.table.class_variables:
@@ -161,10 +161,10 @@ class _MomentEstimation(NewtonEstimation):
             parts = theta[k], at.gradient[k], at.information[k], expected[k], products[k]
             yield None if solution.failure else self._curvature(*parts)
 
-    def _expected_information(
+    def _for_rank_checks(
         self, theta: np.ndarray, information: np.ndarray, solutions: Sequence[Solution]
     ) -> list[Symmetric]:
-        """For its rank. `information` stands in where the search has found that to be full."""
+        """The expected information, or `information` where the search has checked that one."""
         objective, found = self._objective, list(information)
         unconstrained = not any(objective.penalty_weights)
         unchecked = [
