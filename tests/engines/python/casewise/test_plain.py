@@ -21,6 +21,8 @@ from tests.engines.python.fitting import fit_original, make_model
 
 COLUMNS = simulated(300)
 COLUMNS |= {"y2": 50 + 10 * COLUMNS["y2"], "x": 3 + 2 * COLUMNS["x"]}
+COLUMNS |= {f"v{t}": t**3 * simulated(300, missing=0)[f"y{t}"] - 5 for t in range(1, 5)}
+COVARYING = "%OVERALL% v1-v3 WITH v1-v3;"
 TWO, ITEMS = "CLASSES = c(2);", "CLASSES = c(2); CATEGORICAL = u1-u3;"
 
 # The variables, the MODEL, more of VARIABLE, and more of ANALYSIS.
@@ -49,10 +51,30 @@ PLAIN = {
         TWO + "CATEGORICAL = b;",
     ),
     "fixed class sizes": ("y1 y2 y3", "%OVERALL% [c#1@0.5];", TWO),
+    "equal covariances": ("v1 v2 v3", COVARYING, "CLASSES = c(3);"),
+    "free covariances": ("v1 v2 v3", COVARYING + "%c#1% v1-v3; v1-v3 WITH v1-v3;", TWO),
+    "covariances of one class in three": (
+        "v1 v2 v3",
+        COVARYING + "%c#2% v1-v3; v1-v3 WITH v1-v3;",
+        "CLASSES = c(3);",
+    ),
+    "two sets that covary, among other outcomes": (
+        "v1 u1 v2 y2 v3 v4 x",
+        "%OVERALL% v1 WITH v4; v2 WITH v3; c ON x; %c#1% v1 v4; v1 WITH v4;",
+        TWO + "CATEGORICAL = u1;",
+    ),
 }
 OTHERS = {
     "one class": ("u1 u2 u3", "", "CLASSES = c(1); CATEGORICAL = u1-u3;"),
-    "a covariance": ("y1 y2 y3", "%OVERALL% y1 WITH y2;", TWO),
+    "a chain of covariances": ("v1 v2 v3", "%OVERALL% v2 WITH v1 v3;", TWO),
+    "a covariance in one class": ("v1 v2 v3", "%c#1% v1 v2; v1 WITH v2;", TWO),
+    "equal covariances, free variances": ("v1 v2 v3", COVARYING + "%c#1% v1-v3;", TWO),
+    "covariances and a fixed mean": ("v1 v2 v3", COVARYING + "%c#1% [v1@0];", TWO),
+    "covariances and equal means": (
+        "v1 v2 v3",
+        COVARYING + "%c#1% [v1] (1);\n%c#2% [v1] (1);",
+        TWO,
+    ),
     "a fixed covariance": ("y1 y2 y3", "%c#1% y1 WITH y2@0.1;", TWO),
     "a factor": ("y1 y2 y3", "%OVERALL% i s | y1@0 y2@1 y3@2; i-s@0; i WITH s@0;", TWO),
     "a fixed direct effect": ("u1 u2 u3 x", "%OVERALL% u1 ON x@1;", ITEMS),
@@ -106,10 +128,12 @@ def test_em_rises_on_the_models_own_likelihood(name):
     for steps in (0, 3, 6, 12):
         found = em.maximise(starts, None, Limits(1e-9, steps))
         there = objective(found.points)
-        assert found.values == pytest.approx(there.value, abs=1e-4)
+        values = np.where(there.collapsed, -np.inf, there.value)
+        assert found.values == pytest.approx(values, abs=1e-4)
         assert found.width == pytest.approx(np.minimum(there.width, 1))
-        assert (found.values > last - 1e-6).all()
-        last = found.values
+        assert (there.value > last - 1e-6).all()
+        last = there.value
+    assert there.collapsed.sum() < 3
 
 
 @pytest.mark.parametrize("name", PLAIN)
@@ -122,6 +146,15 @@ def test_bfgs_cannot_better_the_maximum_of_em(name):
     )
     rough = em.fastest().maximise(starts, None, Limits(5e-3))
     assert rough.values.max() == pytest.approx(found.values.max(), abs=0.05)
+
+
+@pytest.mark.parametrize(("second", "by_em"), [("v2", True), ("y2", False)])
+def test_outcomes_that_covary_are_left_to_bfgs_if_values_are_missing(second, by_em, monkeypatch):
+    calls, maximise = [], PlainEm.maximise
+    monkeypatch.setattr(PlainEm, "maximise", lambda *at: calls.append(1) or maximise(*at))
+    columns = {"a": COLUMNS["v1"], "b": COLUMNS[second], "d": COLUMNS["y3"]}
+    assert fit_original(make_model(columns, "%OVERALL% a WITH b;", TWO, MIXTURE)).proper
+    assert bool(calls) is by_em
 
 
 def test_a_start_with_a_negative_variance_is_drawn_inside_the_model():

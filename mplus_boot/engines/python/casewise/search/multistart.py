@@ -287,8 +287,10 @@ class Multistart:
 
 def _maximisers(single: PenalisedLoglik, double: PenalisedLoglik) -> tuple[Maximiser, Maximiser]:
     """In single and in double precision."""
-    plain = double.space.plain
-    if plain is None or plain.n_statistics * len(double.likelihood.cells) > _STATISTICS_ENTRIES:
+    plain, cells = double.space.plain, double.likelihood.cells
+    if plain is None or plain.n_statistics * len(cells) > _STATISTICS_ENTRIES:
+        return single, double
+    if not all(factor.serves(cells) for factor in plain.factors):
         return single, double
     em = PlainEm(plain, double)
     return em.fastest(), em

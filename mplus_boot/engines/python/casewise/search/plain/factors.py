@@ -7,7 +7,7 @@ Terms without parameters are left out. For a Poisson count, u_s is the count and
 categorical outcome has an indicator u_s and a probability mu_s for each category, under any link.
 
 EM's coordinates are m, log v and 2 sqrt(mu): in each, a case's information is about 1. Continuous
-outcomes are standardised, as in the reduced form. `classes.py` has the remaining factor.
+outcomes are standardised, as in the reduced form. `multinormal.py` and `classes.py` have the rest.
 
 Axes: a factor's coordinates or statistics, K classes, P points.
 
@@ -26,11 +26,11 @@ from mplus_boot.engines.python.casewise.search.plain.ties import Ties, assign
 from mplus_boot.model.families.base import LOGIT_BOUND, Categorical, Family
 from mplus_boot.model.matrices import Matrices
 
-_NO_CASES = 1e-20  # stands for the count of an outcome that a class never has
+NO_CASES = 1e-20  # stands for the count of an outcome that a class never has
 _LEAST_MEAN = np.exp(-LOGIT_BOUND)  # that an M-step gives
 _ROUNDED_ZERO = 1e-16  # stands for a fixed or starting probability that rounds to 0
 # Below the width at which a run stops, and above the rounding errors.
-_LEAST_VARIANCE: dict[type, float] = {np.float32: 1e-4, np.float64: 1e-7}
+LEAST_VARIANCE: dict[type, float] = {np.float32: 1e-4, np.float64: 1e-7}
 
 
 class Factor(ABC):
@@ -39,12 +39,18 @@ class Factor(ABC):
     Attributes:
         n_coordinates: Of each class.
         n_statistics: Of each cell.
+        n_normal: Its continuous outcomes. Their means and log variances are its first coordinates.
         sets: The parameters that the M-step estimates together, as in `ties.py`.
     """
 
     n_coordinates: int
     n_statistics: int
+    n_normal = 0
     sets: list[tuple[object, np.ndarray]]
+
+    def serves(self, cells: Cells) -> bool:
+        """Whether it can take this sample."""
+        return True
 
     @abstractmethod
     def statistics(self, cells: Cells) -> list[np.ndarray]:
@@ -67,33 +73,47 @@ class Factor(ABC):
         """Set this factor's rows of theta, which is parameters by points."""
 
 
+def averaged_if_common(values: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Squares or products by cells, which stay NaN where missing, and their parameters' codes.
+
+    One whose parameter all classes share bears on no posterior, and only its total on the
+    likelihood and the pooled M-step. So its mean can stand in, and the E-step has a row fewer.
+    """
+    seen, common = ~np.isnan(values), ((codes == codes[:, :1]) & (codes > 0)).all(axis=1)
+    means = np.nan_to_num(values) @ weights / np.maximum(seen @ weights, NO_CASES)
+    return np.where(seen & common[:, None], means[:, None], values)
+
+
 class Normal(Factor):
-    def __init__(self, structure: Structure, codes: Matrices) -> None:
-        normal = structure.graph.normal
-        self._p = len(normal)
-        self.n_coordinates, self.n_statistics = 2 * self._p, 3 * self._p
+    """The continuous outcomes that covary with no other. `outcomes` are their places."""
+
+    def __init__(self, structure: Structure, codes: Matrices, outcomes: np.ndarray) -> None:
+        self._outcomes, normal = outcomes, structure.graph.normal[outcomes]
+        self.n_normal = len(normal)
+        self.n_coordinates, self.n_statistics = 2 * len(normal), 3 * len(normal)
         means, variances = codes.intercepts[:, normal].T, codes.covariances[:, normal, normal].T
         self.sets = [("mean", means[..., None]), ("variance", variances[..., None])]
-        self._center = structure.y_center[:, None, None]
-        self._scale = structure.y_scale[:, None, None]
+        self._center = structure.y_center[outcomes, None, None]
+        self._scale = structure.y_scale[outcomes, None, None]
         self._mean_codes, self._variance_codes = means, variances
         self._means = Ties(means, self._center, self._scale, weight=self._scale**-2)
         self._variances = Ties(variances, unit=self._scale**2)
 
     def statistics(self, cells: Cells) -> list[np.ndarray]:
-        y = np.nan_to_num(cells.y.T)
-        return [y, -(y**2) / 2, np.isnan(cells.y.T) / 2 - 0.5]
+        y = cells.y.T[self._outcomes]
+        squares = averaged_if_common(y**2, self._variance_codes, cells.weights)
+        return [np.nan_to_num(y), np.nan_to_num(squares) / -2, np.isnan(y) / 2 - 0.5]
 
     def coefficients(self, x: np.ndarray) -> list[np.ndarray]:
-        means, logs = x[: self._p], x[self._p :]
+        means, logs = x[: self.n_normal], x[self.n_normal :]
         precisions = np.exp(-logs)
         ratios = means * precisions
         return [ratios, precisions, means * ratios + logs]
 
     def maximised(self, x: np.ndarray, sums: np.ndarray, dtype: type) -> list[np.ndarray]:
         """The means given the variances, and then the variances given the means."""
-        p = self._p
-        counts = np.maximum(-2 * sums[2 * p :], _NO_CASES)
+        p = self.n_normal
+        counts = np.maximum(-2 * sums[2 * p :], NO_CASES)
         means = averages = sums[:p] / counts
         variances = -2 * sums[p : 2 * p] / counts - averages**2
         if self._means.any:
@@ -101,14 +121,15 @@ class Normal(Factor):
             variances += (means - averages) ** 2
         if self._variances.any:
             variances = self._variances.pooled(variances, counts, np.exp(x[p:]))
-        return [means, np.log(np.maximum(variances, _LEAST_VARIANCE[dtype]))]
+        return [means, np.log(np.maximum(variances, LEAST_VARIANCE[dtype]))]
 
     def coordinates(self, form: ReducedForm) -> list[np.ndarray]:
-        return [form.means[..., 0].T, np.log(np.einsum("pkii->ikp", form.covariances))]
+        own = self._outcomes
+        return [form.means[..., own, 0].T, np.log(form.covariances[..., own, own].T)]
 
     def write(self, x: np.ndarray, theta: np.ndarray) -> None:
-        assign(theta, self._mean_codes, self._center + self._scale * x[: self._p])
-        assign(theta, self._variance_codes, self._scale**2 * np.exp(x[self._p :]))
+        assign(theta, self._mean_codes, self._center + self._scale * x[: self.n_normal])
+        assign(theta, self._variance_codes, self._scale**2 * np.exp(x[self.n_normal :]))
 
 
 class Discrete(Factor):
@@ -149,7 +170,7 @@ class Discrete(Factor):
         return [np.log(means), -self._by_outcome(means).sum(axis=1)]
 
     def maximised(self, x: np.ndarray, sums: np.ndarray, dtype: type) -> list[np.ndarray]:
-        counts = np.maximum(sums[self.n_coordinates :], _NO_CASES).repeat(self._shape[1], axis=0)
+        counts = np.maximum(sums[self.n_coordinates :], NO_CASES).repeat(self._shape[1], axis=0)
         means = np.maximum(sums[: self.n_coordinates] / counts, _LEAST_MEAN)
         if self._ties.any:
             means = self._ties.pooled(means, counts, x * x / 4)

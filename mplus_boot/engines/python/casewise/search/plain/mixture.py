@@ -1,8 +1,9 @@
 """Which models EM can search, and its coordinates for them.
 
-A mixture is plain if, within each class, its outcomes are independent and have no predictors, and
-each is normal, categorical or Poisson. Covariates may predict the class. Parameters may be fixed or
-equal as far as `ties.py` allows. EM only finds maxima: `likelihood/` finishes and judges them.
+A mixture is plain if its outcomes have no predictors, and each is normal, categorical or Poisson.
+Within a class they are independent, but for sets of normal ones that covary freely. Covariates may
+predict the class. Parameters may be fixed or equal as far as `ties.py` allows. EM only finds
+maxima: `likelihood/` finishes and judges them.
 
 Outside this package a point is a row. Inside, the axes are coordinates, K classes and P points.
 
@@ -17,6 +18,7 @@ import numpy as np
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
 from mplus_boot.engines.python.casewise.search.plain.classes import ClassLogits
 from mplus_boot.engines.python.casewise.search.plain.factors import Discrete, Factor, Normal
+from mplus_boot.engines.python.casewise.search.plain.multinormal import Multinormal
 from mplus_boot.engines.python.casewise.search.plain.ties import are_separate
 from mplus_boot.model.families.base import LOGIT_FAR, Categorical
 from mplus_boot.model.families.count import Poisson
@@ -36,15 +38,20 @@ class PlainMixture:
 
     def __init__(self, structure: Structure, codes: Matrices) -> None:
         self.structure, self.logits = structure, ClassLogits(structure, codes)
-        self.factors: list[Factor] = [Normal(structure, codes)] if structure.continuous else []
-        self.factors += Discrete.by_family(structure, codes)
+        sets = structure.graph.components
+        alone = np.array([each[0] for each in sets if len(each) == 1])
+        self.covarying = [Multinormal(structure, codes, each) for each in sets if len(each) > 1]
+        self.factors: list[Factor] = [Normal(structure, codes, alone)] if len(alone) else []
+        self.factors += [*self.covarying, *Discrete.by_family(structure, codes)]
         self.has_counts = any(not each.family.n_categories for each in structure.table.discrete)
         self.logit_rows = slice(first := len(self.logits.columns))
         coordinates = _slices(first, [each.n_coordinates for each in self.factors])
         statistics = _slices(first, [each.n_statistics for each in self.factors])
         self.n_statistics = first**2 + sum(each.n_statistics for each in self.factors)
-        self.roots = slice((first + 2 * len(structure.continuous)) * structure.n_classes, None)
         self.places = list(zip(self.factors, coordinates, statistics, strict=True))
+        normal = [(each.n_normal, rows) for each, rows, _ in self.places if each.n_normal]
+        self._log_variances = [rows.start + p + j for p, rows in normal for j in range(p)]
+        self.roots = slice((normal[-1][1].stop if normal else first) * structure.n_classes, None)
 
     @classmethod
     def of(cls, structure: Structure, codes: Matrices) -> "PlainMixture | None":
@@ -59,7 +66,6 @@ class PlainMixture:
             or table.factors
             or table.varies
             or not structure.mapping.is_identity
-            or len(graph.components) < graph.n_continuous
             or any(m.any() for m in (codes.paths, codes.slopes))
             or any(m.any() for m in (codes.linear_paths, codes.linear_slopes))
             or not all(isinstance(each, Categorical) or type(each) is Poisson for each in families)
@@ -67,7 +73,8 @@ class PlainMixture:
             return None
         plain = cls(structure, codes)
         sets = plain.logits.sets + [each for factor in plain.factors for each in factor.sets]
-        return plain if are_separate(sets, table.n_slots) else None
+        separate = are_separate(sets, table.n_slots)
+        return plain if separate and all(each.is_free for each in plain.covarying) else None
 
     def coordinates(self, theta: np.ndarray) -> np.ndarray:
         """NaN outside the model."""
@@ -83,9 +90,8 @@ class PlainMixture:
         return theta.T
 
     def widths(self, points: np.ndarray) -> np.ndarray:
-        """Points by classes, as `spikes.py` defines them. `Normal` is the first factor."""
-        p, first = len(self.structure.continuous), self.logit_rows.stop
-        return np.exp(self.by_class(points)[first + p : first + 2 * p].min(axis=0, initial=0)).T
+        """Points by classes, as `spikes.py` defines them."""
+        return np.exp(self.by_class(points)[self._log_variances].min(axis=0, initial=0)).T
 
     def near_zero(self, theta: np.ndarray) -> np.ndarray:
         """How many probabilities and mean counts may be tending to 0, at each row."""
