@@ -39,7 +39,6 @@ class DiscreteData:
 
     Attributes:
         response: Each cell's.
-        by_response: The matrix that sums each response's cells.
         design: Each context's (d, y), in the columns of its missing-data pattern.
     """
 
@@ -54,7 +53,7 @@ class DiscreteData:
         # Contexts with equally many responses lie together, to share one stacked product.
         order = np.argsort(np.bincount(context[first])[context[first]], kind="stable")
         first, self.response = first[order], np.argsort(order)[response]
-        self.by_response = incidence(self.response, np.arange(len(cells)), (len(first), len(cells)))
+        self._sums = incidence(self.response, np.arange(len(cells)), (len(first), len(cells)))
         begins = np.diff(context[first], prepend=-1) != 0
         context_cell, u, context = first[begins], cells.u[first], begins.cumsum() - 1
 
@@ -78,6 +77,12 @@ class DiscreteData:
         shape = len(context_cell), self.conditioning.sweep.n_patterns
         self.design = by_pattern(given.astype(dtype), np.arange(len(context_cell)), pattern, shape)
         self.transposed = self.design.T
+
+    def by_response(self, by_cell: np.ndarray) -> np.ndarray:
+        """The sums of these rows over each response's cells."""
+        if self._sums.shape[0] == len(by_cell):
+            return by_cell.take(self._sums.indices, axis=0)
+        return np.asarray(self._sums @ by_cell)
 
 
 class DiscreteTerm(LikelihoodTerm):
@@ -172,7 +177,7 @@ class DiscreteTerm(LikelihoodTerm):
         return (np.log(self.integrals) + largest).reshape(len(logs), -1)
 
     def accumulate(self, points: slice, posterior: np.ndarray) -> None:
-        counts = self.data.by_response @ posterior.reshape(-1, posterior.shape[2]).T
+        counts = self.data.by_response(posterior.reshape(-1, posterior.shape[2]).T)
         self.gaps.accumulate(points, counts)
         if len(self.weights) > 1:
             self.at_nodes *= (counts.ravel() / self.integrals)[:, None]

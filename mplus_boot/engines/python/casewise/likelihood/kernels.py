@@ -24,7 +24,7 @@ from scipy import sparse
 
 from mplus_boot.engines.python.casewise.likelihood.cells import distinct_rows, whole_if_possible
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, in_first_variant
-from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor
+from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor, padded
 from mplus_boot.model.families.nominal import Nominal
 from mplus_boot.model.families.ordinal import OrdinalLogit
 from mplus_boot.model.table import DiscreteOutcome
@@ -204,7 +204,7 @@ def _dummy_coded(
         dummies.append(category[:, None] == others)
         contrasts.append(rows[others] - rows[last])
         contrasts[0] += rows[last]
-    return np.concatenate(dummies, axis=1), np.concatenate(contrasts)
+    return padded(np.concatenate(dummies, axis=1).T).T, padded(np.concatenate(contrasts))
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

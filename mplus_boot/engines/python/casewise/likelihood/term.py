@@ -51,6 +51,11 @@ class Scratch:
         return self._buffers[name][:size].reshape(shape)
 
 
+def padded(matrix: np.ndarray) -> np.ndarray:
+    """With rows of zeros up to a multiple of 4. BLAS takes up to twice as long for other counts."""
+    return np.r_[matrix, np.zeros((-len(matrix) % 4, matrix.shape[1]), matrix.dtype)]
+
+
 @cache
 def log_floor(dtype: np.dtype) -> float:
     """The least exponent to use. Products below the normal range are slow on many processors."""

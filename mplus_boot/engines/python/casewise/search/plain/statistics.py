@@ -16,7 +16,7 @@ Axes: statistics, K classes, P points; and cells.
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor
+from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor, padded
 
 _CACHE_BYTES = 600_000  # of the posterior probabilities of the points that are taken together
 _DEPENDENT = 1e-12  # the share of a statistic's sum of squares that the others leave, by rounding
@@ -32,8 +32,8 @@ class Statistics:
         upper, order = qr(products / lengths / lengths[:, None], mode="r", pivoting=True)
         rank = int((np.abs(upper.diagonal()) > _DEPENDENT).sum())
         shares = solve_triangular(upper[:rank, :rank], upper[:rank])[:, np.argsort(order)]
-        self._from_basis = shares.T * lengths[:, None] / lengths[order[:rank]]  # R
-        self._basis, self._weights = values[order[:rank]], weights
+        self._from_basis = padded(shares * lengths / lengths[order[:rank], None]).T  # R
+        self._basis, self._weights = padded(values[order[:rank]]), weights
         self._totals = self._basis @ weights
         self._arrays: dict[type, tuple[np.ndarray, np.ndarray, Scratch]] = {}
 
@@ -73,7 +73,7 @@ class Statistics:
         if not rows.max() < -floor:
             joint -= (largest := joint.max(axis=0, initial=0))
         np.exp(rows.clip(floor, -floor, out=rows), out=rows)
-        total = joint.sum(axis=0)
+        total = (np.ones(len(joint), dtype) @ joint.reshape(len(joint), -1)).reshape(joint[0].shape)
         total += np.exp(np.maximum(-largest, floor))
         joint *= weights / total
         logs = np.log(total, out=total)
