@@ -10,7 +10,7 @@ Reference: Yee, R package VGAM, help page multinomial.
 
 import numpy as np
 
-from mplus_boot.engines.python.casewise.likelihood.cells import Cells, as_slice
+from mplus_boot.engines.python.casewise.likelihood.cells import Cells, as_slice, distinct_rows
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import (
     ReducedForm,
     Structure,
@@ -19,6 +19,7 @@ from mplus_boot.engines.python.casewise.likelihood.reduced_form import (
 from mplus_boot.engines.python.casewise.likelihood.term import LikelihoodTerm
 
 EXCLUDED = -1e30  # the log prior of a class that is known not to be a cell's
+_FEW_PATTERNS = 24  # of covariates, which are then computed once and not for each of their cells
 
 
 def allowed(structure: Structure, cells: Cells) -> np.ndarray:
@@ -29,13 +30,20 @@ def allowed(structure: Structure, cells: Cells) -> np.ndarray:
 
 
 class ClassData:
-    """The cells' covariates and known classes."""
+    """The cells' covariates and known classes.
+
+    Attributes:
+        design: By pattern of covariates if these are few, and else by cell.
+        members: Patterns by cells, with 1 where a cell has the pattern; or None.
+    """
 
     def __init__(self, structure: Structure, cells: Cells, dtype: type) -> None:
         self.shape = structure.class_shape
-        self.columns = as_slice(columns := structure.graph.class_columns)
-        # Without covariates one cell stands for all.
-        design = cells.design[:, self.columns] if len(columns) > 1 else np.ones((1, 1))
+        self.columns = as_slice(structure.graph.class_columns)
+        first, pattern = distinct_rows(design := cells.design[:, self.columns])
+        self.members: np.ndarray | None = None
+        if len(first) <= _FEW_PATTERNS:
+            design, self.members = design[first], np.eye(len(first), dtype=dtype)[:, pattern]
         self.design: np.ndarray = design.astype(dtype)
         self.excluded: np.ndarray | None = None
         if structure.groups is not None:
@@ -52,7 +60,7 @@ class ClassTerm(LikelihoodTerm):
         data, slopes = self.data, self.slopes[points]
         self.priors, logs = [], []
         for variable in range(len(data.shape)):
-            logits = slopes[:, :, variable].reshape(-1, slopes.shape[-1]) @ data.design.T
+            logits = _by_rows(slopes[:, :, variable], data.design.T)
             logits = logits.reshape(len(slopes), *data.shape, -1)
             logits -= logits.max(axis=variable + 1, keepdims=True)
             odds = np.exp(logits)
@@ -60,17 +68,24 @@ class ClassTerm(LikelihoodTerm):
             self.priors.append(np.divide(odds, total, out=odds))
             logs.append(np.subtract(logits, np.log(total), out=logits))
         log_prior = sum(logs[1:], logs[0]).reshape(*slopes.shape[:2], -1)
+        if data.members is not None and len(data.members) > 1:  # one pattern broadcasts
+            log_prior = _by_rows(log_prior, data.members)
         return log_prior if data.excluded is None else log_prior + data.excluded
 
     def accumulate(self, points: slice, posterior: np.ndarray) -> None:
         design = self.data.design
-        if len(design) == 1:
-            posterior = posterior.sum(axis=2)
+        if self.data.members is not None:
+            posterior = _by_rows(posterior, self.data.members.T)
         counts = posterior.reshape(self.priors[0].shape)
         for variable, prior in enumerate(self.priors):
             surplus = counts - prior * counts.sum(axis=variable + 1, keepdims=True)
-            to_slopes = surplus.reshape(-1, len(design)) @ design
-            self.to_slopes[points, :, variable] = to_slopes.reshape(*posterior.shape[:2], -1)
+            surplus = surplus.reshape(posterior.shape)
+            self.to_slopes[points, :, variable] = _by_rows(surplus, design)
 
     def pull_back(self, gradient: ReducedForm) -> None:
         in_first_variant(gradient.classes)[..., self.data.columns] += self.to_slopes
+
+
+def _by_rows(array: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`array @ matrix` as one product, and not one for each point."""
+    return (array.reshape(-1, len(matrix)) @ matrix).reshape(*array.shape[:2], -1)

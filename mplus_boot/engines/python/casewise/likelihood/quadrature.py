@@ -25,7 +25,7 @@ Laurie (1996), Anti-Gaussian quadrature formulas, Mathematics of Computation 65,
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -124,14 +124,13 @@ def _anti_gauss(n: int) -> _Rule:
 
 
 def _product(rules: Iterable[_Rule]) -> _Rule:
-    nodes, weights = np.ones((1, 1)), np.ones(1)
-    for places, masses in rules:
-        nodes = np.c_[np.repeat(nodes, len(places), axis=0), np.tile(places, len(nodes))]
-        weights = np.outer(weights, masses / masses.sum()).ravel()
-    return nodes, weights
+    places, masses = zip((np.ones(1), np.ones(1)), *rules, strict=True)
+    weights = reduce(np.multiply.outer, [each / each.sum() for each in masses])
+    nodes = np.stack(np.meshgrid(*places, indexing="ij", copy=False), axis=-1)
+    return nodes.reshape(-1, len(places)), weights.ravel()
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _grid(n_nodes: tuple[int, ...], tail: float, averaged: bool) -> _Rule:
     if averaged:
         halves = [_product(rule(n // 2) for n in n_nodes) for rule in (_gauss, _anti_gauss)]

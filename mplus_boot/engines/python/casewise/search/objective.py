@@ -30,6 +30,7 @@ from mplus_boot.engines.python.casewise.search.unconstrained import Unconstraine
 from mplus_boot.engines.python.casewise.spikes import has_collapsed, own_parameters
 from mplus_boot.engines.python.optimize.bfgs import Evaluation, bfgs
 from mplus_boot.engines.python.optimize.runs import Limits, Runs
+from mplus_boot.engines.python.small_matrices import positive_inverse
 
 _SINGLE_PRECISION_WIDTH = (
     3e-4  # a share of an outcome's variance that is too little for single precision
@@ -96,7 +97,10 @@ class SearchSpace:
 
     def inverse_information(self, sizes: np.ndarray) -> np.ndarray:
         """The inverse of the complete-data information, for each row of class sizes."""
-        return np.linalg.inv(np.tensordot(np.nan_to_num(sizes) + 1, self._by_class, axes=1))
+        matrices = np.tensordot(np.fmax(sizes, 0) + 1, self._by_class, axes=1)
+        for matrix in matrices:
+            matrix[...] = positive_inverse(matrix)
+        return matrices
 
 
 class Maximiser(Protocol):
