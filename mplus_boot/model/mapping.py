@@ -66,13 +66,14 @@ class ParameterMap:
 
         # The slots that theta starts with.
         self.independent = np.setdiff1d(np.arange(table.n_slots), list(self._defined.values()))
-        self._position = {
+        # The place in theta of each label and NEW parameter that has one.
+        self.position = {
             name: int(np.searchsorted(self.independent, slot))
             for name, slot in given.slots
             if name not in self._defined
         } | {name: len(self.independent) + i for i, (name, _) in enumerate(given.unknowns)}
         self._slot_definitions = _needed(table, [*map(Name, self._defined)])
-        self._involved = np.array(sorted(set(self._position.values())), dtype=int)
+        self._involved = np.array(sorted(set(self.position.values())), dtype=int)
         self._require_distinct_equations()
 
     @property
@@ -116,15 +117,16 @@ class ParameterMap:
         own = self.independent
         return np.concatenate([theta[: len(own)] * signs[own], theta[len(own) :]])
 
-    def with_stated_signs(self, theta: np.ndarray) -> np.ndarray:
-        """One theta, in which a NEW parameter whose sign changes nothing has that of its start."""
-        for at, (_, start) in enumerate(self.table.constraints.unknowns, len(self.independent)):
-            if theta[at] * (start or 1) < 0:
-                both = np.array([theta, theta])
-                both[1, at] *= -1
-                if np.array_equal(*np.hstack([self.slots(both), self.margins(both)])):
-                    theta = both[1]
-        return theta
+    def named(
+        self, theta: np.ndarray, definitions: Sequence[tuple[str, Expression]] | None = None
+    ) -> dict[str, Any]:
+        """The value of each name in MODEL CONSTRAINT, or only of these among those it defines."""
+        values: dict[str, Any] = {name: theta[..., at] for name, at in self.position.items()}
+        if definitions is None:
+            definitions = self.table.constraints.definitions
+        for name, definition in definitions:
+            values[name] = evaluate(definition, values)
+        return values
 
     def margins(self, theta: np.ndarray) -> np.ndarray:
         """The implicit equations, which should be 0, then the inequalities, 0 or more."""
@@ -253,11 +255,7 @@ class ParameterMap:
         theta: np.ndarray,
         definitions: Sequence[tuple[str, Expression]] | None = None,
     ) -> np.ndarray:
-        values: dict[str, Any] = {name: theta[..., at] for name, at in self._position.items()}
-        if definitions is None:
-            definitions = self.table.constraints.definitions
-        for name, definition in definitions:
-            values[name] = evaluate(definition, values)
+        values = self.named(theta, definitions)
         results = np.empty((*theta.shape[:-1], len(expressions)), dtype=theta.dtype)
         for column, expression in enumerate(expressions):
             results[..., column] = evaluate(expression, values)

@@ -110,17 +110,3 @@ def test_estimates_have_delta_method_errors():
 def test_rows_repeat_equal_slots_and_hold_fixed_values():
     mapping = ParameterMap(table_of(spec_of("y1-y3", "[y1 y3] (a); [y2@7]; y1-y3 (b);")))
     assert mapping.rows(np.array([[1.0, 2.0]])).tolist() == [[1, 7, 1, 2, 2, 2]]
-
-
-@pytest.mark.parametrize(
-    ("constraints", "signs"),
-    [
-        ("NEW(a c*-1); b1 = a**2; v = a**2 + c**2;", [1, -1]),
-        ("NEW(a c*-1); b1 = a; v = a**2 + c**2;", [-1, -1]),
-        ("NEW(a c*-1); b1 = a**2; v = a**2 + c**2; a < 0;", [-1, -1]),
-    ],
-)
-def test_a_new_parameter_takes_its_start_s_sign_only_if_nothing_depends_on_that(constraints, signs):
-    mapping = map_of(constraints)
-    theta = np.r_[np.ones(mapping.n_theta - 2), -0.7, 0.3]
-    assert mapping.with_stated_signs(theta)[-2:] == pytest.approx(np.array(signs) * [0.7, 0.3])

@@ -28,6 +28,7 @@ from mplus_boot.engines.python.moments.ram import RamModel
 from mplus_boot.engines.python.optimize.newton import Correction, Damping, Expansion, NewtonRun
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.model.signs import orient, reflections
+from mplus_boot.model.squared import SquaredParameters
 
 PENALTY_WEIGHTS = (1e0, 1e2, 1e5, 1e8)  # rho
 # These three are in standard units.
@@ -114,6 +115,7 @@ class PenalisedObjective(Generic[Function]):
         self._n, self._shown = problem.cases.n, problem.cases.shown
         self._reference = self.starts.as_written(values) / units**2
         self._reflections = list(reflections(problem.table))
+        self._squared = SquaredParameters(self.mapping)
 
         typical = mapping.start_of_search(values)
         squares = None if mapping.is_identity else np.nan_to_num(mapping.jacobian(typical)) ** 2
@@ -178,7 +180,7 @@ class PenalisedObjective(Generic[Function]):
     def oriented(self, theta: np.ndarray) -> np.ndarray:
         """One point, with each factor's loadings signed as they start on the original data."""
         signs, _ = orient(self._reflections, self.mapping.slots(theta), self._reference)
-        return self.mapping.with_stated_signs(self.mapping.signed(theta, signs))
+        return self._squared.oriented(self.mapping.signed(theta, signs))
 
     def why_inadmissible(self, theta: np.ndarray) -> str | None:
         """Why one point is inadmissible, or None if it is admissible."""

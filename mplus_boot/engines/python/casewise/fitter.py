@@ -150,7 +150,11 @@ class CasewiseEstimation:
             solution = labels.ordered(solution, self._double, self._original_posterior())
         if self._pooled.reflections:
             solution = labels.oriented(solution, self._pooled)
-        solution = replace(solution, theta=self._pooled.mapping.with_stated_signs(solution.theta))
+        names, cells = self._structure.table.case_variables, self._double.cells
+        data = dict(zip(names, cells.case_values.T, strict=True))
+        original = self._original["theta"][0] if "theta" in self._original else None
+        theta = self._pooled.squared.oriented(solution.theta, data, original)
+        solution = replace(solution, theta=theta)
         self._best.point = self._space.points(solution.theta[None])[0]
         solution = boundary.fix_at_boundaries(solution, self._pooled, self._double)
         return replace(solution, replicated=self._replicated())

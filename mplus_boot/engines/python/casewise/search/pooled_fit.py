@@ -20,6 +20,7 @@ from mplus_boot.engines.python.casewise.search.unconstrained import Unconstraine
 from mplus_boot.engines.python.optimize.bfgs import bfgs
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.model.signs import reflections
+from mplus_boot.model.squared import SquaredParameters
 from mplus_boot.model.table import Key
 from mplus_boot.results import Op
 
@@ -47,6 +48,7 @@ class PooledFit:
         for _ in range(3 if structure.graph.n_dimensions else 1):
             pooled = self._pooled_fit(likelihood, self._inside(likelihood, pooled, 1.0))
         self.reflections = list(reflections(structure.table))
+        self.squared = SquaredParameters(self.mapping)
         self.rule = self._rule(likelihood, pooled)
         center = self._inside(likelihood, pooled, _WITHIN if structure.has_latent_classes else 1.0)
         self.space = SearchSpace(

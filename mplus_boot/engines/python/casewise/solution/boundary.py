@@ -1,7 +1,9 @@
 """Maxima on the boundary of the parameter space: empty categories, singular covariance matrices.
 
 Each family proposes the boundary points near a solution, such as a logit of -15. As in Mplus, a
-parameter is fixed there if that costs no loglikelihood, and then has no standard error.
+parameter is fixed there if that costs no loglikelihood, and then has no standard error. So is a NEW
+parameter that is only squared, at 0: its first derivatives vanish there, as if it were
+not identified.
 """
 
 from collections.abc import Mapping
@@ -12,6 +14,7 @@ import numpy as np
 
 from mplus_boot.engines.python.casewise.likelihood.class_priors import allowed
 from mplus_boot.engines.python.casewise.likelihood.total import CasewiseLikelihood
+from mplus_boot.engines.python.casewise.search.metric import InformationMetric, gram
 from mplus_boot.engines.python.casewise.search.objective import PenalisedLoglik
 from mplus_boot.engines.python.casewise.search.pooled_fit import PooledFit
 from mplus_boot.engines.python.casewise.solution.empty_cells import (
@@ -29,6 +32,7 @@ from mplus_boot.results import Op
 
 _CELLS_AT_ONCE = 1000
 _NO_LOSS = 1e-4  # of loglikelihood, on moving to the boundary
+_MULTIPLES = 3.0 ** np.arange(1, 21)  # of a parameter near 0, to reach a higher point in any units
 _VANISHED = 3e-4  # of a factor's plausible variance, under integration
 
 
@@ -37,7 +41,7 @@ def fix_at_boundaries(
 ) -> CasewiseSolution:
     """The solution with its parameters fixed at their boundaries, and its admissibility."""
     theta, directions = solution.theta.copy(), solution.directions.copy()
-    reached = _reached(solution, pooled, likelihood)
+    reached = _reached(solution, pooled, likelihood) + _at_zero(solution, pooled, likelihood)
     fixed: set[int] = set()
     for each in reached:
         for index in each.changes.keys() - fixed if each.fixes else ():
@@ -125,6 +129,30 @@ def _reached(
     for trial, each in zip(trials, near, strict=False):
         trial[list(each.changes)] = list(each.changes.values())
     return list(compress(near, _as_high(trials, solution, likelihood)))
+
+
+def _at_zero(
+    solution: CasewiseSolution, pooled: PooledFit, likelihood: CasewiseLikelihood
+) -> list[Boundary]:
+    """The sets of squared parameters whose maximum lies at 0, if the model is identified."""
+    found = []
+    for names, places, _ in pooled.squared.sets:
+        trials = np.tile(solution.theta, (2 + len(_MULTIPLES), 1))
+        trials[0, places] = 0
+        if not _as_high(trials[:2], solution, likelihood)[0]:
+            continue
+        trials[2:, places] *= _MULTIPLES[:, None]
+        slots = pooled.mapping.slots(trials)
+        logliks = likelihood(slots, solution.rule, differentiated=False).loglik
+        if not (logliks > logliks[0] + 2 * _NO_LOSS).any():  # else 0 is a saddle point
+            note = f"{' = '.join(names)} = 0 is the maximum, and was fixed there"
+            found.append(Boundary(dict.fromkeys(places, 0.0), tuple(places), note=note))
+    if not found:
+        return []
+    local = pooled.unconstrained.for_derivatives(solution.theta)
+    point = local.coordinates(solution.theta[None])[0]
+    metric = InformationMetric(likelihood.structure, likelihood.cells, local.slots(point[None])[0])
+    return found if first_dependent(gram(metric.jacobian(local.slots, point))) is None else []
 
 
 def _with_empty_cells(
