@@ -32,6 +32,11 @@ class SquaredSet(NamedTuple):
     places: list[int]  # in theta
     root: Expression
 
+    @property
+    def note(self) -> str:
+        """For a fit that has it at 0."""
+        return f"{' = '.join(self.names)} = 0 fits best, so standard errors take it as fixed"
+
 
 class SquaredParameters:
     """One model's. A set's change of sign leaves the roots of the sets before it as they are."""

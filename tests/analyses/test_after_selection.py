@@ -102,3 +102,30 @@ def test_rotated_loadings_take_the_bootstrap_error_and_nothing_from_other_number
     assert len(rows) == 12
     assert (errors > 1.5 * rows["se"]).any()
     assert (rows["high"] - rows["estimate"]).tolist() == pytest.approx(margins.tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize("estimator", ["ML", "MLR"])
+def test_a_squared_path_that_is_often_zero_is_not_significant_and_spoils_no_other(
+    estimator, tmp_path
+):
+    rng = np.random.default_rng(2)
+    pairs = [rng.multivariate_normal([0, 0], [[1, r], [r, 1]], 300) for r in (0.7, 0.37)]
+    np.savetxt(tmp_path / "d.dat", np.c_[np.vstack(pairs), np.repeat([1, 2], 300)], "%.4f")
+    for name, a in {"ace": "a", "ce": ""}.items():
+        (tmp_path / f"{name}.inp").write_text(
+            "DATA: FILE = d.dat;\nVARIABLE: NAMES = y1 y2 g; GROUPING = g (1 = mz 2 = dz);\n"
+            f"ANALYSIS: ESTIMATOR = {estimator};\n"
+            "MODEL: [y1-y2] (1);\ny1-y2 (v);\ny1 WITH y2 (mz);\nMODEL dz: y1 WITH y2 (dz);\n"
+            f"MODEL CONSTRAINT: NEW({a} c e share);\nv = mz + e**2;\nshare = c**2 / v;\n"
+            f"mz = {a or 0}**2 + c**2;\ndz = {a or 0}**2 / 2 + c**2;"
+        )
+    out, inputs = tmp_path / "out", sorted(tmp_path.glob("*.inp"))
+    options = ["--samples", 99, "--estimates", "--out", out, "--engine", "python", "--jobs", 1]
+    CliRunner().invoke(app, [*map(str, ["run", *inputs, *options])], catch_exceptions=False)
+    paths = pd.read_csv(out / "estimates.csv").query("parameter == 'c'")["estimate"]
+    assert (paths == 0).sum() > 5
+    intervals = pd.read_csv(out / "intervals.csv").set_index("parameter")
+    assert intervals.loc["c", "naive_p"] < 0.05 < intervals.loc["c", "p"]
+    assert intervals.loc["c", "low"] < 0
+    assert -0.5 < intervals.loc["share", "low"] < 0
+    assert intervals.loc["a", "low"] > 0.3

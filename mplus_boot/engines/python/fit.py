@@ -22,7 +22,7 @@ from mplus_boot.results import FitResult
 
 _NO_TEST = (
     "MODEL TEST has no result: one of its equations follows from the others or from the model, "
-    "or has no value at the estimates"
+    "tests a parameter that ended on its bound, or has no value at the estimates"
 )
 
 Starts = TypeVar("Starts")
@@ -85,6 +85,7 @@ def infer(problem: Problem, solution: Solution, curvature: Curvature | None) -> 
         variances, trace = curvature.information.sandwich(middle)
         scaling = trace / size if estimator.scaled else None
     elif curvature and curvature.invertible:
+        curvature = curvature.holding(solution.fixed) if solution.fixed else curvature
         inverse = positive_inverse(curvature.information)
         covariance = estimator.covariance(inverse, curvature.product)
         if curvature.directions is not None:

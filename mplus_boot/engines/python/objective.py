@@ -28,11 +28,12 @@ from mplus_boot.engines.python.moments.ram import RamModel
 from mplus_boot.engines.python.optimize.newton import Correction, Damping, Expansion, NewtonRun
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.model.signs import orient, reflections
-from mplus_boot.model.squared import SquaredParameters
+from mplus_boot.model.squared import SquaredParameters, SquaredSet
 
 PENALTY_WEIGHTS = (1e0, 1e2, 1e5, 1e8)  # rho
-# These three are in standard units.
+# These four are in standard units.
 LEAST_MARGIN = 1e-6  # an inequality holds by this much, so that `v > 0` gives a positive variance
+ZERO = 1e-4  # of a squared parameter
 MOST_VIOLATION = 1e-4  # of a constraint that counts as met
 DIFFERENCE_STEP = 1e-5  # for second derivatives from exact first ones
 FLOATS_AT_ONCE = 100_000  # of Jacobians
@@ -181,6 +182,11 @@ class PenalisedObjective(Generic[Function]):
         """One point, with each factor's loadings signed as they start on the original data."""
         signs, _ = orient(self._reflections, self.mapping.slots(theta), self._reference)
         return self._squared.oriented(self.mapping.signed(theta, signs))
+
+    def at_zero(self, theta: np.ndarray) -> list[SquaredSet]:
+        """The squared parameters that one maximum has at 0."""
+        vanished = np.abs(theta) < ZERO * self._units
+        return [each for each in self._squared.sets if vanished[each.places].all()]
 
     def why_inadmissible(self, theta: np.ndarray) -> str | None:
         """Why one point is inadmissible, or None if it is admissible."""

@@ -75,8 +75,13 @@ class NewtonSearch:
     def __len__(self) -> int:
         return len(self._ends)
 
-    def oriented(self, theta: np.ndarray) -> np.ndarray:
-        return self._objective.oriented(theta)
+    def aligned(self, solution: Solution) -> Solution:
+        """With the signs of the starting values, and with squared parameters fixed if at 0."""
+        theta = self._objective.oriented(solution.theta)
+        sets = [] if solution.failure else self._objective.at_zero(theta)
+        notes = (*solution.notes, *(each.note for each in sets))
+        fixed = [place for each in sets for place in each.places]
+        return replace(solution, theta=theta, fixed=fixed, notes=notes)
 
     def from_scratch(self) -> None:
         """A few starts, and many unless those all reach one proper maximum."""
@@ -280,4 +285,4 @@ class NewtonEstimation:
         return [self._search.solution(k) for k in range(len(self.results), len(self._search))]
 
     def align(self, solution: Solution) -> Solution:
-        return replace(solution, theta=self._search.oriented(solution.theta))
+        return self._search.aligned(solution)

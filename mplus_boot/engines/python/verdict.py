@@ -10,11 +10,11 @@ Axes: q free parameters, and r <= q directions in which they can move at the sol
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, null_space
 
 from mplus_boot.engines.python.bordered import Bordered, Symmetric
 from mplus_boot.results import Fault
@@ -86,6 +86,25 @@ class Curvature:
     @cached_property
     def invertible(self) -> bool:
         return self.unidentified is None and self.first_not_above(self.flat) is None
+
+    def holding(self, fixed: list[int]) -> "Curvature":
+        """The same, for standard errors, without the directions that move these parameters."""
+        every = np.eye(len(self.names))
+        directions = every if self.directions is None else self.directions
+        moving = directions[fixed].any(axis=0)
+        if not moving.any():
+            return self
+        within = every[:, moving] @ null_space(directions[fixed][:, moving])
+        basis = np.c_[every[:, ~moving], within]
+        directions = directions @ basis
+        directions[fixed] = 0
+        return replace(
+            self,
+            directions=directions,
+            information=basis.T @ self.information @ basis,
+            product=basis.T @ self.product @ basis,
+            n_held=self.n_held + len(every) - basis.shape[1],
+        )
 
 
 def verdict(solution: Solution, curvature: Curvature | None) -> Verdict:

@@ -97,7 +97,7 @@ def _draw_profile(axes: Axes, profile: Profile, observed: np.ndarray | None) -> 
     places = np.array(profile.times or range(len(profile.outcomes)), dtype=float)
     count, has_limits = len(profile.values), not np.isnan(profile.limits).all()
     # An interval without a useful end runs off the panel, and leaves the estimates legible.
-    reach = np.inf if profile.categorical else _MOST_SQUEEZE * np.ptp(profile.values)
+    reach = np.inf if profile.categorical else _MOST_SQUEEZE * np.ptp(profile.values) or np.inf
     ends = np.min(profile.values) - reach, np.max(profile.values) + reach
     for index, values in enumerate(profile.values):
         style, (low, high) = series(index), profile.limits[:, index]

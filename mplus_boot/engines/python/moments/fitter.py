@@ -215,10 +215,12 @@ class _MomentEstimation(NewtonEstimation):
         basis, information = objective.free_directions(
             theta, gradient, information, self._fitter.use_hessian
         )
-        if basis is not None:
-            product, expected = basis.T @ product @ basis, basis.T @ expected @ basis
-            names = (CONSTRAINED,) * basis.shape[1]
-        return Curvature(basis, names, information, product, expected)
+        if basis is None:
+            return Curvature(None, names, information, product, expected)
+        product, expected = basis.T @ product @ basis, basis.T @ expected @ basis
+        names = (CONSTRAINED,) * basis.shape[1]
+        on_bounds = self._problem.table.n_parameters - basis.shape[1]
+        return Curvature(basis, names, information, product, expected, n_held=on_bounds)
 
     def conclude(self, solution: Solution, curvature: Curvature | None, result: FitResult) -> None:
         k, size = len(self.results), self._problem.table.n_parameters

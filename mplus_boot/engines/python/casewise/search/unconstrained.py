@@ -27,6 +27,7 @@ from mplus_boot.model.families.base import PullBack, Transform
 from mplus_boot.model.matrices import Matrices
 
 _LEAST_VARIANCE = 1e-10  # along an axis of a basis
+_DEPENDENT = 1e-12  # a singular value of a correlation matrix that is 0 but for rounding
 
 
 class CholeskyFactor:
@@ -96,6 +97,21 @@ class Barrier:
     def __init__(self, submatrices: list[tuple[np.ndarray, np.ndarray]]) -> None:
         """Each matrix has its elements' slots, with -1 for the fixed, and the fixed values."""
         self.submatrices = submatrices
+
+    def finite_at(self, slots: np.ndarray) -> "Barrier":
+        """The same without the variables that, at this point, are functions of those before them.
+
+        Such are a second identical twin's factors, and a factor whose squared paths are all 0.
+        """
+        submatrices = []
+        for slot, fixed in self.submatrices:
+            matrix = np.nan_to_num(np.where(slot >= 0, slots[slot], fixed))
+            scale = np.sqrt(np.abs(matrix.diagonal())) + (matrix.diagonal() == 0)
+            unit = matrix / scale / scale[:, None]
+            ranks = [np.linalg.matrix_rank(unit[: j + 1], _DEPENDENT) for j in range(len(unit))]
+            if (kept := np.diff(ranks, prepend=0) > 0).any():
+                submatrices.append((slot[np.ix_(kept, kept)], fixed[np.ix_(kept, kept)]))
+        return Barrier(submatrices)
 
     def __call__(self, slots: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
         """The sum of the matrices' log determinants at each point, and its gradient."""
@@ -189,6 +205,7 @@ class Unconstrained:
         """
         local, integrated = self.aligned(theta), self.structure.graph.n_dimensions
         local.sets = [s for s in local.sets if isinstance(s[1], CholeskyFactor) and integrated]
+        local.barrier = self.barrier.finite_at(self.structure.mapping.slots(theta))
         return local
 
     def _add_constants(self) -> None:
@@ -212,7 +229,9 @@ class Unconstrained:
             scales = np.sqrt(self._plausible[members[:, rows == columns]])
             self.sets.append((members, CholeskyFactor(scales[..., None] * np.eye(rows[-1] + 1))))
         taken = {int(index) for members, _ in self.sets for index in members.flat}
-        self.barrier = self._barrier(submatrices, taken)
+        generic = self._plausible * np.linspace(1.01, 1.09, len(self._plausible))
+        barrier = self._barrier(submatrices, taken)
+        self.barrier = barrier.finite_at(self.structure.mapping.slots(generic))
         graph, knees = self.structure.graph, {}
         for j, scale in zip(graph.normal, self.structure.y_scale, strict=False):
             for number in self.codes.covariances[:, j, j]:

@@ -32,7 +32,7 @@ from mplus_boot.results import Op
 
 _CELLS_AT_ONCE = 1000
 _NO_LOSS = 1e-4  # of loglikelihood, on moving to the boundary
-_MULTIPLES = 3.0 ** np.arange(1, 21)  # of a parameter near 0, to reach a higher point in any units
+_MULTIPLES = np.r_[0, 3.0 ** np.arange(21)]  # of a parameter near 0, to leave it in any units
 _VANISHED = 3e-4  # of a factor's plausible variance, under integration
 
 
@@ -135,18 +135,18 @@ def _at_zero(
     solution: CasewiseSolution, pooled: PooledFit, likelihood: CasewiseLikelihood
 ) -> list[Boundary]:
     """The sets of squared parameters whose maximum lies at 0, if the model is identified."""
-    found = []
-    for names, places, _ in pooled.squared.sets:
-        trials = np.tile(solution.theta, (2 + len(_MULTIPLES), 1))
-        trials[0, places] = 0
-        if not _as_high(trials[:2], solution, likelihood)[0]:
-            continue
-        trials[2:, places] *= _MULTIPLES[:, None]
-        slots = pooled.mapping.slots(trials)
-        logliks = likelihood(slots, solution.rule, differentiated=False).loglik
-        if not (logliks > logliks[0] + 2 * _NO_LOSS).any():  # else 0 is a saddle point
-            note = f"{' = '.join(names)} = 0 is the maximum, and was fixed there"
-            found.append(Boundary(dict.fromkeys(places, 0.0), tuple(places), note=note))
+    found, theta = [], solution.theta
+    for each in pooled.squared.sets:
+        trials = np.tile(theta, (len(_MULTIPLES), 1))
+        trials[:, each.places] *= _MULTIPLES[:, None]
+        for count in (2, len(trials)):  # a higher value among the rest shows a saddle point
+            slots = pooled.mapping.slots(trials[:count])
+            logliks = likelihood(slots, solution.rule, differentiated=False).loglik
+            if not logliks[0] > np.nanmax(logliks, initial=-np.inf) - _NO_LOSS:
+                break
+        else:
+            theta, places = trials[0], tuple(each.places)
+            found.append(Boundary(dict.fromkeys(places, 0.0), places, note=each.note))
     if not found:
         return []
     local = pooled.unconstrained.for_derivatives(solution.theta)

@@ -1,0 +1,131 @@
+"""Twin models, whose paths are squared."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from mplus_boot.results import Status
+from tests.engines.python.fitting import estimate, fit_original, fit_resamples, make_model
+
+N, VARIABLE = 800, "USEV = y1 y2; GROUPING = g (1 = a 2 = b); CONSTRAINT = x;"
+GENES, THRESHOLDS = "(a + b*x)**2", "[y1$1 y2$1] (1);\n[y1$2 y2$2] (2);\n"
+# Of each squared path, in the variance and in identical and fraternal twins' covariances.
+SHARES = {"a": 1, "c": 1, "e": 1}, {"a": 1, "c": 1}, {"a": 0.5, "c": 1}
+
+
+def twins(seed, dz_correlation):
+    rng, g = np.random.default_rng(seed), 1 + np.arange(N) % 2
+    x, shared, own = rng.normal(size=N), rng.normal(size=N), rng.normal(size=(2, 2, N))
+    share = np.where(g == 1, 1, dz_correlation)
+    y = (0.6 - 0.2 * x) * (share**0.5 * shared + (1 - share) ** 0.5 * own[0]) + 0.6 * own[1]
+    return {"y1": y[0], "y2": y[1], "x": x, "g": g}
+
+
+def model_of(data, new, shared=""):
+    text = (
+        "[y1-y2] (1);\ny1-y2 (v);\ny1 WITH y2 (mz);\nMODEL b: y1 WITH y2 (dz);\nMODEL CONSTRAINT:\n"
+        f"NEW({new});\nv = {GENES}{shared} + e**2;\nmz = {GENES}{shared};\n"
+        f"dz = {GENES} / 2{shared};"
+    )
+    return make_model(data, text, VARIABLE)
+
+
+def by_groups(data, paths, estimator):
+    v, mz, dz = (" + ".join(f"{k[p]}*{p}**2" for p in paths if p in k) for k in SHARES)
+    text = "[y1-y2] (1);\ny1-y2 (v);\ny1 WITH y2 (mz);\nMODEL b: y1 WITH y2 (dz);\n"
+    variable, equations = "USEV = y1 y2; GROUPING = g (1 = a 2 = b);", f"v = {v};"
+    if estimator == "WLSMV":
+        data, paths, equations = as_items(data), paths.replace("e", ""), ""
+        text = THRESHOLDS + text.split("\n", 2)[2]
+        variable += "CATEGORICAL = y1 y2;"
+    text += f"MODEL CONSTRAINT:\nNEW({' '.join(paths)});\n{equations}mz = {mz};\ndz = {dz};"
+    return make_model(data, text, variable, f"ESTIMATOR = {estimator};")
+
+
+def by_integration(data, paths):
+    _, mz, dz = (" + ".join(f"{k[p]}*{p}**2" for p in paths if p in k) for k in SHARES)
+    text = (
+        f"%OVERALL%\nf1 BY y1; f2 BY y2; [f1-f2@0];\nf1-f2 (v);\nf1 WITH f2;\n{THRESHOLDS}"
+        "%k#1%\nf1 WITH f2 (mz);\n%k#2%\nf1 WITH f2 (dz);\n"
+        f"MODEL CONSTRAINT:\nNEW({' '.join(paths[:-1])});\nv = {mz};\nmz = {mz};\ndz = {dz};"
+    )
+    variable = "USEV = y1 y2; CATEGORICAL = y1 y2; CLASSES = k(2); KNOWNCLASS = k(g=1 g=2);"
+    return make_model(as_items(data), text, variable, "TYPE = MIXTURE; ALGORITHM = INTEGRATION;")
+
+
+def as_items(data):
+    return data | {name: 1.0 * np.digitize(data[name], [-0.3, 0.5]) for name in ("y1", "y2")}
+
+
+def moderated(data, paths):
+    return model_of(data, "b " + " ".join(paths), " + c**2" * ("c" in paths))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        *(partial(by_groups, estimator=each) for each in ("ML", "MLR", "MLF", "MLM", "WLSMV")),
+        by_integration,
+        moderated,
+    ],
+)
+def test_a_path_whose_maximum_is_at_zero_leaves_the_fit_without_that_path(build):
+    data = twins(0, dz_correlation=0.1)
+    ace, ae = fit_original(model := build(data, "ace")), fit_original(build(data, "ae"))
+    assert ace.proper
+    assert "c = 0 fits best, so standard errors take it as fixed" in ace.notes
+    assert ace.n_parameters == ae.n_parameters + 1
+    assert ace.loglik == pytest.approx(ae.loglik, abs=1e-3)
+    assert estimate(ace, "c") == (0, 0)
+    assert estimate(ace, "a") == pytest.approx(estimate(ae, "a"), abs=1e-3)
+    if ace.scaling_factor:
+        sums = [fit.scaling_factor * fit.n_parameters for fit in (ace, ae)]
+        assert sums[0] == pytest.approx(sums[1] + 1, abs=0.01)
+    rows = np.random.default_rng(1).integers(N, size=(8, N))
+    assert all(fit.proper for fit in fit_resamples(model, rows, ace))
+
+
+def test_factors_may_vanish_with_all_their_paths():
+    data = twins(0, dz_correlation=0.5)
+    data["y2"] = -data["y2"]
+    fit = fit_original(by_integration(data, "ace"))
+    assert fit.proper
+    assert estimate(fit, "a") == estimate(fit, "c") == (0, 0)
+
+
+def test_a_bound_gives_the_scaling_factor_of_a_squared_path():
+    data = twins(0, dz_correlation=0.1)
+    text = (
+        "[y1-y2] (1);\ny1-y2 (v);\ny1 WITH y2 (mz);\nMODEL b: y1 WITH y2 (dz);\n"
+        "MODEL CONSTRAINT: 2 * dz > mz;"
+    )
+    variable = "USEV = y1 y2; GROUPING = g (1 = a 2 = b);"
+    bounded = fit_original(make_model(data, text, variable, "ESTIMATOR = MLR;"))
+    squared = fit_original(by_groups(data, "ace", "MLR"))
+    assert bounded.scaling_factor == pytest.approx(squared.scaling_factor, abs=1e-3)
+
+
+def test_a_resample_leaves_zero_where_that_is_no_maximum():
+    data = twins(2, dz_correlation=0.4)
+    original = fit_original(model := model_of(data, "a b c e", " + c**2"))
+    rows = np.random.default_rng(1).integers(N, size=(12, N))
+    assert estimate(original, "c")[0] == 0
+    fits = fit_resamples(model, rows, original)
+    assert any(estimate(fit, "c")[0] for fit in fits)
+    for fit, own in zip(fits, rows, strict=True):
+        alone = fit_original(model_of({k: v[own] for k, v in data.items()}, "a b c e", " + c**2"))
+        assert fit.loglik == pytest.approx(alone.loglik, abs=1e-3)
+
+
+def test_two_paths_that_the_data_cannot_tell_apart_are_not_fixed_at_zero():
+    model = model_of(twins(0, dz_correlation=0.1), "a b c d e", " + c**2 + d**2")
+    assert fit_original(model).status is Status.NOT_IDENTIFIED
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_moderator_has_one_sign_in_every_model(seed):
+    data = twins(seed, dz_correlation=0.5)
+    for model in (model_of(data, "a b*0 c e", " + c**2"), model_of(data, "b a e")):
+        fit = fit_original(model)
+        assert [estimate(fit, name)[0] for name in "ab"] == pytest.approx([0.6, -0.2], abs=0.15)
