@@ -34,12 +34,13 @@ class Work(NamedTuple):
     make: Callable[[np.random.Generator], Workload]
     samples: int
     target: float
+    data_sets: int = 1  # several, where the time turns on a few long searches
 
 
 WORK = {
     "lca": Work(workloads.lca, 6, 0.33),
     "lpa": Work(workloads.lpa, 20, 0.40),
-    "profiles": Work(workloads.profiles, 12, 0.40),
+    "profiles": Work(workloads.profiles, 12, 0.40, 5),
     "fiml": Work(workloads.fiml, 12, 0.45),
     "lpa_covariances": Work(workloads.lpa_covariances, 12, 0.55),
     "invariance": Work(workloads.invariance, 12, 0.55),
@@ -69,7 +70,22 @@ def in_both(scratch: Path, command: Callable[[str], Sequence[object]]) -> list[U
 
 
 def workload(name: str, scratch: Path, seed: int) -> Iterator[str]:
-    work, folder, rng = WORK[name], scratch / name, np.random.default_rng(seed)
+    work, rng = WORK[name], np.random.default_rng(seed)
+    folders = [scratch / f"{name}{number}" for number in range(work.data_sets)]
+    times = [_timed(name, folder, scratch, rng) for folder in folders]
+    phases = ("the original data", "fit_originals", 1), ("a sample", "fit_series", work.samples)
+    for what, phase, count in phases:
+        old, new = np.array([[each[phase] / count for each in both] for both in times]).T
+        spread = f"; {min(new / old):.2f} to {max(new / old):.2f} in {len(times)} data sets"
+        yield f"{what}: {_share(old.mean(), new.mean(), work.target)}{spread * (len(times) > 1)}"
+    yield _maxima(folders, with_samples=name != "blrt")
+
+
+def _timed(
+    name: str, folder: Path, scratch: Path, rng: np.random.Generator
+) -> list[dict[str, float]]:
+    """The CPU seconds of each phase, in the old version and in the new, for one data set."""
+    work = WORK[name]
     study = work.make(rng)
     arguments: list[object] = ["run", *study.write(folder), "--rows", folder / "rows.csv"]
     if name == "blrt":
@@ -79,11 +95,7 @@ def workload(name: str, scratch: Path, seed: int) -> Iterator[str]:
     np.savetxt(folder / "rows.csv", [each.index + 1 for each in rows], fmt="%d", delimiter=",")
     script = Path(__file__).with_name("timed_command.py")
     in_both(scratch, lambda v: [script, folder / f"{v}.json", *arguments, *_options(folder / v)])
-    old, new = (json.loads((folder / f"{v}.json").read_text()) for v in versions(scratch))
-    phases = ("the original data", "fit_originals", 1), ("a sample", "fit_series", work.samples)
-    for what, phase, count in phases:
-        yield f"{what}: {_share(old[phase] / count, new[phase] / count, work.target)}"
-    yield _maxima(folder, with_samples=name != "blrt")
+    return [json.loads((folder / f"{v}.json").read_text()) for v in versions(scratch)]
 
 
 def example(name: str, samples: int, target: float, scratch: Path) -> Iterator[str]:
@@ -92,7 +104,7 @@ def example(name: str, samples: int, target: float, scratch: Path) -> Iterator[s
     command = ["-m", "mplus_boot", "run", EXAMPLES / name / "study.yaml", "--samples", samples]
     old, new = in_both(scratch, lambda version: [*command, *_options(folder / version)])
     yield f"{samples:,} resamples: {_share(old.cpu, new.cpu, target)}; {new.megabytes:.0f} MB"
-    yield _maxima(folder, with_samples=False)
+    yield _maxima([folder], with_samples=False)
 
 
 def rerun(scratch: Path) -> str:
@@ -115,16 +127,21 @@ def _share(old: float, new: float, target: float) -> str:
     return f"{new:.2f} of {old:.2f} CPU s = {new / old:.2f}, target {target:.2f} {verdict}"
 
 
-def _maxima(folder: Path, with_samples: bool) -> str:
-    old, new = (pd.read_csv(folder / version / "fits.csv") for version in ("old", "new"))
-    both = old.merge(new, on=["series", "sample", "model"], suffixes=("_old", "_new"))
+def _maxima(folders: Sequence[Path], with_samples: bool) -> str:
+    old, new = (
+        pd.concat(
+            pd.read_csv(each / version / "fits.csv").assign(data=each.name) for each in folders
+        )
+        for version in ("old", "new")
+    )
+    both = old.merge(new, on=["data", "series", "sample", "model"], suffixes=("_old", "_new"))
     both = both if with_samples else both[both["sample"] == 0]
     gain = both["loglik_new"] - both["loglik_old"]
     lost = (gain < -SAME) & (both["status_old"] == "proper")
     ranked = (both.query(f"status_{v} == 'proper'").sort_values(f"bic_{v}") for v in ("old", "new"))
-    winners = [fits.groupby("sample")["model"].first() for fits in ranked]
+    winners = [fits.groupby(["data", "sample"])["model"].first() for fits in ranked]
     return (
         f"of {len(both)} maxima, {(gain > SAME).sum()} are higher and {(gain < -SAME).sum()} lower "
         f"({lost.sum()} than a proper one); the same BIC winner in "
-        f"{winners[0].eq(winners[1]).sum()} of {both['sample'].nunique()} samples"
+        f"{winners[0].eq(winners[1]).sum()} of {both.groupby(['data', 'sample']).ngroups} samples"
     )

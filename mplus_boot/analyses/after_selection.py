@@ -45,7 +45,7 @@ from mplus_boot.summaries.tables import Interval, SelectionRate, SetMember, Tabl
 
 _PRINTED_STEPS = (1e-3, 1e-5)  # Mplus prints three decimals, and five under SVALUES
 _STEPS_IN_AN_ERROR = 5  # a smaller standard error is over 10% off from rounding alone
-_ZERO = 0.01  # an estimate, in the original standard errors
+_ZERO = 0.01  # an estimate or its error, in the original standard errors
 _OFTEN_AT_BOUND = 0.1  # beyond this share, the other resamples are too selective a part
 _BATCHED = (
     "Batches of Mplus give no estimates, so there are no intervals that allow for selection. "
@@ -226,7 +226,7 @@ def _beside_bounds(original: Estimates, values: np.ndarray, errors: np.ndarray) 
     Its own is 0, or only rounding. To borrow a t would hide how often a squared path is 0.
     """
     is_new = np.array([p.op is Op.NEW for p in original.parameters], bool)
-    on_bound = (errors == 0) | (np.abs(values) < _ZERO * original.errors)
+    on_bound = np.fmin(errors, np.abs(values)) < _ZERO * original.errors
     least = (1 - _ZERO) * original.errors  # so that a t at 0 exceeds the original's, and is no tie
     return np.where(is_new & on_bound, np.maximum(errors, least), errors)
 

@@ -35,7 +35,7 @@ class SquaredSet(NamedTuple):
     @property
     def note(self) -> str:
         """For a fit that has it at 0."""
-        return f"{' = '.join(self.names)} = 0 fits best, so standard errors take it as fixed"
+        return f"the estimation ended on the bound {' = '.join(self.names)} = 0"
 
 
 class SquaredParameters:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from mplus_boot.results import Estimates
+from mplus_boot.results import Estimates, Op
 from mplus_boot.summaries.tables import HeldOutEstimate
 
 USUAL_POWER = 0.8
@@ -19,6 +19,8 @@ def wald_tests(half: Estimates, whole: Estimates, alpha: float) -> pd.DataFrame:
     in_whole = {parameter: (value, error) for parameter, value, error in whole}
     rows = []
     for parameter, value, error in half:
+        if parameter.op is Op.NEW and value == error == 0:  # a squared one, held at its bound
+            error = np.nan
         if error != 0:
             z, margin = value / error, ndtri(1 - alpha / 2) * error
             test = z, 2 * ndtr(-abs(z)), value - margin, value + margin

@@ -78,7 +78,7 @@ def infer(problem: Problem, solution: Solution, curvature: Curvature | None) -> 
     size, theta, covariance, scaling = problem.table.n_parameters, solution.theta, None, None
     if solution.fixed:  # every bound is a whole number, but thresholds at one lie 1e-6 apart
         theta = theta.copy()
-        theta[solution.fixed] = theta[solution.fixed].round()
+        theta[solution.fixed] = theta[solution.fixed].round() + 0.0  # and never -0.0
     estimator, variances = ESTIMATORS[problem.analysis.estimator], None
     if curvature and isinstance(curvature.information, Bordered) and curvature.invertible:
         middle = curvature.product if estimator.scaled else curvature.information

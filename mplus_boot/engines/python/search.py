@@ -78,10 +78,14 @@ class NewtonSearch:
     def aligned(self, solution: Solution) -> Solution:
         """With the signs of the starting values, and with squared parameters fixed if at 0."""
         theta = self._objective.oriented(solution.theta)
-        sets = [] if solution.failure else self._objective.at_zero(theta)
+        if solution.failure or not (sets := self._objective.at_zero(theta)):
+            return replace(solution, theta=theta)
         notes = (*solution.notes, *(each.note for each in sets))
         fixed = [place for each in sets for place in each.places]
-        return replace(solution, theta=theta, fixed=fixed, notes=notes)
+        exact = theta.copy()  # the derivatives need the values beside 0
+        exact[fixed] = 0
+        reason = self._objective.why_inadmissible(exact)
+        return replace(solution, theta=theta, why_inadmissible=reason, fixed=fixed, notes=notes)
 
     def from_scratch(self) -> None:
         """A few starts, and many unless those all reach one proper maximum."""

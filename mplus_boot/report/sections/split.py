@@ -117,6 +117,7 @@ def _estimate_tables(findings: Findings, split: SplitOutcome) -> list[Table]:
     note = sentences(
         f"{kind}; n = {whole(split.n_test)}. Wald z tests, with no correction for their number. "
         f"They assume a large sample, and can reject too often in a small one{robust}.",
+        "" if all(known(row.se) for row in found) else "An estimate on its bound has no test.",
         notation(findings.study.models, parameters),
         _MATCHED if has_whole and n_factors(model) > 1 else "",
         _WHOLE if has_whole else "",

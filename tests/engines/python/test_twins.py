@@ -74,7 +74,7 @@ def test_a_path_whose_maximum_is_at_zero_leaves_the_fit_without_that_path(build)
     data = twins(0, dz_correlation=0.1)
     ace, ae = fit_original(model := build(data, "ace")), fit_original(build(data, "ae"))
     assert ace.proper
-    assert "c = 0 fits best, so standard errors take it as fixed" in ace.notes
+    assert "the estimation ended on the bound c = 0" in ace.notes
     assert ace.n_parameters == ae.n_parameters + 1
     assert ace.loglik == pytest.approx(ae.loglik, abs=1e-3)
     assert estimate(ace, "c") == (0, 0)
@@ -92,6 +92,22 @@ def test_factors_may_vanish_with_all_their_paths():
     fit = fit_original(by_integration(data, "ace"))
     assert fit.proper
     assert estimate(fit, "a") == estimate(fit, "c") == (0, 0)
+
+
+def test_a_cholesky_factor_that_ends_singular_is_judged_by_its_exact_value():
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=300)
+    y = level + rng.normal(size=(4, 300)) + 0.3 * np.array([[1], [-1], [-1], [1]]) * level[::-1]
+    y -= 0.5 * np.outer(np.arange(4) - 1.5, np.polyfit(np.arange(4), y, 1)[0])
+    text = (
+        "i s | y0@0 y1@1 y2@2 y3@3;\ni (vi);\ns (vs);\ni WITH s (w);\n"
+        "MODEL CONSTRAINT: NEW(a b c); vi = a**2; w = a*b; vs = b**2 + c**2;"
+    )
+    model = make_model({f"y{t}": y[t] for t in range(4)}, text)
+    original = fit_original(model)
+    for fit in (original, *fit_resamples(model, rng.integers(300, size=(20, 300)), original)):
+        assert estimate(fit, "c")[0] == 0
+        assert fit.status is Status.NOT_POSITIVE_DEFINITE
 
 
 def test_a_bound_gives_the_scaling_factor_of_a_squared_path():
