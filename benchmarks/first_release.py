@@ -38,7 +38,7 @@ class Work(NamedTuple):
 
 
 WORK = {
-    "lca": Work(workloads.lca, 6, 0.33),
+    "lca": Work(workloads.lca, 6, 0.33, 3),
     "lpa": Work(workloads.lpa, 20, 0.40),
     "profiles": Work(workloads.profiles, 12, 0.40, 5),
     "fiml": Work(workloads.fiml, 12, 0.45),

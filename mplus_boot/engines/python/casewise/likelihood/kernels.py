@@ -9,7 +9,7 @@ to the same numbers for the ordinal logit and nominal families, by the identitie
     nominal   log P(u = c) = t_c - log(1 + sum of exp(t)),         with s(t) = log(1 + exp(t)).
 
 It tabulates t and s(t) once for each context, and a matrix of signs then gives all responses.
-Where these are many, that matrix is applied as its two factors: contrasts, then dummy variables.
+Where it has many, that matrix is applied as its two factors: contrasts, then dummy variables.
 The ordinal formula's last term depends on the gap between two thresholds alone, not on the node, so
 `Gaps` adds it after the integration.
 
@@ -34,7 +34,7 @@ from mplus_boot.model.table import DiscreteOutcome
 Differentiate = Callable[[np.ndarray], None]
 
 _USUAL_LOG = -7.0  # a log probability that one categorical outcome seldom averages less than
-_WORTH_A_STEP = 0.8  # the share of the multiplications below which two products beat one
+_WORTH_A_STEP = 0.9  # the share of the multiplications below which two products beat one
 
 
 class Kernel(Protocol):
@@ -82,6 +82,7 @@ class LogitKernel:
 
     Attributes:
         below: The linear predictor of the threshold below each middle category.
+        differences: Those categories' gaps, as contrasts of the linear predictors.
         middle: By response, whether it has each of those categories.
     """
 
@@ -114,14 +115,19 @@ class LogitKernel:
                 of_outcome[1:-1, 1, rows] -= np.eye(len(levels))
                 below += range(rows.start, rows.stop - 1)
                 middle.append(u[:, [j]] == levels[1:])
-        self.below = linear[below]
+        self.below, units = linear[below], np.eye(outcomes[-1].linear.stop)
+        self.differences = units[self.below + 1] - units[self.below]
         self.middle: np.ndarray = np.concatenate(middle, axis=1).astype(dtype)
         dummies, contrasts = _dummy_coded(u[:, own].astype(int), signs, 2 * len(linear))
-        self._contrasts: np.ndarray | None = contrasts.astype(dtype)
-        in_two_steps = dummies.size + (context[-1] + 1) * contrasts.size
-        if in_two_steps > _WORTH_A_STEP * len(u) * contrasts.shape[1]:
-            dummies, self._contrasts = dummies @ contrasts, None
-        self._stacks = _stacks(np.bincount(context), dummies.astype(dtype))
+        self._contrasts: np.ndarray = contrasts.astype(dtype)
+        sizes = np.bincount(context)
+        in_two_steps = sizes * len(contrasts) + contrasts.size
+        self._n_direct = int((in_two_steps >= _WORTH_A_STEP * sizes * contrasts.shape[1]).sum())
+        self._stacks: list[tuple[slice, slice, np.ndarray, bool]] = [
+            (contexts, responses, (each if is_coded else each @ contrasts).astype(dtype), is_coded)
+            for contexts, responses, each in _stacks(sizes, dummies)
+            for is_coded in [contexts.start >= self._n_direct]
+        ]
         self._n_responses = len(u)
         self.size, self.lowest = 4 * (context[-1] + 1) * len(linear), len(own) * _USUAL_LOG
 
@@ -140,19 +146,18 @@ class LogitKernel:
         np.log(totals, out=table[:, n:])
         probabilities = np.divide(odds, totals, out=odds)
         logs = scratch("logs", self._n_responses, table.shape[2])
-        coded, contrasts = table, self._contrasts
-        if contrasts is not None:
-            coded = scratch("coded", len(t), len(contrasts), table.shape[2])
-            np.matmul(contrasts, table, out=coded)
-        for contexts, responses, signs in self._stacks:
-            np.matmul(signs, coded[contexts], out=logs[responses].reshape(*signs.shape[:2], -1))
+        contrasts, large = self._contrasts, slice(self._n_direct, None)
+        coded = scratch("coded", len(t), len(contrasts), table.shape[2])
+        np.matmul(contrasts, table[large], out=coded[large])
+        for contexts, responses, signs, is_coded in self._stacks:
+            source = (coded if is_coded else table)[contexts]
+            np.matmul(signs, source, out=logs[responses].reshape(*signs.shape[:2], -1))
 
         def differentiate(weights: np.ndarray) -> None:
-            for contexts, responses, signs in self._stacks:
+            for contexts, responses, signs, is_coded in self._stacks:
                 stacked = weights[responses].reshape(*signs.shape[:2], -1)
-                np.matmul(signs.mT, stacked, out=coded[contexts])
-            if contrasts is not None:
-                np.matmul(contrasts.T, coded, out=table)
+                np.matmul(signs.mT, stacked, out=(coded if is_coded else table)[contexts])
+            np.matmul(contrasts.T, coded[large], out=table[large])
             for rows in self._nominal:
                 table[:, n:][:, rows] = table[:, [n + rows.start]]
             np.multiply(probabilities, table[:, n:], out=probabilities)
@@ -168,6 +173,7 @@ class Gaps:
 
     def __init__(self, kernel: LogitKernel, form: ReducedForm) -> None:
         self._below, self._middle = kernel.below, kernel.middle
+        self._differences = kernel.differences
         linear = in_first_variant(form.linear)
         self._gaps = (linear[:, :, 1:, 0] - linear[:, :, :-1, 0]).take(self._below, axis=-1)
         self._logs = np.log(-np.expm1(-self._gaps)).astype(self._middle.dtype)
@@ -186,8 +192,7 @@ class Gaps:
         if not len(self._below):
             return
         to_gaps, to_linear = self._counts / np.expm1(self._gaps), in_first_variant(gradient.linear)
-        to_linear[:, :, self._below + 1, 0] += to_gaps
-        to_linear[:, :, self._below, 0] -= to_gaps
+        to_linear[..., 0] += to_gaps @ self._differences
 
 
 def _dummy_coded(

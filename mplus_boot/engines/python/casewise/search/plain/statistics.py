@@ -30,7 +30,7 @@ class Statistics:
         lengths = np.sqrt(products.diagonal())
         lengths[lengths == 0] = 1
         upper, order = qr(products / lengths / lengths[:, None], mode="r", pivoting=True)
-        rank = int((np.abs(upper.diagonal()) > _DEPENDENT).sum())
+        self._rank = rank = int((np.abs(upper.diagonal()) > _DEPENDENT).sum())
         shares = solve_triangular(upper[:rank, :rank], upper[:rank])[:, np.argsort(order)]
         self._from_basis = padded(shares * lengths / lengths[order[:rank], None]).T  # R
         self._basis, self._weights = padded(values[order[:rank]]), weights
@@ -43,12 +43,12 @@ class Statistics:
 
     def expected(self, coefficients: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
         """The loglikelihood and the sums. Statistics past the last coefficient are only summed."""
-        (used, n_classes, n_points), rank = coefficients.shape, len(self._basis)
+        (used, n_classes, n_points), width = coefficients.shape, len(self._basis)
         if dtype not in self._arrays:
             basis: np.ndarray = self._basis.astype(dtype, copy=False)
             self._arrays[dtype] = basis, self._weights.astype(dtype), Scratch(dtype)
         by_basis = coefficients.reshape(used, -1).T @ self._from_basis[:used]
-        by_basis = by_basis.reshape(n_classes, n_points, rank)
+        by_basis = by_basis.reshape(n_classes, n_points, width)
         alone = by_basis @ self._totals  # the loglikelihood if all cases were in one class
         order = np.argsort(-alone, axis=0), np.arange(n_points)
         ordered = by_basis[order]
@@ -61,14 +61,14 @@ class Statistics:
             loglik[points] += gain
         ordered[0] = self._totals - ordered[1:].sum(axis=0)
         sums[order] = ordered
-        return loglik, (self._from_basis @ sums.reshape(-1, rank).T).reshape(-1, *sums.shape[:2])
+        return loglik, (self._from_basis @ sums.reshape(-1, width).T).reshape(-1, *sums.shape[:2])
 
     def _over_first_class(self, relative: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
         """The same for the other classes, from their coefficients of b less the first class's."""
-        (basis, weights, scratch), rank = self._arrays[dtype], len(self._basis)
+        (basis, weights, scratch), width = self._arrays[dtype], len(self._basis)
         joint, floor = scratch("joint", *relative.shape[:2], len(weights)), log_floor(dtype) / 2
         rows = joint.reshape(-1, len(weights))
-        np.matmul(relative.reshape(-1, rank), basis, out=rows)
+        np.matmul(relative.reshape(-1, width)[:, : self._rank], basis[: self._rank], out=rows)
         largest: np.ndarray = np.zeros(1, dtype)
         if not rows.max() < -floor:
             joint -= (largest := joint.max(axis=0, initial=0))
