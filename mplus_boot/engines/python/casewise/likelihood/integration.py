@@ -12,6 +12,8 @@ Axes: contexts or responses, L linear predictors, P points, K classes, Q nodes.
 Reference: Rizopoulos, R package ltm, help page grm.
 """
 
+import math
+
 import numpy as np
 
 from mplus_boot.engines.python.casewise.likelihood.adaptive import OwnNodes
@@ -39,6 +41,7 @@ class DiscreteData:
 
     Attributes:
         response: Each cell's.
+        multiplies: Whether the outcomes are all logits, and few enough for `products.py`.
         design: Each context's (d, y), in the columns of its missing-data pattern.
     """
 
@@ -53,6 +56,7 @@ class DiscreteData:
         # Contexts with equally many responses lie together, to share one stacked product.
         order = np.argsort(np.bincount(context[first])[context[first]], kind="stable")
         first, self.response = first[order], np.argsort(order)[response]
+        self.n_responses = len(first)
         self._sums = incidence(self.response, np.arange(len(cells)), (len(first), len(cells)))
         begins = np.diff(context[first], prepend=-1) != 0
         context_cell, u, context = first[begins], cells.u[first], begins.cumsum() - 1
@@ -68,6 +72,8 @@ class DiscreteData:
         self.kernels: list[Kernel] = [self.logits] if self.logits.size else []
         for j in np.flatnonzero(~np.array(tabulated)):
             self.kernels.append(FamilyKernel(outcomes[j], u[:, j], context))
+        self.multiplies = all(tabulated) and self.logits.products.is_faster
+        self.multiplies &= self.logits.lowest >= log_floor(np.dtype(dtype))
         self.size = len(first) + sum(kernel.size for kernel in self.kernels)
 
         y = cells.y[context_cell[:, None], graph.linked]
@@ -80,7 +86,7 @@ class DiscreteData:
 
     def by_response(self, by_cell: np.ndarray) -> np.ndarray:
         """The sums of these rows over each response's cells."""
-        if self._sums.shape[0] == len(by_cell):
+        if self.n_responses == len(by_cell):
             return by_cell.take(self._sums.indices, axis=0)
         return np.asarray(self._sums @ by_cell)
 
@@ -110,12 +116,13 @@ class DiscreteTerm(LikelihoodTerm):
             self.own_nodes = OwnNodes(coefficients, self._scores, data.firsts)
 
     def loglik(self, points: slice) -> np.ndarray:
-        logs = self._kernels(points)
-        if self.own_nodes:
-            columns = class_columns(points, self.n_classes)
-            logs += self.own_nodes.log_factors(columns, self.nodes).reshape(logs.shape)
-        if len(self.weights) > 1:
-            logs = self._integrate(logs)
+        if len(self.weights) == 1:
+            logs = self._kernels(points)
+        else:
+            densities = self._products if self.data.multiplies else self._exponentials
+            self.at_nodes, largest = densities(points)
+            self.integrals = self.at_nodes @ self.weights
+            logs = (np.log(self.integrals) + largest).reshape(self.data.n_responses, -1)
         self.gaps.add_to(logs, points)
         logs = logs.astype(self.dtype, copy=False)
         by_cell = np.ascontiguousarray(logs.take(self.data.response, axis=0).T)
@@ -167,14 +174,24 @@ class DiscreteTerm(LikelihoodTerm):
             differentiate(np.ones_like(logs))
         return t
 
-    def _integrate(self, logs: np.ndarray) -> np.ndarray:
+    def _exponentials(self, points: slice) -> tuple[np.ndarray, np.ndarray | float]:
+        """The densities, by responses * P * K and Q, and the log of what each row is divided by."""
+        logs = self._kernels(points)
+        if self.own_nodes:
+            columns = class_columns(points, self.n_classes)
+            logs += self.own_nodes.log_factors(columns, self.nodes).reshape(logs.shape)
         at_nodes, largest, floor = logs.reshape(-1, len(self.weights)), 0.0, log_floor(logs.dtype)
         if sum(kernel.lowest for kernel in self.data.kernels) < floor:  # exp() could underflow
             largest = at_nodes.max(axis=1)
             at_nodes -= largest[:, None]
-        self.at_nodes = np.exp(at_nodes.clip(floor, np.inf, out=at_nodes), out=at_nodes)
-        self.integrals = at_nodes @ self.weights
-        return (np.log(self.integrals) + largest).reshape(len(logs), -1)
+        return np.exp(at_nodes.clip(floor, np.inf, out=at_nodes), out=at_nodes), largest
+
+    def _products(self, points: slice) -> tuple[np.ndarray, float]:
+        """As `_exponentials`."""
+        self.t = self._linear_predictors(points)
+        products, differentiate = self.data.logits(self.t, self.scratch, exponentiated=True)
+        self.differentiators, least = [differentiate], math.exp(log_floor(products.dtype))
+        return products.clip(least, np.inf, out=products).reshape(-1, len(self.weights)), 0.0
 
     def accumulate(self, points: slice, posterior: np.ndarray) -> None:
         counts = self.data.by_response(posterior.reshape(-1, posterior.shape[2]).T)

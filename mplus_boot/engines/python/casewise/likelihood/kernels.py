@@ -11,7 +11,8 @@ to the same numbers for the ordinal logit and nominal families, by the identitie
 It tabulates t and s(t) once for each context, and a matrix of signs then gives all responses.
 Where it has many, that matrix is applied as its two factors: contrasts, then dummy variables.
 The ordinal formula's last term depends on the gap between two thresholds alone, not on the node, so
-`Gaps` adds it after the integration.
+`Gaps` adds it after the integration. With a few outcomes, `products.py` gives the exponential of
+the sum for less.
 
 Reference: Venables & Ripley, R package MASS, help page polr, for the model.
 """
@@ -23,6 +24,7 @@ import numpy as np
 from scipy import sparse
 
 from mplus_boot.engines.python.casewise.likelihood.cells import distinct_rows, whole_if_possible
+from mplus_boot.engines.python.casewise.likelihood.products import Logits, ResponseProducts
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, in_first_variant
 from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor, padded
 from mplus_boot.model.families.nominal import Nominal
@@ -100,6 +102,7 @@ class LogitKernel:
         self._linear = slice(None) if len(own) == len(outcomes) else linear
         self._nominal: list[slice] = []
         below: list[int] = []
+        logits = []
         # For each outcome, by category and then for a missing value, the signs of t and of s(t).
         signs, first, middle = [], 0, [np.empty((len(u), 0))]
         for j in own:
@@ -107,7 +110,8 @@ class LogitKernel:
             rows = slice(first, first := first + len(levels))
             signs.append(of_outcome := np.zeros((len(levels) + 2, 2, len(linear))))
             of_outcome[:-2, 0, rows] = np.eye(len(levels))
-            if isinstance(outcomes[j].family, Nominal):
+            logits.append(Logits(rows, isinstance(outcomes[j].family, Nominal)))
+            if logits[-1].is_nominal:
                 of_outcome[:-1, 1, rows.start] = -1
                 self._nominal.append(rows)
             else:
@@ -129,13 +133,16 @@ class LogitKernel:
             for is_coded in [contexts.start >= self._n_direct]
         ]
         self._n_responses = len(u)
+        self.products = ResponseProducts(logits, u[:, own].astype(int), context)
         self.size, self.lowest = 4 * (context[-1] + 1) * len(linear), len(own) * _USUAL_LOG
 
     @staticmethod
     def serves(outcome: DiscreteOutcome) -> bool:
         return type(outcome.family) in (OrdinalLogit, Nominal)
 
-    def __call__(self, t: np.ndarray, scratch: Scratch) -> tuple[np.ndarray, Differentiate]:
+    def __call__(
+        self, t: np.ndarray, scratch: Scratch, exponentiated: bool = False
+    ) -> tuple[np.ndarray, Differentiate]:
         own, floor = t[:, self._linear], log_floor(t.dtype)
         logits, n = own.reshape(*own.shape[:2], -1), own.shape[1]
         table = scratch("table", len(t), 2 * n, logits.shape[2])  # t, and then s(t)
@@ -143,15 +150,9 @@ class LogitKernel:
         totals = np.add(odds, 1, out=scratch("totals", *logits.shape))
         for rows in self._nominal:
             totals[:, rows] = 1 + odds[:, rows].sum(axis=1, keepdims=True)
-        np.log(totals, out=table[:, n:])
         probabilities = np.divide(odds, totals, out=odds)
-        logs = scratch("logs", self._n_responses, table.shape[2])
         contrasts, large = self._contrasts, slice(self._n_direct, None)
         coded = scratch("coded", len(t), len(contrasts), table.shape[2])
-        np.matmul(contrasts, table[large], out=coded[large])
-        for contexts, responses, signs, is_coded in self._stacks:
-            source = (coded if is_coded else table)[contexts]
-            np.matmul(signs, source, out=logs[responses].reshape(*signs.shape[:2], -1))
 
         def differentiate(weights: np.ndarray) -> None:
             for contexts, responses, signs, is_coded in self._stacks:
@@ -165,6 +166,14 @@ class LogitKernel:
             if not np.may_share_memory(t, probabilities):
                 t[:, self._linear] = probabilities.reshape(own.shape)
 
+        if exponentiated:
+            return self.products(probabilities, totals, scratch), differentiate
+        np.log(totals, out=table[:, n:])
+        np.matmul(contrasts, table[large], out=coded[large])
+        logs = scratch("logs", self._n_responses, table.shape[2])
+        for contexts, responses, signs, is_coded in self._stacks:
+            source = (coded if is_coded else table)[contexts]
+            np.matmul(signs, source, out=logs[responses].reshape(*signs.shape[:2], -1))
         return logs, differentiate
 
 
