@@ -206,7 +206,8 @@ class ParameterMap:
         own = delta_method(jacobian, covariance)
         if self.table.constraints.equalities:  # what they fix is left with rounding noise
             own[np.abs(own) < _CANCELLED * (jacobian**2 @ np.diagonal(covariance))] = 0
-        own[np.abs(own) < (_CANCELLED * (new := self._new(theta))) ** 2] = 0  # so is a constant
+        new = self._new(theta)
+        own[np.abs(own) < (_CANCELLED * new) ** 2] = 0  # a ratio that cancels to a constant
         values = np.concatenate([rows.values, new])
         errors = np.concatenate([rows.errors, standard_errors(own)])
         return Estimates(self._parameters, values, errors)

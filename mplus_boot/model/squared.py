@@ -85,9 +85,10 @@ class SquaredParameters:
         start[list(self._starts)] = list(self._starts.values())
         for _, places, root in self.sets:
             values = self._values(root, theta, data)
-            wanted = np.mean(self._values(root, start, data)) or 1
             if original is not None and values.ndim:
                 wanted = self._values(root, original, data)
+            else:
+                wanted = np.asarray(np.mean(self._values(root, start, data)) or 1)
             if np.mean(values * wanted) < 0:
                 theta[places] *= -1
         return theta
