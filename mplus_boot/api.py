@@ -92,7 +92,7 @@ def analyse(
 
 def open_results(folder: File, analysis: str | None = None) -> Results:
     """The tables of a results folder's latest analysis, or of the one named. Writes nothing."""
-    run = ResultsFolder.open(Path(folder)).latest(analysis)
+    run = ResultsFolder.open(Path(folder)).latest_with_results(analysis, _tell)
     return Results(run.folder.path, pipeline.summarise(run))
 
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -171,9 +171,10 @@ def fit_here(
         if not shard and (line := alternative(planner, cost, watch)):
             tell(line)
 
-    with Scheduler(planner, watch) as scheduler:
+    with ExitStack() as afterwards, Scheduler(planner, watch) as scheduler:
         originals = scheduler.fit_originals()
         series = series_for(run, originals)
+        afterwards.callback(tidy_copies, run.folder)  # the run before this one is no longer current
         if on_originals:
             on_originals(originals)
         if early := planner.shard_conflicts(series):

@@ -213,6 +213,7 @@ def simulate(
 
     from mplus_boot.analyses import regression_study
     from mplus_boot.report.figures.style import render
+    from mplus_boot.report.files.write import replace_files
     from mplus_boot.report.regression_study import error_figure, error_tables
     from mplus_boot.report.render.spreadsheet import csv_bytes
     from mplus_boot.report.render.terminal import show_elements
@@ -232,11 +233,12 @@ def simulate(
     folder.require_ours([TABLE, FIGURE])
     with progress_bar() as watch:
         rows = regression_study.simulate(study, watch)
-    with folder.publish(TABLE) as file:
-        file.writelines(csv_bytes([ErrorRates.frame(rows)]))
-    with folder.publish(FIGURE) as file:
-        file.write(render(lambda: error_figure(rows, study.alpha)).png)
+    table = b"".join(csv_bytes([ErrorRates.frame(rows)]))
+    figure = render(lambda: error_figure(rows, study.alpha)).png
+    kept = replace_files(folder, {TABLE: table, FIGURE: figure}, "simulate")
     show_elements(error_tables(rows))
+    if kept:
+        options.tell(f"The earlier table and figure are kept in {kept}.")
     options.tell(f"Wrote {out / TABLE} and {out / FIGURE}.")
 
 

@@ -132,16 +132,18 @@ def report(
     from mplus_boot.run.storage.snapshot import change_since
     from mplus_boot.study.load import revised
 
-    run = ResultsFolder.open(folder).latest(analysis)
+    messages: list[str] = []
+    run = ResultsFolder.open(folder).latest_with_results(analysis, messages.append)
     typed = options.given(criteria=criteria, nested=nested, alpha=alpha, estimates=estimates)
     typed |= options.given(parameters=parameters, classes_of=classes_of)
-    source, messages = study or run.study.path, []
+    source = study or run.study.path
+    present = f"For the present study, use `mplus-boot {run.analysis}`."
     if source and (change := change_since(run.study, source)):
         if study:
             raise InputError(f"{change}. Run the analysis again, or leave out --study.")
         messages.append(
             f"Note: {change}. This report shows the earlier run as it was, and takes nothing from "
-            f"the present {source.name}. For the present study, use `mplus-boot {run.analysis}`."
+            f"the present {source.name}. {present}"
         )
         source = None
     elif run.study_file and not source:
@@ -149,5 +151,8 @@ def report(
             f"Note: {run.study_file.name} is no longer where it was, so this report has the "
             "settings of the run. Name the study file with --study."
         )
+    elif any(map(Path.is_file, run.input_files)) and not source:
+        if change := change_since(run.study, *run.input_files):
+            messages.append(f"Note: {change}. This report shows the run as it was. {present}")
     show(pipeline.write_report(run, revised(run.study, source, typed), messages.append))
     options.tell_of_report(folder, messages)

@@ -23,6 +23,10 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".sav", ".zsav", ".dta", ".xlsx", ".xlsm", ".x
 _INVARIANCE_STEPS = ("CONFIGURAL", "METRIC", "SCALAR")
 
 
+def is_study_file(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
 def files_meant(path: Path) -> list[Path]:
     """A folder stands for its study file or else its inputs, and `*.inp` for all that match."""
     where = Where(str(path))

@@ -29,7 +29,7 @@ from mplus_boot.study.file.columns import StudyData
 from mplus_boot.study.file.equivalents import notes_on_repeats, with_kept_names
 from mplus_boot.study.file.schema import StudyFile
 from mplus_boot.study.file.yaml_file import YamlFile, explain
-from mplus_boot.study.inputs import TABLE_SUFFIXES, files_meant, is_third_step
+from mplus_boot.study.inputs import TABLE_SUFFIXES, files_meant, is_study_file, is_third_step
 from mplus_boot.study.labels import with_checked_labels
 from mplus_boot.study.model import Model
 from mplus_boot.study.pairs import invariance_pairs, notes_on_difftest_files, written_pairs
@@ -60,9 +60,10 @@ def load_study(
             undeclared missing codes. Mplus does; an analysis must not.
     """
     paths = [each for path in paths for each in files_meant(path)]
-    if not any(path.suffix.lower() in (".yaml", ".yml") for path in paths):
+    if not any(map(is_study_file, paths)):
         source = YamlFile("the command line", {"models": [str(path) for path in paths]}, {})
-        return build_study(source, Path(), overrides, rows, table, as_mplus)
+        study = build_study(source, Path(), overrides, rows, table, as_mplus)
+        return replace(study, inputs=tuple(paths) if table is None else ())
     if len(paths) > 1:
         raise InputError("give either one study file alone, or only Mplus inputs.")
     [path] = paths

@@ -20,6 +20,7 @@ class Study:
     notes: tuple[str, ...] = ()  # what the user should be told about how it was read
     from_file: tuple[str, ...] = ()  # the settings that the study file gave, and no option
     overridden: Mapping[str, str] = field(default_factory=dict)  # the file's others, as JSON
+    inputs: tuple[Path, ...] = ()  # those that were given in place of a study file, with their data
 
     def model(self, name: str) -> Model:
         return next(model for model in self.models if model.name == name)

@@ -101,6 +101,53 @@ def test_report_keeps_an_option_of_the_run_until_the_file_changes_that_setting(c
         assert pd.read_csv("results/choices.csv")["criterion"].tolist() == [leading]
 
 
+@pytest.mark.usefixtures("one_picture")
+@pytest.mark.parametrize("mistake", ["run study.yaml --engine mplus", "run other.inp"])
+def test_a_command_that_fails_leaves_the_finished_run_to_report(cli, mistake):
+    np.savetxt("e.dat", np.random.default_rng(2).normal(size=(50, 3)), fmt="%.4f")
+    head = HEAD.replace("d.dat", "e.dat")
+    Path("other.inp").write_text(f"{head}ANALYSIS: TYPE = RANDOM;\nMODEL: w | x XWITH z; y ON w;")
+    cli("run study.yaml")
+    rates = Path("results/selection.csv").read_bytes()
+    for _ in range(2):
+        assert cli(mistake)[0] != 0
+    assert "is finished: 30 samples" in cli("status results")[1]
+    status, _, err = cli("report results")
+    assert (status, "has not got past the original data" in err) == (0, True)
+    assert Path("results/selection.csv").read_bytes() == rates
+    assert len(open_results("results")["originals"]) == 2
+
+    cli("run slope.inp --samples 5")
+    assert "30 samples" not in cli("status results")[1]
+    assert "Note" not in cli("report results")[2]
+
+
+@pytest.mark.usefixtures("one_picture")
+def test_report_notices_that_inputs_or_their_data_have_changed(cli):
+    cli("run null.inp slope.inp --samples 5 --nested null:slope")
+    Path("slope.inp").write_text(f"! a comment\n{Path('slope.inp').read_text()}")
+    assert "changed" not in cli("report results")[2]
+    Path("slope.inp").write_text(f"{HEAD}USEV = y x;\nMODEL: y ON x@1;\n")
+    assert "the models of the inputs have changed" in cli("report results")[2]
+    np.savetxt("d.dat", np.loadtxt("d.dat")[1:], fmt="%.4f")
+    assert "the data and models of the inputs have changed" in cli("report results")[2]
+    Path("null.inp").unlink()
+    Path("slope.inp").unlink()
+    status, _, err = cli("report results")
+    assert (status, "changed" in err) == (0, False)
+
+
+def test_simulate_keeps_the_results_of_another_design(cli):
+    small = "simulate --sizes 50 --models 2 --r2 .3 --replications 20"
+    cli(small)
+    first = Path("simulation/type_one_error.csv").read_bytes()
+    assert "kept" not in cli(small)[2]
+    assert "kept in" in cli(f"{small} --seed 2")[2]
+    [kept] = Path("simulation/earlier-reports").iterdir()
+    assert (kept / "type_one_error.csv").read_bytes() == first
+    assert Path("simulation/type_one_error.csv").read_bytes() != first
+
+
 def test_check_writes_the_inputs_and_estimates_the_cost(cli):
     status, out, _ = cli("check study.yaml --samples 5000")
     assert status == 0

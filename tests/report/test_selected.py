@@ -80,14 +80,16 @@ def test_a_new_winner_replaces_our_input_and_spares_the_users(tmp_path):
     assert not list((home.parent / "earlier-reports").rglob("*.dat"))
 
 
-def test_the_data_go_when_a_run_with_other_data_begins_unless_they_were_edited(tmp_path):
+def test_the_data_go_when_other_data_are_fitted_unless_they_were_edited(tmp_path):
     home = run(tmp_path, {"a": REGRESSION})
     (copy,) = home.glob("*.dat")
     edited = copy.with_name(f"{copy.name[:10]}000000.dat")
     edited.write_text("1 2 3\n")
     data = tmp_path / "scores.dat"
     data.write_text(data.read_text().partition("\n")[2])
-    pipeline.begin(load_study([tmp_path / "a.inp"]), "run", home.parent)
+    later = pipeline.begin(load_study([tmp_path / "a.inp"], {"samples": 0}), "run", home.parent)
+    assert copy.is_file()
+    pipeline.fit_here(later, print)
     assert list(home.glob("*.dat")) == [edited]
 
 

@@ -125,10 +125,27 @@ def _keep_present_report(folder: OutputFolder, new_contents: Mapping[str, int]) 
     note = _note_on(folder, names)
     if not names or (note and extends(new_contents, note.contents)):
         return None
+    return _keep(folder, names, note.analysis if note else "").name
+
+
+def replace_files(folder: OutputFolder, files: Mapping[str, bytes], command: str) -> Path | None:
+    """Write a command's files, and return where its earlier ones are kept, if they differ."""
+    with folder.lock():
+        names = folder.ours(files)
+        differ = any((folder.path / name).read_bytes() != files[name] for name in names)
+        kept = _keep(folder, names, command) if differ else None
+        for name, content in files.items():
+            with folder.publish(name) as file:
+                file.write(content)
+    return kept
+
+
+def _keep(folder: OutputFolder, names: Sequence[str], command: str) -> Path:
+    """The folder among the earlier reports that has a copy of these files."""
     try:
         copies = (path for path in sorted((folder.path / EARLIER).glob("*")) if path.is_dir())
         same = next((path for path in copies if _holds(path, folder, names)), None)
-        return (same or _copy(folder, names, note)).name
+        return same or _copy(folder, names, command)
     except OSError as error:
         raise cannot_write(folder.path / EARLIER, error) from error
 
@@ -163,7 +180,7 @@ def _holds(copy: Path, folder: OutputFolder, names: Sequence[str]) -> bool:
     return same == compared and all((copy / name).is_file() for name in names)
 
 
-def _copy(folder: OutputFolder, names: Sequence[str], note: ReportNote | None) -> Path:
+def _copy(folder: OutputFolder, names: Sequence[str], command: str) -> Path:
     """The new folder appears whole or not at all."""
     draft = folder.home / "earlier-report"
     shutil.rmtree(draft, ignore_errors=True)
@@ -176,7 +193,7 @@ def _copy(folder: OutputFolder, names: Sequence[str], note: ReportNote | None) -
         shutil.copystat(folder.path / name, draft / name)
     shutil.copymode(folder.path, draft)
     written = time.localtime((folder.path / names[0]).stat().st_mtime)
-    stem = time.strftime("%Y-%m-%d-%H%M", written) + (f"-{note.analysis}" if note else "")
+    stem = time.strftime("%Y-%m-%d-%H%M", written) + (f"-{command}" if command else "")
     paths = (folder.path / EARLIER / (f"{stem}-{n}" if n > 1 else stem) for n in count(1))
     target = next(path for path in paths if not path.exists())
     target.parent.mkdir(exist_ok=True)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -64,10 +65,15 @@ class ResultsFolder(OutputFolder):
         """Snapshot a study. If `listed`, `status` and `report` show this run from now on."""
         run = Run(self, snapshot.run_key(study, analysis))
         about = {"analysis": analysis, "study_file": self._relative(study.path)}
-        entry, checked = {"run": run.key, "started": time.time()}, self.home / "checked.json"
+        about |= {"inputs": [self._relative(path) for path in study.inputs]}
+        entry: dict[str, Any] = {"run": run.key, "started": time.time()}
+        latest, checked = self.home / "latest" / f"{analysis}.json", self.home / "checked.json"
         with self.lock():
             write_json(run.path / "study.json", about | snapshot.describe(study, self.data))
-            write_json(self.home / "latest" / f"{analysis}.json" if listed else checked, entry)
+            for earlier in self._entries(latest) if listed else ():
+                if earlier["run"] != run.key and Run(self, earlier["run"]).is_past_originals:
+                    entry["before"] = {"run": earlier["run"], "started": earlier["started"]}
+            write_json(latest if listed else checked, entry)
             if listed:
                 with suppress(FileNotFoundError):
                     patiently(checked.unlink)
@@ -75,9 +81,19 @@ class ResultsFolder(OutputFolder):
         return run
 
     def runs(self) -> list["Run"]:
-        """Each analysis's last run, the latest first."""
-        entries = filter(None, map(read_json, (self.home / "latest").glob("*.json")))
+        """Each analysis's last run, the latest first.
+
+        Until a run has got past the original data, the last one that did is among them too.
+        """
+        paths = (self.home / "latest").glob("*.json")
+        entries = (entry for path in paths for entry in self._entries(path))
         return [Run(self, each["run"]) for each in sorted(entries, key=lambda e: -e["started"])]
+
+    def _entries(self, path: Path) -> list[dict[str, Any]]:
+        if (entry := read_json(path)) is None:
+            return []
+        is_pending = "before" in entry and not Run(self, entry["run"]).is_past_originals
+        return [entry, entry["before"]] if is_pending else [entry]
 
     def checked(self) -> list["Run"]:
         """The run of `check`, if no analysis has been started since."""
@@ -99,6 +115,18 @@ class ResultsFolder(OutputFolder):
             )
         what = f"`{analysis}`" if analysis else "analysis"
         raise InputError(f"no {what} has been started in this folder.", Where(str(self.path)))
+
+    def latest_with_results(self, analysis: str | None, tell: Callable[[str], None]) -> "Run":
+        """The latest run that has got past the original data, or if none has, the latest."""
+        last = self.latest(analysis)
+        runs = (run for run in self.runs() if analysis in (None, run.analysis))
+        run = next((run for run in runs if run.is_past_originals), last)
+        if run.key != last.key:
+            tell(
+                f"Note: the last `{last.analysis}` in this folder has not got past the original "
+                f"data. These are the results of the `{run.analysis}` before it."
+            )
+        return run
 
     def _format(self) -> int | None:
         content = read_json(self.home / "format.json")
@@ -190,7 +218,15 @@ class Run:
     def study_file(self) -> Path | None:
         """Where it was, if the run had one."""
         name = self._snapshot["study_file"]
-        return (self.folder.path.resolve() / name).resolve() if name else None
+        return self._absolute(name) if name else None
+
+    @property
+    def input_files(self) -> list[Path]:
+        """Where they were, if the run had no study file."""
+        return [self._absolute(name) for name in self._snapshot.get("inputs", ())]
+
+    def _absolute(self, name: str) -> Path:
+        return (self.folder.path.resolve() / name).resolve()
 
     @property
     def settings(self) -> Settings:
@@ -215,6 +251,11 @@ class Run:
         """What each process that worked on the run has noted."""
         found = map(Manifest.load, (self.path / _MANIFESTS).glob("*.json"))
         return [manifest for manifest in found if manifest]
+
+    @property
+    def is_past_originals(self) -> bool:
+        """Whether the original data are fitted, and the analysis has accepted their fits."""
+        return bool(manifests := self.manifests()) and merged(manifests).series is not None
 
     def state(self) -> str:
         """A hash that changes with the snapshot, the stored fits, and the run's choice of them."""

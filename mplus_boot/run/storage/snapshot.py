@@ -13,6 +13,7 @@ from mplus_boot.data.dataset import Dataset, Places
 from mplus_boot.digest import digest
 from mplus_boot.errors import InputError, Where
 from mplus_boot.run.storage.disk import patiently, write_whole
+from mplus_boot.study.inputs import is_study_file
 from mplus_boot.study.load import load_study, revised
 from mplus_boot.study.model import GridPoint, Model
 from mplus_boot.study.settings import Settings
@@ -165,8 +166,8 @@ def _is_sound(path: Path) -> bool:
         return False
 
 
-def change_since(ran: Study, path: Path) -> str:
-    """Why the study file's settings cannot go with the run's fits, as a clause; empty if they can.
+def change_since(ran: Study, *paths: Path) -> str:
+    """How a study file or inputs differ from those of the run, as a clause; empty if they do not.
 
     Raises:
         InputError: The study file's own settings have a mistake.
@@ -174,12 +175,14 @@ def change_since(ran: Study, path: Path) -> str:
     # Load it with the run's settings, since its command line may have changed how data are read.
     settings = ran.settings.model_dump(exclude={"rules", "power", "labels"}, exclude_defaults=True)
     settings |= {"nested": (), "common_rows": ran.settings.common_rows}
+    study_file = next(filter(is_study_file, paths), None)
+    whose = study_file.name if study_file else "the inputs"
     try:
-        now = load_study([path], settings)
+        now = load_study(paths, settings)
     except InputError as error:
-        revised(ran, path, {"nested": ()})  # raises if the mistake is in the settings
+        revised(ran, study_file, {"nested": ()})  # raises if the mistake is in the settings
         return (
-            f"the data or models of {path.name} have changed since this run, or cannot be read "
+            f"the data or models of {whose} have changed since this run, or cannot be read "
             f"({str(error).rstrip('.')})"
         )
     then, present = _models(ran), _models(now)
@@ -192,7 +195,7 @@ def change_since(ran: Study, path: Path) -> str:
         or any(old.syntax_key != new.syntax_key for old, new in shared),
     }
     what = " and ".join(part for part, has_changed in changed.items() if has_changed)
-    return f"the {what} of {path.name} have changed since this run" if what else ""
+    return f"the {what} of {whose} have changed since this run" if what else ""
 
 
 def _models(study: Study) -> dict[str | None, Model]:

@@ -27,6 +27,7 @@ from mplus_boot.study.file.questionnaire import (
 from mplus_boot.study.file.schema import DataEntry
 from mplus_boot.study.file.templates import built_in_templates
 from mplus_boot.study.file.waves import guess_waves
+from mplus_boot.study.inputs import is_study_file
 
 _MOST_GUESSED = 12
 _MOST_ITEMS = 60
@@ -233,7 +234,7 @@ def _grouping(columns: dict[str, _Variable], chosen: list[_Variable], table: Dat
 
 def _target(out: Path | None, folder: Path) -> Path:
     path = out or folder
-    return path if out and out.suffix.lower() in (".yaml", ".yml") else path / "study.yaml"
+    return path if out and is_study_file(out) else path / "study.yaml"
 
 
 def _relative(file: Path, study: Path) -> str:
