@@ -18,6 +18,7 @@ from mplus_boot.run.series import Fits
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.auxiliary import INTERCEPT, Relation, auxiliary_table
+from mplus_boot.summaries.stability import DISSOLVED, jaccard
 from mplus_boot.summaries.three_step import (
     ByClass,
     NotEstimableError,
@@ -27,6 +28,7 @@ from mplus_boot.summaries.three_step import (
 )
 from mplus_boot.syntax.third_step import ThirdStep
 
+_OFTEN = 0.05  # a share of the resamples
 _UNCLEAR = (
     "Every variable listed before (R3STEP) was taken as a covariate; Mplus may take the last "
     "one alone. To be clear, write the method first, as in AUXILIARY = (R3STEP) x1 x2."
@@ -34,6 +36,10 @@ _UNCLEAR = (
 _UNCLASSIFIED = (
     "There are no bootstrap intervals, since the resamples' fits do not give the cases' classes, "
     "as after a batch of Mplus."
+)
+_OTHER_CLASSES = (
+    "In {:,} of {:,} resamples some class had no close counterpart (a Jaccard index of .5 or "
+    "less). They count, which can make the bootstrap intervals far wider."
 )
 _NO_OVERALL_TEST = (
     "Mplus prints no test of a covariate over all classes, and computing one takes the data."
@@ -164,6 +170,7 @@ class _ThirdSteps:
         self._model, self.classes = model, next(iter(fit.classifications), None)
         self._parts = list(_parts(model, fit))
         self._resamples, self._unclassified, self._is_misdrawn = 0, 0, False
+        self._unmatched = 0  # the resamples with a class that has not come back
         cases = _Cases(model, Sample(0, np.arange(len(model.data))))
         for part in self._parts:
             self._estimate(part, cases)
@@ -179,7 +186,9 @@ class _ThirdSteps:
             return
         [classes], cases = fit.classifications, _Cases(self._model, sample)
         self._is_misdrawn |= not np.isin(np.flatnonzero(classes.modal >= 0), cases.records).all()
-        order = linear_sum_assignment(self.classes.overlap(classes), maximize=True)[1]
+        overlap = self.classes.overlap(classes)
+        own, order = linear_sum_assignment(overlap, maximize=True)
+        self._unmatched += bool((jaccard(overlap)[own, order] <= DISSOLVED).any())
         for part in (each for each in self._parts if each.relations[0].estimate):
             with suppress(NotEstimableError):
                 estimates = cases.third_step(part, classes)[1]
@@ -189,10 +198,13 @@ class _ThirdSteps:
     def relations(self) -> Iterator[Relation]:
         why_not = [_OTHER_SAMPLES] if self._is_misdrawn else []
         why_not += [_UNCLASSIFIED] if self._unclassified > self._resamples / 2 else []
+        remarks = list(why_not)
+        if self._unmatched > _OFTEN * self._resamples and not why_not:
+            remarks.append(_OTHER_CLASSES.format(self._unmatched, self._resamples))
         for relation in (each for part in self._parts for each in part.relations):
             if relation.estimate or relation.printed or relation.shown != INTERCEPT:
                 count = 0 if why_not else self._resamples
-                yield replace(relation, resamples=count, remarks=relation.remarks + why_not)
+                yield replace(relation, resamples=count, remarks=relation.remarks + remarks)
 
     def _estimate(self, part: _Part, cases: _Cases) -> None:
         first, is_outcome = part.relations[0], part.method is ThirdStep.BCH

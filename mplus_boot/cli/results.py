@@ -151,8 +151,8 @@ def report(
             f"Note: {run.study_file.name} is no longer where it was, so this report has the "
             "settings of the run. Name the study file with --study."
         )
-    elif any(map(Path.is_file, run.input_files)) and not source:
-        if change := change_since(run.study, *run.input_files):
-            messages.append(f"Note: {change}. This report shows the run as it was. {present}")
+    has_inputs = not study and any(map(Path.is_file, run.input_files))
+    if has_inputs and (change := change_since(run.study, *run.input_files)):
+        messages.append(f"Note: {change}. This report shows the run as it was. {present}")
     show(pipeline.write_report(run, revised(run.study, source, typed), messages.append))
     options.tell_of_report(folder, messages)

@@ -63,6 +63,10 @@ def enumeration_cautions(fits: Sequence[OriginalFit]) -> list[str]:
         "The BLRT stops once its decision is clear, so its p is coarse and never very small.": any(
             known(fit.blrt_replaced) for fit in counted
         ),
+        "The BLRT needs proper fits with K and with K - 1 classes.": any(
+            known(fit.blrt_replaced) for fit in counted
+        )
+        and any(not (fit.proper or known(fit.blrt_p)) for fit in mixtures),
         "Mplus gives the BLRT a p of 0 whenever that count is 0, however few the samples.": any(
             fit.blrt_exceedances == 0 and fit.blrt_p == 0 for fit in counted
         ),

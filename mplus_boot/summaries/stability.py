@@ -20,6 +20,7 @@ import pandas as pd
 from mplus_boot.results import Classification, FitResult
 
 STABLE, UNSTABLE = 0.75, 0.6  # a mean index of at least the first, and of less than the second
+DISSOLVED = 0.5  # a class with at most this index has not come back in that resample
 # Fits without a classification may be unlike the others: those of a batch are the losers.
 _MOST_UNCLASSIFIED = 0.1
 

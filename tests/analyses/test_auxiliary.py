@@ -203,6 +203,18 @@ def test_resamples_that_give_no_interval(spoil, remark):
     assert rows["remark"].str.contains(remark).all()
 
 
+@pytest.mark.parametrize("count", [1, 4])
+def test_resamples_with_other_classes_count_and_are_mentioned_unless_they_are_few(count):
+    def other_classes(number, fit):
+        [own] = fit.classifications
+        modal = np.where((own.modal >= 0) & (number <= count), np.arange(N) // 7 % 3, own.modal)
+        return replace(fit, classifications=(replace(own, modal=modal),))
+
+    rows, _ = resampled(mixture("AUXILIARY = z (BCH);"), spoil=other_classes)
+    assert (rows["resamples"] == 20).all()
+    assert rows["remark"].str.contains(f"In {count} of 20 resamples some").all() == (count > 1)
+
+
 @pytest.mark.parametrize(("alpha", "has_interval"), [(0.2, False), (0.3, True)])
 def test_a_slope_may_be_infinite_in_a_few_resamples_only(alpha, has_interval):
     u = np.where(CLASS > 0, DATA["z"] > 0, np.arange(N) == 0)

@@ -119,6 +119,14 @@ def test_the_text_for_a_paper_names_the_choice_of_a_criterion_that_disagrees():
     assert "AIC selected b." in results_paragraphs(found)[0]
 
 
+@pytest.mark.parametrize(("gain", "is_said"), [(1, False), (4, True)])
+def test_a_test_that_rejects_the_selected_models_restrictions_is_a_finding(gain, is_said):
+    originals = {"a": fit(-500), "b": fit(-500, k=11), "c": fit(-500 + gain, k=13)}
+    text = opening(findings(originals, nested=("a:b", "b:c")))
+    assert "a has the lowest BIC" in text
+    assert ("has: b fits significantly worse than c (p = .018)." in text) == is_said
+
+
 def test_too_few_resamples_give_no_intervals():
     found = findings(RIVALS, around(RIVALS, 98))
     assert not found.rows(Interval) and "need at least 99 resamples" in opening(found)

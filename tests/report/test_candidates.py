@@ -5,9 +5,10 @@ import pytest
 
 from mplus_boot.report.sections.candidates import mixtures_in_words
 from mplus_boot.report.sections.method import method_paragraphs
+from mplus_boot.results import Op
 from mplus_boot.study.settings import Settings
 from mplus_boot.study.study import Study
-from tests.report.made_up import VALUES, findings, fit, model
+from tests.report.made_up import FAILED, VALUES, estimates, findings, fit, model
 
 ITEMS = np.column_stack([np.resize(range(count), 200) for count in (2, 2, 3, 2)]).astype(float)
 
@@ -24,7 +25,7 @@ def mixture(classes, variable="", text="", values=ITEMS, file="d.dat"):
 
 
 def in_words(*models):
-    return mixtures_in_words(Study(models, Settings()))
+    return mixtures_in_words(Study(models, Settings()), {each.name: FAILED for each in models})
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,36 @@ def test_the_kind_of_model_and_its_outcomes(parts, words):
     models = (mixture(f"c({k})", **parts) for k in (1, 2, 3))
     covariates = " All included the covariate y2." * (" ON " in parts.get("text", ""))
     assert in_words(*models) == f"The candidates were {words}, with 1 to 3 classes.{covariates}"
+
+
+def spreads(*variances, name="y1", op=Op.VARIANCE, other=""):
+    rows = ((f"c#{k}", name, op, other, v, 0.1 * bool(v)) for k, v in enumerate(variances, 1))
+    return fit(-500, estimates=estimates(*rows))
+
+
+@pytest.mark.parametrize(
+    ("text", "fits", "words"),
+    [
+        (
+            "",
+            (spreads(1, 1), spreads(1, 2, 2)),
+            "classes. Depending on the model, the outcomes' variances were equal across classes "
+            "or allowed to differ between classes. The outcomes' covariances were fixed at 0.",
+        ),
+        ("", (spreads(1, 1), FAILED), "with 2 or 3 classes."),
+        (
+            "i s | y1@0 y2@1 y3@2;",
+            (spreads(0, 0, name="i"), spreads(1, 1, 1, name="i")),
+            "Depending on the model, the factors' variances were fixed at 0 or equal across",
+        ),
+    ],
+)
+def test_how_variances_were_restricted(text, fits, words):
+    models = tuple(mixture(f"c({k})", text=text) for k in (2, 3))
+    originals = {each.name: own for each, own in zip(models, fits, strict=True)}
+    found = mixtures_in_words(Study(models, Settings()), originals)
+    assert words in found
+    assert ("variances" in found) == (FAILED not in fits)
 
 
 def test_transitions_gaps_in_the_range_and_other_candidates():

@@ -58,7 +58,9 @@ def test_what_is_the_same_at_every_wave_is_shown_once(by_pattern):
         *("Wave 1 .80 .20", "Wave 2 .62 .38", "Wave 3 .50 .50"),
         *("From Low .75 .25", "From Class 2 .10 .90"),
     ]
-    assert "78% to 81% of all cases stayed" in transitions_in_words(model, made_up(by_pattern))
+    text = transitions_in_words(model, made_up(by_pattern), LABELS)
+    assert "80% (Low) and 20% of the cases at the first wave, and 50% and 50% at the last" in text
+    assert "78% to 81% of all cases stayed" in text
 
 
 def test_classes_that_differ_between_waves_are_not_said_to_be_kept():
@@ -67,7 +69,7 @@ def test_classes_that_differ_between_waves_are_not_said_to_be_kept():
     plot, items, moves = transition_elements(model, own, Labels())
     assert items.bands[::3] == ["Wave 1", "Wave 2", "Wave 3"]
     assert not moves.has_best
-    assert "stayed" not in transitions_in_words(model, own)
+    assert "stayed" not in transitions_in_words(model, own, Labels())
     assert plot.draw().axes[0].texts[0].get_text() == "Class 1: 80%"
 
 

@@ -35,10 +35,7 @@ from mplus_boot.summaries.tables import AuxiliaryEstimate as Row
 from mplus_boot.syntax.third_step import ThirdStep
 
 _HEADING = "Covariates and distal outcomes"
-_ONE_CLASS = (
-    "The selected model has one class, so there are no classes to compare on covariates or distal "
-    "outcomes."
-)
+_ONE_CLASS = "The selected model has one class, so {} on covariates or distal outcomes."
 _CHI_SQUARE = "\N{GREEK SMALL LETTER CHI}²"
 
 
@@ -58,7 +55,11 @@ def auxiliary_finding(findings: Findings) -> str:
     rows, winner = _rows(findings), findings.chosen(findings.criteria[0])
     if not rows:
         model = findings.study.model(winner) if winner else None
-        return _ONE_CLASS if model and model.spec.third_steps and n_classes(model) == 1 else ""
+        other, ending = findings.study.settings.classes_of, "there are no classes to compare"
+        if other and any(row.model == other for row in findings.rows(Row)):
+            ending = f"only the classes of {model_name(other)} are compared"
+        has_one = model and model.spec.third_steps and n_classes(model) == 1
+        return _ONE_CLASS.format(ending) if has_one else ""
     parts, names = [], _names(findings, rows)
     for method, verb, negated in (
         (

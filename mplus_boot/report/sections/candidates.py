@@ -1,14 +1,17 @@
 """For the Method paragraph: which mixtures were fitted, as far as their inputs show it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mplus_boot.analyses.candidates import has_mixtures, n_classes
+from mplus_boot.analyses.levels import is_two_level
 from mplus_boot.data.cases import known_cases
 from mplus_boot.model.classes.waves import wave_variables
-from mplus_boot.report.wording import counted, listed, sentences
+from mplus_boot.report.parameters import equal_in_all_blocks
+from mplus_boot.report.wording import capitalised, counted, listed, sentences
+from mplus_boot.results import Estimates, FitResult, Op
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
 from mplus_boot.syntax.model import split_name
@@ -20,9 +23,10 @@ _MISSING = {
     True: "by full-information maximum likelihood",
     False: "and each correlation came from the cases with both of its items",
 }
+_ZERO, _EQUAL, _FREE = "fixed at 0", "equal across classes", "allowed to differ between classes"
 
 
-def mixtures_in_words(study: Study) -> str:
+def mixtures_in_words(study: Study, originals: Mapping[str, FitResult]) -> str:
     """Empty for a study without mixtures."""
     if not has_mixtures(study):
         return ""
@@ -38,7 +42,45 @@ def mixtures_in_words(study: Study) -> str:
     opening = "The candidates were" if len(study.models) > 1 else "The model was"
     opening = opening if len(mixtures) == len(study.models) else "The candidates included"
     kinds = f"{opening} {'; and '.join(parts)}."
-    return sentences(kinds, missing_in_words(mixtures), _covariates_in_words(mixtures))
+    spreads = _spreads_in_words(mixtures, originals)
+    return sentences(kinds, missing_in_words(mixtures), *spreads, _covariates_in_words(mixtures))
+
+
+def _spreads_in_words(models: Sequence[Model], fits: Mapping[str, FitResult]) -> Iterator[str]:
+    """How variances and covariances were restricted, in models of one level and class variable."""
+    several = [model for model in models if n_classes(model) > 1]
+    if any(len(m.spec.variables.classes) > 1 or is_two_level(m) for m in several):
+        return
+    known = [(m, fits[m.name].estimates) for m in several if len(fits[m.name].estimates)]
+    ways, subjects = defaultdict(set), defaultdict(list)
+    for model, estimates in known:
+        for subject, way in _spreads(model, estimates):
+            ways[subject].add(way)
+    for subject, own in ways.items():
+        if len(own) > 1 or len(known) == len(several):  # a fit that failed may have had another
+            subjects[tuple(way for way in (_ZERO, _EQUAL, _FREE) if way in own)].append(subject)
+    for own_ways, own_subjects in subjects.items():
+        depending = "depending on the model, " * (len(own_ways) > 1)
+        which = listed(own_subjects, None)
+        yield capitalised(f"{depending}{which} were {listed(own_ways, None, 'or')}.")
+
+
+def _spreads(model: Model, estimates: Estimates) -> Iterator[tuple[str, str]]:
+    """Each kind of variance or covariance that the model could have, and how it is restricted."""
+    factors, equal = model.spec.model.latent, equal_in_all_blocks([estimates])
+    outcomes = [name for name, scale in scales_of(model).items() if scale == "continuous"]
+    predicted = {p.lhs for p in estimates.parameters if p.op is Op.ON}
+    for whose, names in (("factors'", factors), ("outcomes'", outcomes)):
+        is_residual = not predicted.isdisjoint(names) or (factors and names is outcomes)
+        for op, noun, least in ((Op.VARIANCE, "variances", 1), (Op.WITH, "covariances", 2)):
+            own = {
+                p
+                for p, value, error in estimates
+                if p.op is op and (value or error > 0) and {p.lhs, p.rhs or p.lhs} <= {*names}
+            }
+            way = _ZERO if not own else _EQUAL if own <= equal else _FREE
+            if len(names) >= least:
+                yield f"the {whose} {'residual ' if is_residual else ''}{noun}", way
 
 
 def _covariates_in_words(models: Sequence[Model]) -> str:

@@ -5,13 +5,16 @@ from mplus_boot.analyses.findings import Findings
 from mplus_boot.criteria import INFORMATION_CRITERIA
 from mplus_boot.report.levels import inflated_chi_squares
 from mplus_boot.report.reliability import few_clusters, unscaled_tests, without_penalty
+from mplus_boot.report.sections.nested import is_difftest, steps_to_winner
 from mplus_boot.report.weighting import unequal_weights
 from mplus_boot.report.wording import (
     counted,
     criterion_name,
     decimal,
     known,
+    listed,
     model_name,
+    p_equals,
     percent,
     proportion,
     sentences,
@@ -33,6 +36,7 @@ def cautions(findings: Findings) -> str:
     winner = findings.chosen(findings.criteria[0])
     return sentences(
         *((about_classes(findings, winner), _poor_fit(findings, winner)) if winner else ()),
+        _rejected_restrictions(findings),
         failed_fits(findings),
         unequal_weights(findings),
         few_clusters(findings),
@@ -108,6 +112,19 @@ def _poor_fit(findings: Findings, winner: str) -> str:
     ]
     text = f"By the usual limits, {model_name(winner)} itself fits poorly ({', '.join(missed)})."
     return text if missed else ""
+
+
+def _rejected_restrictions(findings: Findings) -> str:
+    steps = steps_to_winner(findings).values()
+    if not (rejected := [row for row in steps if row.p_original < findings.study.settings.alpha]):
+        return ""
+    worse = [
+        f"{model_name(row.restricted)} fits significantly worse than {model_name(row.full)} "
+        f"({p_equals(row.p_original)})"
+        for row in rejected
+    ]
+    by = "By DIFFTEST" if is_difftest(findings, rejected[0]) else "By a likelihood-ratio test"
+    return f"{by}, the data reject restrictions that the selected model has: {listed(worse)}."
 
 
 def _unstable(findings: Findings, winner: str) -> str:

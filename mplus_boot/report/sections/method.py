@@ -67,8 +67,8 @@ def method_paragraphs(findings: Findings) -> list[str]:
         _selection(findings),
     )
     tests = class_tests_in_words(findings.rows(tables.OriginalFit)), _tests(findings)
-    kinds = mixtures_in_words(findings.study) or factor_models_in_words(findings.study)
-    models = sentences(kinds, fitting, *tests)
+    mixtures = mixtures_in_words(findings.study, findings.originals)
+    models = sentences(mixtures or factor_models_in_words(findings.study), fitting, *tests)
     texts = models, sentences(procedure, *_after_selection(findings))
     third_step = "" if findings.analysis in ("power", "split") else auxiliary_method(findings)
     return list(filter(None, (*texts, third_step, verification_method(findings))))

@@ -61,6 +61,14 @@ def nested_section(findings: Findings) -> Section:
     return Section("Tests of nested models", [table] if found else [])
 
 
+def steps_to_winner(findings: Findings) -> dict[str, RejectionRate]:
+    """The tests of the restrictions that the selected model has, by their pairs."""
+    rows, on_the_way = findings.rows(RejectionRate), {findings.chosen(findings.criteria[0])}
+    while further := {row.full for row in rows if row.restricted in on_the_way} - on_the_way:
+        on_the_way |= further
+    return {row.pair: row for row in rows if row.restricted in on_the_way}
+
+
 def is_difftest(findings: Findings, row: PairRow) -> bool:
     return findings.study.model(row.full).spec.analysis.has_difftest
 

@@ -12,7 +12,7 @@ from mplus_boot.report.sections.auxiliary import auxiliary_results
 from mplus_boot.report.sections.cautions import about_classes, failed_fits
 from mplus_boot.report.sections.effects import effects_results
 from mplus_boot.report.sections.indices import cfi_steps, rmsea_margin
-from mplus_boot.report.sections.nested import is_difftest
+from mplus_boot.report.sections.nested import is_difftest, steps_to_winner
 from mplus_boot.report.sections.original import TIE, behind, rule_in_words, with_title
 from mplus_boot.report.sections.transitions import transitions_in_words
 from mplus_boot.report.sections.verification import verification_result
@@ -109,7 +109,8 @@ def _fit(findings: Findings, fit: OriginalFit) -> str:
 def _classes(findings: Findings, fit: OriginalFit) -> str:
     sizes = findings.originals[fit.model].class_sizes
     if fit.classes == 1 or len(sizes) != fit.classes:
-        return transitions_in_words(findings.study.model(fit.model), findings.originals[fit.model])
+        model, labels = findings.study.model(fit.model), findings.study.settings.labels
+        return transitions_in_words(model, findings.originals[fit.model], labels)
     variable = next(iter(findings.study.model(fit.model).spec.variables.latent_classes), "")
     names = (
         class_name(findings.study.settings.labels, fit.model, variable, k + 1)
@@ -151,11 +152,9 @@ def _stability(findings: Findings, fit: OriginalFit) -> str:
 
 def _tests(findings: Findings) -> Iterator[str]:
     """Those of the selected model against its neighbours, and of every step that leads to it."""
-    winner, rows = findings.chosen(findings.criteria[0]), findings.rows(RejectionRate)
-    on_the_way, last = {winner}, ""
-    while further := {row.full for row in rows if row.restricted in on_the_way} - on_the_way:
-        on_the_way |= further
-    for row in (row for row in rows if row.restricted in on_the_way or row.full == winner):
+    winner, steps, last = findings.chosen(findings.criteria[0]), steps_to_winner(findings), ""
+    rows = findings.rows(RejectionRate)
+    for row in (row for row in rows if row.pair in steps or row.full == winner):
         if not known(row.p_original):
             yield _without_p(findings, row)
         else:

@@ -65,11 +65,17 @@ def _tables(name: str, model: Model, found: Transitions) -> list[Table]:
     return [*indicators, _transition_table(name, model, found)]
 
 
-def transitions_in_words(model: Model, fit: FitResult) -> str:
+def transitions_in_words(model: Model, fit: FitResult, labels: Labels) -> str:
     """For a paper's results."""
-    if not (found := transitions_of(model, fit, Labels())):
+    if not (found := transitions_of(model, fit, labels)):
         return ""
-    first, last = (listed([*map(percent, found.prevalences[t])], most=None) for t in (0, -1))
+
+    def shares(wave: int) -> str:
+        is_named = wave == 0 or not found.is_invariant  # or else the order is that of the first
+        pairs = zip(found.prevalences[wave], found.names[wave], strict=True)
+        return listed([percent(p) + f" ({n})" * bool(n and is_named) for p, n in pairs], most=None)
+
+    first, last = shares(0), shares(-1)
     entropy = f", with an entropy of {proportion(fit.entropy, 2)}" if known(fit.entropy) else ""
     text = f"Its classes held {first} of the cases at the first wave, and {last} at the last"
     if not found.is_invariant:

@@ -64,8 +64,8 @@ class ResultsFolder(OutputFolder):
     def begin(self, study: Study, analysis: str, listed: bool = True) -> "Run":
         """Snapshot a study. If `listed`, `status` and `report` show this run from now on."""
         run = Run(self, snapshot.run_key(study, analysis))
-        about = {"analysis": analysis, "study_file": self._relative(study.path)}
-        about |= {"inputs": [self._relative(path) for path in study.inputs]}
+        inputs = [self._relative(path) for path in study.inputs]
+        about = {"analysis": analysis, "study_file": self._relative(study.path), "inputs": inputs}
         entry: dict[str, Any] = {"run": run.key, "started": time.time()}
         latest, checked = self.home / "latest" / f"{analysis}.json", self.home / "checked.json"
         with self.lock():
