@@ -57,7 +57,7 @@ class Simulation:
         estimates: The model's fit, or None if its input gives every value.
         n: Another sample size. Covariates and missing patterns are then those of randomly drawn
             cases, and groups keep their proportions. `ClusterPool` draws those of a clustered size.
-        candidates: The models that will be fitted, if they may have other groups than `model`.
+        candidates: The models that will be fitted, if their cases or groups may not be `model`'s.
         held: For `TwoLevelPopulation`. It follows from the model and its data.
     """
 
@@ -102,7 +102,7 @@ class Simulation:
             else:
                 self._n = cases.n if n is None else n
             limits.require_at_most(self._n, limits.ROWS, "cases", where)
-        self._records, self._weights = cases.records, cases.frequency.astype(np.int64)
+            self._records, self._weights = cases.records, _lent(cases, candidates, where)
         self._counted = design.counts is not None or model.spec.variables.freqweight
         self._group, self._cluster = cases.group_or_class, cases.cluster
         self._missing = np.isnan(outcomes)
@@ -178,7 +178,7 @@ class Simulation:
         times = self._weights.copy()
         if self._n != times.sum():
             sizes = apportion(self._n, np.bincount(self._group, self._weights).astype(np.int64))
-            for group in np.unique(self._group):
+            for group in np.unique(self._group[times > 0]):
                 members = self._group == group
                 shares = times[members] / times[members].sum()
                 times[members] = rng.multinomial(sizes[group], shares)
@@ -199,6 +199,16 @@ def _given(table: ParameterTable, columns: Mapping[str, np.ndarray], n: int) -> 
     """Cases by the covariates, and then by the case variables."""
     covariates = [columns[name] for name in table.covariates]
     return np.column_stack([np.empty((n, 0)), *covariates, *case_values(table, columns).T])
+
+
+def _lent(cases: Cases, candidates: Sequence[Model], where: Where) -> np.ndarray:
+    """Each case's frequency, or 0 if the candidates would leave it out and so have a smaller N."""
+    frequency = cases.frequency.astype(np.int64)
+    for model in candidates:
+        frequency = frequency * describe_records(model.spec, model.data).used[cases.records]
+    if not frequency.any():
+        raise InputError("it analyses none of the candidates' cases.", where)
+    return frequency
 
 
 def _division(cases: Cases, candidates: Sequence[Model]) -> np.ndarray:

@@ -52,6 +52,16 @@ def fit(values, error=0.1):
     return Estimates(tuple(values), np.array([*values.values()]), np.full(len(values), error))
 
 
+def test_a_sample_has_its_size_though_the_candidates_lack_a_covariate_for_some_cases():
+    data = columns()
+    data["y1"][:30] = np.nan
+    candidate = model_of("y x y1", "y ON x y1;", data=data)
+    population = model_of("y x", REGRESSION, data=data)
+    design = design_of(Study((candidate,), Settings()))
+    sample = Simulation(population, None, design, 7, 200, [candidate]).sample(1)
+    assert select_cases(candidate.spec, candidate.data, sample).n == 200
+
+
 def test_factor_model_has_its_implied_moments():
     text = "f BY y1@1 y2*.5 y3*2; f*2; f ON x*1;\n y1-y3*1; y1 WITH y2*.4; [y1*0 y2*1 y3*2];"
     cases = drawn(model_of("y1-y3 x", text))
