@@ -9,7 +9,7 @@ import numpy as np
 from mplus_boot import limits
 from mplus_boot.analyses.outcomes import observed_of
 from mplus_boot.data.cases import known_cases
-from mplus_boot.data.sample import combined
+from mplus_boot.data.sample import Sample, combined
 from mplus_boot.errors import InputError
 from mplus_boot.model.levels import RandomSlope
 from mplus_boot.model.table import Level
@@ -32,13 +32,13 @@ class ClusterCount(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def fewest_clusters(study: Study) -> ClusterCount | None:
+def fewest_clusters(study: Study, sample: Sample | None = None) -> ClusterCount | None:
     """The least number of any model and group. None without CLUSTER, or without the data."""
     counts = []
     for model in study.models:
         if not (model.has_data and model.spec.variables.clusters):
             continue
-        cases = known_cases(model.spec, model.data)
+        cases = known_cases(model.spec, model.data, sample)
         if cases.cluster is not None:
             ids = combined(each for each in (cases.stratum, cases.cluster) if each is not None)
             for at, label in enumerate(cases.group_labels or ("",)):

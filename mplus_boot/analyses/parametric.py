@@ -116,14 +116,14 @@ def _series_name(model: str) -> str:
     return f"from {model}"
 
 
-def _contenders(study: Study) -> tuple[str, ...]:
+def contenders_of(study: Study) -> tuple[str, ...]:
     named = study.settings.parametric.contenders
     return tuple(name for name in names(study) if name in named or not named)
 
 
 def _refitted(study: Study) -> dict[str, tuple[str, ...]]:
     """For each model that is simulated from, the models that are fitted to its samples."""
-    contenders = _contenders(study)
+    contenders = contenders_of(study)
     if not study.settings.parametric.tests_only:
         return dict.fromkeys(contenders, contenders)
     pairs = _tested_pairs(study)
@@ -135,7 +135,7 @@ def _refitted(study: Study) -> dict[str, tuple[str, ...]]:
 
 def _tested_pairs(study: Study) -> dict[tuple[str, str], str]:
     """The contenders' pairs of restricted and full model, each with its kind."""
-    contenders = _contenders(study)
+    contenders = contenders_of(study)
     found = *class_pairs(study, contenders), *factor_pairs(study, contenders)
     stated = [(pair.restricted, pair.full) for pair in study.settings.nested]
     return {
@@ -161,7 +161,7 @@ def _notes(study: Study, found: list[tuple[str, str]]) -> Iterator[str]:
             f"counts against them: {listed}{more}."
         )
     classes = classes_of(study)
-    mixed = len({classes[name] for name in _contenders(study)}) > 1
+    mixed = len({classes[name] for name in contenders_of(study)}) > 1
     if mixed and "classes" not in _tested_pairs(study).values():
         yield (
             "It is not clear which models differ only in one class. For a bootstrap "

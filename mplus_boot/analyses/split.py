@@ -9,6 +9,7 @@ from mplus_boot.analyses.aligned import aligned_records
 from mplus_boot.analyses.candidates import classes_of, names
 from mplus_boot.analyses.checks import check_comparisons, require_applicable, require_criterion
 from mplus_boot.analyses.findings import Summary
+from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, ClusterCount, fewest_clusters
 from mplus_boot.criteria import CRITERIA
 from mplus_boot.results import Estimates, FitResult
 from mplus_boot.run.series import Fits, Series
@@ -69,8 +70,16 @@ def summarise(study: Study, fits: Fits) -> Summary:
         estimates = next(fit.estimates for _, name, fit in aligned if name == model)
     pairs = [pair for pair in study.settings.nested if model in (pair.restricted, pair.full)]
     made[tables.HeldOutEstimate] = wald_tests(estimates, beside, alpha)
+    if (fewest := clusters_tested(study)) and fewest.number < CLUSTERS_FOR_INTERVALS:
+        made[tables.HeldOutEstimate][["z", "p", "low", "high"]] = math.nan
+        pairs = []
     made[tables.PairTest] = single_tests(original_panel(testing), pairs)
     return Summary(made)
+
+
+def clusters_tested(study: Study) -> ClusterCount | None:
+    """Those of the test half, or of its smallest group."""
+    return fewest_clusters(study, Half(design_of(study), study.settings.seed, 1).sample(1))
 
 
 def _rule(study: Study) -> tuple[str, SelectionRule]:

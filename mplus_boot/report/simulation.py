@@ -2,8 +2,8 @@
 
 from mplus_boot.analyses.candidates import has_categories, has_likelihood
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.analyses.parametric import judged_by
-from mplus_boot.report.wording import criterion_name
+from mplus_boot.analyses.parametric import contenders_of, judged_by
+from mplus_boot.report.wording import criterion_name, listed, model_name
 from mplus_boot.summaries.rules import rules_of
 from mplus_boot.summaries.verdicts import CHI_SQUARE
 
@@ -15,6 +15,15 @@ def figure_name(criterion: str) -> str:
 def difference_test(findings: Findings) -> str:
     kind = "likelihood-ratio" if has_likelihood(findings.study) else "chi-square difference"
     return f"{kind} test"
+
+
+def chosen_contenders(findings: Findings) -> str:
+    """Where a parametric bootstrap leaves some candidates out."""
+    named, count = contenders_of(findings.study), len(findings.originals)
+    if len(named) == count:
+        return ""
+    names = listed([model_name(name) for name in named], most=None)
+    return f"Of the {count} models, only {names} {'were' if named[1:] else 'was'} compared further."
 
 
 def other_figure(findings: Findings) -> str:

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from mplus_boot.results import Estimates, Op
+from mplus_boot.model.families.base import LOGIT_BOUND
+from mplus_boot.results import Estimates, Op, Parameter
 from mplus_boot.summaries.tables import HeldOutEstimate
 
 USUAL_POWER = 0.8
+_EXTREME_THRESHOLD = 9  # those that run away are fixed near 10 as probits, and near 15 as logits
 
 
 def wald_tests(half: Estimates, whole: Estimates, alpha: float) -> pd.DataFrame:
@@ -19,7 +21,7 @@ def wald_tests(half: Estimates, whole: Estimates, alpha: float) -> pd.DataFrame:
     in_whole = {parameter: (value, error) for parameter, value, error in whole}
     rows = []
     for parameter, value, error in half:
-        if parameter.op is Op.NEW and value == error == 0:  # a squared one, held at its bound
+        if error == 0 and _is_on_bound(parameter, value):
             error = np.nan
         if error != 0:
             z, margin = value / error, ndtri(1 - alpha / 2) * error
@@ -27,6 +29,15 @@ def wald_tests(half: Estimates, whole: Estimates, alpha: float) -> pd.DataFrame:
             beside = in_whole.get(parameter, (np.nan, np.nan))
             rows.append(HeldOutEstimate(parameter, value, error, *test, *beside))
     return HeldOutEstimate.frame(rows)
+
+
+def _is_on_bound(parameter: Parameter, value: float) -> bool:
+    """Whether the fit, and not the input, is likely to have fixed it at this value."""
+    if parameter.op is Op.THRESHOLD:
+        return abs(value) >= _EXTREME_THRESHOLD
+    if parameter.op is Op.MEAN:
+        return abs(value) == LOGIT_BOUND
+    return value == 0 and (parameter.op is Op.NEW or parameter.rhs == "dispersion")
 
 
 def power_left(se_ratio: float, alpha: float) -> float:

@@ -7,6 +7,7 @@ from mplus_boot import pipeline
 from mplus_boot.errors import InputError
 from mplus_boot.report.sections.method import method_paragraphs
 from mplus_boot.report.sections.power import power_finding, power_section
+from mplus_boot.report.sections.split import split_finding
 from mplus_boot.study.load import load_study
 from mplus_boot.summaries import tables
 from tests.stand_in import use
@@ -100,6 +101,15 @@ def test_split_divides_whole_clusters(analyse):
     blocks = {row.parameter.block for row in findings.rows(tables.HeldOutEstimate)}
     assert blocks == {"within", "between"}
     assert "divided the clusters" in " ".join(method_paragraphs(findings))
+
+
+def test_a_test_half_of_8_clusters_has_estimates_but_no_tests(analyse):
+    findings = analyse("split", nested="single:intercept")
+    assert "only 8 clusters, too few for intervals or tests" in split_finding(findings)[0]
+    estimates = findings.tables[tables.HeldOutEstimate.stem]
+    assert estimates["estimate"].notna().all()
+    assert estimates[["z", "p", "low", "high"]].isna().all(axis=None)
+    assert not findings.rows(tables.PairTest)
 
 
 def test_both_engines_fit_the_same_simulated_clusters(analyse, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from mplus_boot.report.elements import Plot
 from mplus_boot.report.figures.style import render
+from mplus_boot.report.sections.method import method_paragraphs
 from mplus_boot.results import Op
 from tests.report.made_up import (
     FAILED,
@@ -91,6 +92,21 @@ def test_both_histograms_show_the_difference_the_same_way_round():
     assert (from_a, from_b, axes.lines[0].get_xdata()[0]) == pytest.approx((-10, 10, -10))
 
 
+def test_a_difference_that_never_varies_is_not_drawn():
+    series = {f"from {model}": [pair(1e-9 * each) for each in range(60)] for model in "ab"}
+    assert not elements(findings(pair(0), series, "parametric"), Plot)
+
+
+def test_the_contenders_are_named_if_some_models_are_left_out():
+    series = {f"from {model}": [pair(each / 30 - 1) for each in range(60)] for model in "ab"}
+    originals = {**pair(0), "c": fit(-400)}
+    found = findings(originals, series, "parametric", parametric={"contenders": ["a", "b"]})
+    named = "Of the 3 models, only a and b were compared further."
+    assert named in opening(found)
+    assert named in method_paragraphs(found)[1]
+    assert "compared further" not in opening(parametric(-5, {"a": -5, "b": 5}))
+
+
 def power(small, large):
     series = {"n = 100": won_by(*small), "n = 400": won_by(*large)}
     return findings(won_by("a")[0], series, "power", power={"sizes": [100, 400]})
@@ -131,6 +147,13 @@ def test_split_tests_the_model_of_the_first_half_and_states_the_cost():
     assert "The whole sample selects a instead." in text
     assert "with 80% power is detected with 51%" in text
     assert column(table(found, "Estimates of b"), "Parameter") == ["f BY y2", "[y1]"]
+
+
+def test_split_says_when_the_test_half_rejects_the_selected_models_restrictions():
+    halves = {"selection half": 0, "test half": 5}
+    series = {half: [{"a": fit(-500), "b": fit(gain - 500, 11)}] for half, gain in halves.items()}
+    found = findings(series["selection half"][0], series, "split", nested="a:b")
+    assert "There, a fits significantly worse than b (p = .002)." in opening(found)
 
 
 def test_split_claims_no_test_that_it_could_not_make():

@@ -109,8 +109,11 @@ def _tables(findings: Findings, fits: Mapping[str, FitResult]) -> list[Table]:
     alpha = findings.study.settings.alpha
     rows = [row for parameter in shown for row in _rows(parameter, estimates)]
     shown = [row.parameter for row in rows]
+    with_rows = [name for name in fits if any(name in row.estimates for row in rows)]
+    if with_rows[:1] != [*fits][:1]:  # the tables of the classes show all that the leader has
+        return []
     columns = [words("Parameter", [row.name for row in rows])]
-    for name in estimates:
+    for name in with_rows:
         columns += _columns(name, [row.estimates.get(name) for row in rows], alpha)
     note = "Unstandardised estimates from the original data. "
     note += notation(models, shown)

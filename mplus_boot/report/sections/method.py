@@ -26,7 +26,12 @@ from mplus_boot.report.sections.nested import is_difftest
 from mplus_boot.report.sections.original import rule_in_words
 from mplus_boot.report.sections.repeat import engine_in_words
 from mplus_boot.report.sections.verification import verification_method
-from mplus_boot.report.simulation import is_weighted, keeps_categories, other_figure
+from mplus_boot.report.simulation import (
+    chosen_contenders,
+    is_weighted,
+    keeps_categories,
+    other_figure,
+)
 from mplus_boot.report.sizes import clusters_drawn, sizes_in_words, sizes_tried
 from mplus_boot.report.weighting import design_in_words
 from mplus_boot.report.wording import (
@@ -319,6 +324,7 @@ def _parametric(findings: Findings) -> str:
         "each data set simulated from the restricted model (Satorra & Bentler, 2001)."
     )
     return sentences(
+        chosen_contenders(findings),
         text,
         f"The simulated data kept the observed {kept} and missing values.",
         categories if keeps_categories(findings) else "",
@@ -345,6 +351,8 @@ def _power(findings: Findings) -> str:
         f"Taking {population.model} with {values} as the population, we simulated "
         f"{_each([row.samples for row in found])} {where}, and repeated the comparison in "
         "each (Lubke & Campbell, 2016).",
+        "These sizes count the cases that were analysed, so a study must recruit more to allow for "
+        "those left out." * bool(_cases_left_out(findings)),
         clusters_drawn(sizes),
         "Sampling weights were drawn from those observed." if is_weighted(findings) else "",
         moved if keeps_categories(findings) else "",

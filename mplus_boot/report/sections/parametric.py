@@ -11,7 +11,13 @@ from mplus_boot.criteria import RMSEA
 from mplus_boot.report.elements import Cell, Element, Plot, Section, Table, filled, numbers, words
 from mplus_boot.report.figures.differences import draw_differences
 from mplus_boot.report.sections.original import original_finding
-from mplus_boot.report.simulation import difference_test, figure_name, other_figure, weights_assumed
+from mplus_boot.report.simulation import (
+    chosen_contenders,
+    difference_test,
+    figure_name,
+    other_figure,
+    weights_assumed,
+)
 from mplus_boot.report.wording import (
     as_given,
     capitalised,
@@ -68,6 +74,7 @@ _KINDS = {
     "saturated": "Against the {} model",
 }
 _MODELS_DRAWN = 4
+_ROUNDING = 0.01  # of a difference between two criteria that Mplus printed
 _MOST_PAIRS = 132  # every ordered pair of twelve models
 _TESTS_NAMED = 6
 
@@ -80,6 +87,7 @@ def parametric_finding(findings: Findings) -> list[str]:
     paragraphs = [
         original_finding(findings),
         sentences(
+            chosen_contenders(findings),
             _judgement(verdicts, findings.study.settings.alpha, _criterion(findings)),
             other_figure(findings) if any(row.retained is not None for row in verdicts) else "",
             _MEANING if any(row.retained for row in verdicts) else "",
@@ -271,7 +279,10 @@ def _plots(findings: Findings, criterion: str) -> list[Plot]:
     models = list(dict.fromkeys(row.model for row in found))
     order = RMSEA.name if criterion == CHI_SQUARE else criterion
     models.sort(key=lambda model: findings.originals[model].criterion(order) or 0)
-    observed = {pair: values[pair] for pair in combinations(models[:_MODELS_DRAWN], 2)}
+    pairs = list(combinations(models[:_MODELS_DRAWN], 2))
+    observed = {pair: values[pair] for pair in pairs if _varies(simulated, pair)}
+    if not observed:
+        return []
     name = figure_name(criterion)
     note = (
         f"Each histogram shows the difference in {name} in data simulated from one model of the "
@@ -280,10 +291,22 @@ def _plots(findings: Findings, criterion: str) -> list[Plot]:
     )
     if len(models) > _MODELS_DRAWN:
         note += f" Only the {_MODELS_DRAWN} models with the lowest {figure_name(order)} are shown."
+    if len(observed) < len(pairs):
+        note += " Pairs whose difference never varied, as between equivalent models, are left out."
     titles = findings.study.settings.labels.models
     on_axis = name.capitalize() if criterion == CHI_SQUARE else name
     draw = partial(draw_differences, simulated, observed, on_axis, titles)
     return [Plot("differences", f"Simulated and observed differences in {name}", note, draw)]
+
+
+def _varies(simulated: Sequence[SimulatedDifference], pair: tuple[str, str]) -> bool:
+    """By more than rounding error, in the samples of either model."""
+    values = [
+        row.difference if row.model == pair[0] else -row.difference
+        for row in simulated
+        if {row.model, row.rival} == set(pair) and known(row.difference)
+    ]
+    return bool(values) and max(values) - min(values) > _ROUNDING
 
 
 def _test_tables(findings: Findings) -> list[Table]:

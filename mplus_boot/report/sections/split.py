@@ -2,7 +2,8 @@
 
 from mplus_boot.analyses.candidates import n_factors
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.analyses.split import HALVES
+from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, FEW_CLUSTERS
+from mplus_boot.analyses.split import HALVES, clusters_tested
 from mplus_boot.report.elements import Cell, Section, Table, filled, numbers, words
 from mplus_boot.report.parameters import bands, notation, row_name
 from mplus_boot.report.reliability import unscaled_test
@@ -57,7 +58,8 @@ def split_finding(findings: Findings) -> list[str]:
         f"those of the whole sample, and an effect that it would detect with "
         f"{percent(split.power_whole)} power is detected with {percent(split.power_half)}."
     )
-    return [sentences(tested, _fit(split), _in_whole(findings, split)), sentences(cost, again)]
+    outcome = _fit(split), _nested_tests(findings), _clusters(findings), _in_whole(findings, split)
+    return [sentences(tested, *outcome), sentences(cost, again)]
 
 
 def _for_want_of_rivals(findings: Findings) -> str:
@@ -76,6 +78,26 @@ def _fit(split: SplitOutcome) -> str:
     named = {"CFI": split.cfi, "RMSEA": split.rmsea}
     indices = [f", {name} = {proportion(value)}" for name, value in named.items() if known(value)]
     return f"In that half, chi-square = {test}{''.join(indices)}."
+
+
+def _nested_tests(findings: Findings) -> str:
+    alpha = findings.study.settings.alpha
+    each = [
+        f"{model_name(row.restricted)} {'fits' if row.p < alpha else 'does not fit'} significantly "
+        f"worse than {model_name(row.full)} ({p_equals(row.p)})"
+        for row in findings.rows(PairTest)
+        if known(row.p)
+    ]
+    return f"There, {'; '.join(each)}." if each else ""
+
+
+def _clusters(findings: Findings) -> str:
+    fewest = clusters_tested(findings.study)
+    if fewest is None or fewest.number >= FEW_CLUSTERS:
+        return ""
+    if fewest.number < CLUSTERS_FOR_INTERVALS:
+        return f"That half has only {fewest}, too few for intervals or tests of effects."
+    return f"That half has only {fewest}, so its standard errors and tests are unreliable."
 
 
 def _in_whole(findings: Findings, split: SplitOutcome) -> str:
@@ -123,9 +145,13 @@ def _estimate_tables(findings: Findings, split: SplitOutcome) -> list[Table]:
     has_whole = any(known(row.estimate_whole) for row in found)
     kind = "Standardised estimates" if model.spec.efa_factors else "Free parameters, unstandardised"
     robust = ", especially under MLR" * model.spec.analysis.has_likelihood
+    tests = (
+        "Wald z tests, with no correction for their number. They assume a large sample, and can "
+        f"reject too often in a small one{robust}."
+    )
     note = sentences(
-        f"{kind}; n = {whole(split.n_test)}. Wald z tests, with no correction for their number. "
-        f"They assume a large sample, and can reject too often in a small one{robust}.",
+        f"{kind}; n = {whole(split.n_test)}.",
+        tests if any(known(row.p) for row in found) else "",
         "" if all(known(row.se) for row in found) else "An estimate on its bound has no test.",
         notation(findings.study.models, parameters),
         _MATCHED if has_whole and n_factors(model) > 1 else "",
@@ -136,7 +162,8 @@ def _estimate_tables(findings: Findings, split: SplitOutcome) -> list[Table]:
 
 
 def _test_tables(findings: Findings) -> list[Table]:
-    found = findings.rows(PairTest)
+    if not (found := findings.rows(PairTest)):
+        return []
     columns = [
         words("Restricted vs full", [Cell(row.pair, flagged=row.scaled) for row in found]),
         numbers("Chi2", [decimal(row.statistic) for row in found]),
@@ -148,4 +175,4 @@ def _test_tables(findings: Findings) -> list[Table]:
     unscaled = (unscaled_test(findings, row, row.statistic, row.df, HALVES[1]) for row in found)
     note = sentences(note, *unscaled)
     table = Table(f"{name_of_tests(findings, found)} in the test half", columns, note, flag=SCALED)
-    return [table] if found else []
+    return [table]
