@@ -19,6 +19,7 @@ from mplus_boot.data.cases import Cases, select_cases
 from mplus_boot.data.screen import screen
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
+from mplus_boot.engines.python.collinearity import with_collinearity
 from mplus_boot.engines.python.enumeration.scope import BOOTSTRAP, class_tests, has_item_fit
 from mplus_boot.engines.python.exploratory.anchors import anchored_anew, with_own_anchors
 from mplus_boot.engines.python.exploratory.preliminary import map_to_fit
@@ -187,6 +188,10 @@ class PythonEngine:
             results = [
                 refusal or with_own_anchors(next(fits), problem, fitter, job, self.effort)
                 for job, refusal in zip(jobs, refusals, strict=True)
+            ]
+            results = [
+                result if request.sample.number else with_collinearity(result, job.cases)
+                for result, job, request in zip(results, jobs, requests, strict=True)
             ]
             results = [
                 self._with_tests(result, model, job, request, original)

@@ -35,7 +35,6 @@ from mplus_boot.engines.python.casewise.solution.saturated import saturated_logl
 from mplus_boot.engines.python.casewise.spikes import (
     own_parameters,
     ratios_in_resample,
-    why_all_collapse,
 )
 from mplus_boot.engines.python.casewise.training import bch_weights, under_training, with_training
 from mplus_boot.engines.python.fit import fit
@@ -135,7 +134,7 @@ class CasewiseEstimation:
         while not self.results:
             if not self._attempts:
                 if not (best := self._refiner.best(self._multistart.maxima, self._plan.refined)):
-                    reason = why_all_collapse(self._job.cases, self._structure.continuous)
+                    reason = "every start failed, or collapsed a class onto a few cases"
                     failed = FitResult(n_parameters=self._space.size)
                     self.results = [failed.with_faults({Fault.NO_CONVERGENCE: reason})]
                     break

@@ -16,18 +16,14 @@ mixture distributions, Annals of Statistics 13, 795-800.
 """
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
-from mplus_boot.data.cases import Cases
-from mplus_boot.engines.python.verdict import first_dependent
 from mplus_boot.model.table import COMMON, ParameterTable
 from mplus_boot.results import Op
 
 _VANISHING = 1e-6  # a width at which any class has collapsed
 _VERY_NARROW = 1e-3  # the same for a small class
-_COLLINEAR = 1e-3  # the width of all cases together, as with a rounded total beside its items
 
 # A class is tiny with at most one distinct case to a parameter of its own, and small with three.
 _SMALL = 3
@@ -58,17 +54,6 @@ def has_collapsed(counts: np.ndarray, widths: np.ndarray, own: np.ndarray) -> np
         least_ratio * widths.max(axis=1, keepdims=True), np.where(small, _VERY_NARROW, _VANISHING)
     )
     return np.asarray((widths < least).any(axis=1))
-
-
-def why_all_collapse(cases: Cases, outcomes: Sequence[str]) -> str:
-    """For a fit without any maximum. `outcomes` are its continuous ones."""
-    reason = "every start failed, or collapsed a class onto a few cases"
-    y = np.array([cases.columns[name] for name in outcomes]).reshape(len(outcomes), len(cases))
-    y = y[:, ~np.isnan(y).any(axis=0)]
-    if y.shape[1] > len(y) > 1 and (at := first_dependent(np.cov(y), _COLLINEAR)) is not None:
-        name = cases.shown.get(outcomes[at], outcomes[at])
-        reason += f": {name} is collinear with other indicators, as a total is with its items"
-    return reason
 
 
 def ratios_in_resample(

@@ -58,7 +58,9 @@ def test_a_saturated_model_has_a_chi_square_of_0(estimator):
 
 
 def test_collinear_outcomes_give_no_proper_fit():
-    assert fit("MLM", data=DATA | {"y5": DATA["y1"] + DATA["y2"]}).status is not Status.PROPER
+    failed = fit("MLM", data=DATA | {"y5": DATA["y1"] + DATA["y2"]})
+    assert failed.status is not Status.PROPER
+    assert "y5 is collinear with other variables" in failed.reason
 
 
 def test_mlf_has_no_errors_where_the_scores_are_dependent():
