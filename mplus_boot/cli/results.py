@@ -99,6 +99,8 @@ def status(
 
     folder = ResultsFolder.open(results)
     for run in folder.runs() or [folder.latest()]:
+        if run.key != folder.latest(run.analysis).key:
+            typer.echo(f"An earlier `{run.analysis}` is kept, and `report` shows it meanwhile:")
         show_elements(status_elements(run))
     for line in where_kept(folder):
         typer.echo(line)

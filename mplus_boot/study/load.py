@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from mplus_boot.data.read.open import open_table
 from mplus_boot.data.read.table import DataTable
-from mplus_boot.errors import InputError, Where, suggestion
+from mplus_boot.errors import InputError, Where, first_few, suggestion
 from mplus_boot.files import read_text, resolve_path
 from mplus_boot.study.data_checks import (
     in_words,
@@ -40,8 +40,8 @@ from mplus_boot.study.study import Study
 _SUMMARISING = {"title", "criteria", "nested", "parameters", "alpha", "estimates", "classes_of"}
 _REPLACED = {"rules": {}, "labels": Labels()}  # what the file no longer has is gone
 _THIRD_STEP = (
-    "{} looks like the hand-written third step of a three-step analysis. Resampling it keeps the "
-    "first step's classes fixed, so the rates leave out the uncertainty of that step."
+    "This looks like the hand-written third step of a three-step analysis ({}). Resampling keeps "
+    "the first step's classes fixed, so the rates leave out the uncertainty of that step."
 )
 
 
@@ -154,7 +154,8 @@ def build_study(
         notes.append(f"Check the data: {in_words(suspects)}, and are analysed as real scores.")
     for model in models:
         require_defined_to_vary(model)
-    notes += [_THIRD_STEP.format(model.name) for model in models if is_third_step(model.spec)]
+    if third_steps := [model.name for model in models if is_third_step(model.spec)]:
+        notes.append(_THIRD_STEP.format(first_few(third_steps, 3)))
     notes += notes_on_repeats(models)
     notes += notes_on_difftest_files(models, settings.nested)
     in_file = _summarising(file)

@@ -120,7 +120,7 @@ def test_the_report_says_what_was_read_and_no_more(tmp_path):
     assert f"{100 - 3 * np.log(200):.2f} points below that of c1" in text
     assert "in Mplus 8.4 and 8.6" in text
     assert "read the fits from its outputs" in text
-    assert "Its 2 classes held 22% and 78% of the cases" in text
+    assert "held 22% and 78% of the cases" in text
     assert "d.dat" in text
     for untrue in ("esampl", "ootstrap", "search", "was tried", "Seed", "hecksum", "jane", "Check"):
         assert untrue not in text

@@ -1,5 +1,7 @@
 """What the Method paragraph says was fitted."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,13 @@ def test_the_kind_of_model_and_its_outcomes(parts, words):
     models = (mixture(f"c({k})", **parts) for k in (1, 2, 3))
     covariates = " All included the covariate y2." * (" ON " in parts.get("text", ""))
     assert in_words(*models) == f"The candidates were {words}, with 1 to 3 classes.{covariates}"
+
+
+def test_the_method_of_a_third_step_names_the_weights_and_no_random_starts():
+    third = mixture("c(2)", "TRAINING = y2 y3 (BCH);", values=ITEMS[:0])
+    method = method_paragraphs(findings({"m": fit(-500)}, models=[replace(third, name="m")]))[0]
+    assert "entered through its BCH weights" in method
+    assert "random starts" not in method
 
 
 def spreads(*variances, name="y1", op=Op.VARIANCE, other=""):

@@ -11,12 +11,14 @@ from mplus_boot.analyses.candidates import n_classes, n_patterns
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.python.casewise.solution.patterns import margins_of
 from mplus_boot.report.elements import Table
+from mplus_boot.report.sections.candidates import mixtures_in_words
 from mplus_boot.report.sections.transitions import transition_elements, transitions_in_words
 from mplus_boot.report.transitions import transitions_of, with_names_at_every_wave
 from mplus_boot.results import Op, smallest_share
 from mplus_boot.study.labels import with_checked_labels
 from mplus_boot.study.load import load_study
 from mplus_boot.study.settings import Labels, Settings
+from mplus_boot.study.study import Study
 from tests.engines.python.casewise.specimens import simulated
 from tests.engines.python.casewise.transition_models import (
     chain_data,
@@ -71,6 +73,23 @@ def test_classes_that_differ_between_waves_are_not_said_to_be_kept():
     assert not moves.has_best
     assert "stayed" not in transitions_in_words(model, own, Labels())
     assert plot.draw().axes[0].texts[0].get_text() == "Class 1: 80%"
+
+
+@pytest.mark.parametrize(
+    ("shift", "slope", "words"),
+    [
+        (0, 2, "The classes' measurement parameters and the transitions were equal over time."),
+        (0, 1, "were equal over time. The transitions were allowed to differ over time."),
+        (1, 2, "were allowed to differ over time. The transitions were equal over time."),
+    ],
+)
+def test_the_method_says_what_was_equal_over_time(shift, slope, words):
+    model, own = chain_model(chain_data(40, STEP, n_items=3)[0], 2), made_up()
+    own.estimates.values[0] += shift
+    steps = ("", "s2#1", Op.ON, "s1#1", 2, 0.1), ("", "s3#1", Op.ON, "s2#1", slope, 0.1)
+    rows = ((*parameter, value, error) for parameter, value, error in own.estimates)
+    own = replace(own, estimates=estimates(*rows, *steps))
+    assert words in mixtures_in_words(Study((model,), Settings()), {model.name: own})
 
 
 def test_a_study_counts_the_classes_of_a_wave():

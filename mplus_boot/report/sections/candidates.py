@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from mplus_boot.analyses.levels import is_two_level
 from mplus_boot.data.cases import known_cases
 from mplus_boot.model.classes.waves import wave_variables
 from mplus_boot.report.parameters import equal_in_all_blocks
+from mplus_boot.report.transitions import transitions_of
 from mplus_boot.report.wording import capitalised, counted, listed, sentences
 from mplus_boot.results import Estimates, FitResult, Op
 from mplus_boot.study.model import Model
+from mplus_boot.study.settings import Labels
 from mplus_boot.study.study import Study
 from mplus_boot.syntax.model import split_name
 from mplus_boot.syntax.variables import VariableType
@@ -24,6 +27,8 @@ _MISSING = {
     False: "and each correlation came from the cases with both of its items",
 }
 _ZERO, _EQUAL, _FREE = "fixed at 0", "equal across classes", "allowed to differ between classes"
+_OVER_TIME = {True: "equal over time", False: "allowed to differ over time"}
+_WAYS = _ZERO, _EQUAL, _FREE, *_OVER_TIME.values()
 
 
 def mixtures_in_words(study: Study, originals: Mapping[str, FitResult]) -> str:
@@ -42,8 +47,25 @@ def mixtures_in_words(study: Study, originals: Mapping[str, FitResult]) -> str:
     opening = "The candidates were" if len(study.models) > 1 else "The model was"
     opening = opening if len(mixtures) == len(study.models) else "The candidates included"
     kinds = f"{opening} {'; and '.join(parts)}."
-    spreads = _spreads_in_words(mixtures, originals)
-    return sentences(kinds, missing_in_words(mixtures), *spreads, _covariates_in_words(mixtures))
+    return sentences(
+        kinds,
+        _third_step_in_words(mixtures),
+        missing_in_words(mixtures),
+        *_spreads_in_words(mixtures, originals),
+        *_waves_in_words(mixtures, originals),
+        _covariates_in_words(mixtures),
+    )
+
+
+def _third_step_in_words(models: Sequence[Model]) -> str:
+    """Fixed logits of a nominal variable have other uses too, so only BCH weights are named."""
+    if not all(model.spec.variables.has_bch_weights for model in models):
+        return ""
+    return (
+        "The classes were those of an earlier analysis, and entered through its BCH weights "
+        "(Asparouhov & Muthén, 2019). These were held fixed, so the results leave out the "
+        "uncertainty of that analysis."
+    )
 
 
 def _spreads_in_words(models: Sequence[Model], fits: Mapping[str, FitResult]) -> Iterator[str]:
@@ -52,13 +74,43 @@ def _spreads_in_words(models: Sequence[Model], fits: Mapping[str, FitResult]) ->
     if any(len(m.spec.variables.classes) > 1 or is_two_level(m) for m in several):
         return
     known = [(m, fits[m.name].estimates) for m in several if len(fits[m.name].estimates)]
+    yield from _restrictions([dict(_spreads(*each)) for each in known], len(several))
+
+
+def _waves_in_words(models: Sequence[Model], fits: Mapping[str, FitResult]) -> Iterator[str]:
+    """What transition models held equal over time."""
+    chains = [model for model in models if wave_variables(model.spec) and n_classes(model) > 1]
+    known = (dict(_over_time(model, fits[model.name])) for model in chains)
+    yield from _restrictions([each for each in known if each], len(chains))
+
+
+def _over_time(model: Model, fit: FitResult) -> Iterator[tuple[str, str]]:
+    if (found := transitions_of(model, fit, Labels())) and all(found.indicators):
+        yield "the classes' measurement parameters", _OVER_TIME[found.is_invariant]
+    # The probabilities are averaged over covariates, and so can differ where the logits do not.
+    waves = wave_variables(model.spec)
+    logits = [
+        sorted(
+            round(value, 3)
+            for p, value, _ in fit.estimates
+            if p.lhs.partition("#")[0] == later
+            and (p.op is Op.MEAN or p.rhs.partition("#")[0] == earlier)
+        )
+        for earlier, later in pairwise(waves)
+    ]
+    if len(logits) > 1 and all(logits):
+        yield "the transitions", _OVER_TIME[logits[1:] == logits[:-1]]
+
+
+def _restrictions(known: Sequence[Mapping[str, str]], n_models: int) -> Iterator[str]:
+    """From how each kind of parameter is restricted in each model that has estimates."""
     ways, subjects = defaultdict(set), defaultdict(list)
-    for model, estimates in known:
-        for subject, way in _spreads(model, estimates):
+    for each in known:
+        for subject, way in each.items():
             ways[subject].add(way)
     for subject, own in ways.items():
-        if len(own) > 1 or len(known) == len(several):  # a fit that failed may have had another
-            subjects[tuple(way for way in (_ZERO, _EQUAL, _FREE) if way in own)].append(subject)
+        if len(own) > 1 or len(known) == n_models:  # a fit that failed may have had another
+            subjects[tuple(way for way in _WAYS if way in own)].append(subject)
     for own_ways, own_subjects in subjects.items():
         depending = "depending on the model, " * (len(own_ways) > 1)
         which = listed(own_subjects, None)

@@ -153,7 +153,8 @@ def _proper(findings: Findings) -> str:
         "A fit counted as proper if it converged to an admissible solution with a positive "
         "definite information matrix."
     )
-    if has_mixtures(findings.study):
+    has_given_classes = all(m.spec.variables.has_bch_weights for m in findings.study.models)
+    if has_mixtures(findings.study) and not has_given_classes:
         text += (
             " A mixture's best loglikelihood also had to replicate across random starts, unless "
             "its input turned them off, and the search was extended where it did not."

@@ -122,7 +122,9 @@ def _classes(findings: Findings, fit: OriginalFit) -> str:
     )
     shares = listed([*texts], most=None)
     entropy = f", with an entropy of {proportion(fit.entropy, 2)}" if known(fit.entropy) else ""
-    return f"Its {len(sizes)} classes held {shares} of the cases{entropy}."
+    return (
+        f"The {len(sizes)} classes of {model_name(fit.model)} held {shares} of the cases{entropy}."
+    )
 
 
 def _class_tests(findings: Findings, fit: OriginalFit) -> Iterator[str]:

@@ -77,7 +77,8 @@ def transitions_in_words(model: Model, fit: FitResult, labels: Labels) -> str:
 
     first, last = shares(0), shares(-1)
     entropy = f", with an entropy of {proportion(fit.entropy, 2)}" if known(fit.entropy) else ""
-    text = f"Its classes held {first} of the cases at the first wave, and {last} at the last"
+    classes = f"The classes of {model_name(model.name)}"
+    text = f"{classes} held {first} of the cases at the first wave, and {last} at the last"
     if not found.is_invariant:
         return f"{text}{entropy}. {_OTHER_CLASSES}"
     staying = sorted(np.trace(flows) for flows in found.flows)

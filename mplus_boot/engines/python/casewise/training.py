@@ -23,6 +23,7 @@ from mplus_boot.results import Fault, FitResult
 from mplus_boot.syntax.keywords import VARIABLE
 
 _ROUNDING = 0.0051  # of each weight, if a file has only two decimals
+_NEARLY_1 = 0.9
 _NOT_EXACT = (
     "where rounded BCH weights do not sum to exactly 1, Mplus prints a loglikelihood that may "
     "differ from this one by a few units, with the same estimates"
@@ -46,7 +47,7 @@ class TrainedCells(Cells):
 
 
 def bch_weights(problem: Problem, cases: Cases) -> np.ndarray | None:
-    """None without TRAINING. Raises InputError unless each case's weights sum to 1."""
+    """None without TRAINING. Raises InputError unless these can be BCH weights."""
     spec, data = problem.model.spec, problem.model.data
     if not spec.variables.training:
         return None
@@ -57,7 +58,15 @@ def bch_weights(problem: Problem, cases: Cases) -> np.ndarray | None:
         found = "one is missing" if np.isnan(total) else f"they sum to {total:g}"
         message = f"a case's BCH weights must sum to 1, but in row {row:,} of the data {found}."
         raise InputError(f"{message} Check the order of NAMES.", spec.where(VARIABLE.TRAINING))
-    return weights[cases.records] / totals[:, None]
+    # A row of the inverse of H has a negative weight, unless it gives the case wholly to one class.
+    own = weights[cases.records]
+    if own.min() >= 0 and own.max(axis=1).min() < _NEARLY_1:
+        raise InputError(
+            "these look like class probabilities, and not BCH weights: none is negative. Mplus "
+            "writes the weights in the first step, with SAVEDATA: SAVE = BCHWEIGHTS.",
+            spec.where(VARIABLE.TRAINING),
+        )
+    return own / totals[:, None]
 
 
 def with_training(

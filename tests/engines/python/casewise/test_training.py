@@ -90,6 +90,14 @@ def test_what_is_refused_by_line(variable, analysis, words):
     assert refusal.value.where.line
 
 
+def test_class_probabilities_are_not_taken_for_weights_but_certain_classes_are():
+    d = data()
+    first = (d["w1"] > 0).astype(float)
+    PythonEngine().check(trained(d | {"w1": first, "w2": 1 - first}))
+    with pytest.raises(InputError, match="look like class probabilities"):
+        PythonEngine().check(trained(d | {"w1": 0.1 + 0.7 * first, "w2": 0.9 - 0.7 * first}))
+
+
 def test_other_weights_make_another_likelihood_and_none_can_be_simulated():
     d = data()
     one = trained(d, "%OVERALL%\nc ON x@0;")
