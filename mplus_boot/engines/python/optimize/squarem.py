@@ -39,7 +39,8 @@ class EmMap(Protocol):
 
     expects_spikes: bool  # as in `bfgs.Objective`
 
-    def step(self, points: np.ndarray) -> Step: ...
+    def step(self, points: np.ndarray, valued: bool = True) -> Step:
+        """Unless `valued`, it may spare the work for the value, which then means nothing."""
 
     def squared_lengths(self, changes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """About those in the metric of the complete-data information."""
@@ -69,7 +70,7 @@ def squarem(em: EmMap, points: np.ndarray, limits: Limits) -> Runs:
         length = np.fmin(np.fmax(np.sqrt(ratio), 1), longest)
         a = length[:, None]
         leap = em.restrained(active.points + a * (2 * move + a * bend), second.following)
-        ahead = em.step(leap).following
+        ahead = em.step(leap, valued=False).following
         there = em.step(ahead)
         better = there.value >= np.where(length > 1, second.value, -np.inf)
         value = np.where(better, there.value, second.value)

@@ -41,8 +41,12 @@ class Statistics:
         """At one point, where each cell's class probabilities are given."""
         return (self._from_basis @ (self._basis @ (responsibilities * self._weights).T))[..., None]
 
-    def expected(self, coefficients: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-        """The loglikelihood and the sums. Statistics past the last coefficient are only summed."""
+    def expected(
+        self, coefficients: np.ndarray, dtype: type, valued: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The loglikelihood, if `valued`, and the sums. Statistics past the last coefficient are
+        only summed.
+        """
         (used, n_classes, n_points), width = coefficients.shape, len(self._basis)
         if dtype not in self._arrays:
             basis: np.ndarray = self._basis.astype(dtype, copy=False)
@@ -57,14 +61,18 @@ class Statistics:
         at_once = max(1, _CACHE_BYTES // (n_classes * self._arrays[dtype][1].nbytes))
         for first in range(0, n_points, at_once):
             points = slice(first, first + at_once)
-            gain, ordered[1:, points] = self._over_first_class(relative[:, points], dtype)
-            loglik[points] += gain
+            total, largest, ordered[1:, points] = self._over_first_class(relative[:, points], dtype)
+            if valued:
+                logs = np.log(total, out=total)
+                loglik[points] += (logs + largest if largest.ndim > 1 else logs) @ self._weights
         ordered[0] = self._totals - ordered[1:].sum(axis=0)
         sums[order] = ordered
         return loglik, (self._from_basis @ sums.reshape(-1, width).T).reshape(-1, *sums.shape[:2])
 
-    def _over_first_class(self, relative: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-        """The same for the other classes, from their coefficients of b less the first class's."""
+    def _over_first_class(self, relative: np.ndarray, dtype: type) -> tuple[np.ndarray, ...]:
+        """From the other classes' coefficients of b less the first class's: each cell's sum of
+        exponentials, what was taken off its exponents, and these classes' sums of b.
+        """
         (basis, weights, scratch), width = self._arrays[dtype], len(self._basis)
         joint, floor = scratch("joint", *relative.shape[:2], len(weights)), log_floor(dtype) / 2
         rows = joint.reshape(-1, len(weights))
@@ -76,7 +84,4 @@ class Statistics:
         total = (np.ones(len(joint), dtype) @ joint.reshape(len(joint), -1)).reshape(joint[0].shape)
         total += np.exp(np.maximum(-largest, floor))
         joint *= weights / total
-        logs = np.log(total, out=total)
-        if largest.ndim > 1:
-            logs += largest
-        return logs @ self._weights, (rows @ basis.T).reshape(relative.shape)
+        return total, largest, (rows @ basis.T).reshape(relative.shape)

@@ -53,12 +53,12 @@ class PlainEm:
         sums = self._statistics.sums(responsibilities)
         return self._points(self._maximised(self._plain.by_class(self._origin), sums)[1])
 
-    def step(self, points: np.ndarray) -> Step:
+    def step(self, points: np.ndarray, valued: bool = True) -> Step:
         x = self._plain.by_class(points)
         coefficients = [x[self._plain.logit_rows]]
         for factor, rows, _ in self._plain.places:
             coefficients += factor.coefficients(x[rows])
-        loglik, sums = self._statistics.expected(np.concatenate(coefficients), self._dtype)
+        loglik, sums = self._statistics.expected(np.concatenate(coefficients), self._dtype, valued)
         normaliser, following = self._maximised(x, sums)
         return Step(loglik - normaliser + self._constant, following, sums[-_TALLIES:].T)
 
