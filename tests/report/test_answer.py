@@ -1,6 +1,7 @@
 """What the report of `run` says may be concluded, from made-up fits."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from mplus_boot.errors import InputError
 from mplus_boot.report.elements import Paragraph, Plot, Table
 from mplus_boot.report.outline import build_report
+from mplus_boot.report.sections.answer import leaders_by_rate
 from mplus_boot.report.sections.results import results_paragraphs
 from mplus_boot.results import Op
 from mplus_boot.summaries.tables import Interval
@@ -225,6 +227,16 @@ def test_where_the_two_rates_disagree_the_reason_is_given():
     text = opening(findings(originals, samples))
     assert "The plain rate favours b, but the adjusted rate favours a" in text
     assert "reward the 2 further parameters of b" in text
+
+
+@pytest.mark.parametrize(("share", "leader"), [(0.503, "b"), (0.52, "a")])
+def test_adjusted_rates_that_are_printed_alike_favour_neither_model(share, leader):
+    rows = [
+        SimpleNamespace(model="b", wins=60, rate_adjusted=1 - share),
+        SimpleNamespace(model="a", wins=40, rate_adjusted=share),
+    ]
+    plain, adjusted = leaders_by_rate(SimpleNamespace(by_wins=lambda _: rows), "bic")
+    assert (plain.model, adjusted.model) == ("b", leader)
 
 
 def classes(*logliks, first=1, smallest=60, **more):

@@ -174,11 +174,16 @@ def _other_criteria(findings: Findings) -> Iterator[str]:
 
 
 def leaders_by_rate(findings: Findings, criterion: str) -> tuple[SelectionRate, SelectionRate]:
-    """The leader on the plain rate and that on the adjusted. In a tie, one that leads on both."""
+    """The leader on the plain rate and that on the adjusted. In a tie, one that leads on both.
+
+    Adjusted rates that are printed alike are tied.
+    """
     rows = findings.by_wins(criterion)
     adjusted = {row.model: row.rate_adjusted if known(row.rate_adjusted) else 0 for row in rows}
     plain = max(rows, key=lambda row: (row.wins, adjusted[row.model]))
-    return plain, max(rows, key=lambda row: (adjusted[row.model], row.wins))
+    other = max(rows, key=lambda row: (adjusted[row.model], row.wins))
+    tied = percent(adjusted[plain.model]) == percent(adjusted[other.model])
+    return plain, plain if tied else other
 
 
 def _disagreements(findings: Findings) -> Iterator[str]:
