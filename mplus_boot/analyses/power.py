@@ -8,9 +8,16 @@ import pandas as pd
 from mplus_boot.analyses.candidates import features, has_categories, names, panel_of, sample_count
 from mplus_boot.analyses.checks import check_comparisons, mistake, require_models
 from mplus_boot.analyses.findings import Summary
-from mplus_boot.analyses.simulating import Size, require_fitting_sizes, simulation, sizes_of
+from mplus_boot.analyses.simulating import (
+    Size,
+    cluster_pool,
+    require_fitting_sizes,
+    simulation,
+    sizes_of,
+)
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
+from mplus_boot.samples.repeated_cases import NOTABLE
 from mplus_boot.samples.simulate import require_simulable
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
@@ -65,7 +72,7 @@ def summarise(study: Study, fits: Fits) -> Summary:
     if population.candidate and by_size:
         rates = made[tables.SelectionRate]
         made[tables.SizeNeeded] = _needed(rates, model.name, population.target)
-    return Summary(made, tuple(_category_notes(study, fits)))
+    return Summary(made, (*_notes_on_repeats(study, model), *_category_notes(study, fits)))
 
 
 def _stacked(parts: Mapping[Size, pd.DataFrame]) -> pd.DataFrame:
@@ -88,6 +95,14 @@ def _needed(rates: pd.DataFrame, model: str, target: float) -> pd.DataFrame:
         needed = size_needed(own, model, target).merge(clusters, how="left", on="n")
         parts.append(needed.assign(cluster_size=own["cluster_size"].iloc[0]))
     return pd.concat(parts, ignore_index=True).astype({"cluster_size": "Int64"})
+
+
+def _notes_on_repeats(study: Study, population: Model) -> Iterator[str]:
+    """That of the largest clusters, if they distort a covariate."""
+    if (size := max(study.settings.power.cluster_sizes, default=0)) and population.has_data:
+        worst = cluster_pool(study, population).distortion(size)
+        if worst and worst.share > NOTABLE:
+            yield f"Clusters of {size:,} repeat the cases of the data's smaller ones. That {worst}."
 
 
 def _category_notes(study: Study, fits: Fits) -> Iterator[str]:

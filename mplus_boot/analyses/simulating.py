@@ -72,13 +72,17 @@ def require_fitting_sizes(study: Study) -> None:
         )
 
 
+def cluster_pool(study: Study, population: Model) -> ClusterPool:
+    with explained(population):
+        cases = select_cases(population.spec, population.data)
+        return ClusterPool(population, cases, design_of(study), study.models)
+
+
 def sizes_of(study: Study, population: Model, originals: Mapping[str, FitResult]) -> list[Size]:
     """Rising. With clusters, by their size and then by their number."""
     power = study.settings.power
     if has_clusters(study):
-        with explained(population):
-            cases = select_cases(population.spec, population.data)
-            pool = ClusterPool(population, cases, design_of(study), study.models)
+        pool = cluster_pool(study, population)
         numbers = power.clusters or {max(2, round(each * pool.n_clusters)) for each in _MULTIPLES}
         sizes: Sequence[int | None] = sorted(power.cluster_sizes) or (None,)
         grid = (ClusteredSize(number, size) for size in sizes for number in sorted(numbers))

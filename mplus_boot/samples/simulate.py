@@ -25,6 +25,7 @@ from mplus_boot.model.varying_population import population_of
 from mplus_boot.results import Estimates
 from mplus_boot.samples.censoring import require_same_points
 from mplus_boot.samples.design import Design
+from mplus_boot.samples.same_outcomes import require_same_outcomes
 from mplus_boot.samples.simulated_categories import fill, lacking
 from mplus_boot.samples.simulated_clusters import (
     ClusteredSize,
@@ -237,6 +238,7 @@ def _require_supplied(model: Model, candidate: Model) -> None:
             raise InputError(message, Where(model.spec.file))
     require_same_points(model, candidate)
     require_drawn_at_their_levels(model, candidate)
+    require_same_outcomes(model, candidate)
     given = {*roles.covariates, *candidate.spec.variables.unmodelled}
     follows = {name: name for name in simulated}
     for step in candidate.spec.define:

@@ -10,6 +10,7 @@ from mplus_boot.data.design_variables import describe_records
 from mplus_boot.data.sample import combined
 from mplus_boot.errors import InputError, Where
 from mplus_boot.samples.design import Design
+from mplus_boot.samples.repeated_cases import TOO_LARGE, Distortion, worst_distortion
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.define import Apply
 from mplus_boot.syntax.keywords import ANALYSIS, VARIABLE
@@ -44,6 +45,7 @@ class ClusterPool:
             _require_same_clusters(candidate, records, cluster)
         order = np.argsort(cluster, kind="stable")
         self._members = np.split(pool[order], np.cumsum(np.bincount(cluster))[:-1])
+        self._model, self._records = model, [cases.records[each] for each in self._members]
         first = np.unique(cluster, return_index=True)[1]
         divisions = design.strata[units], cases.group[pool]
         # Groups that cut across clusters cannot be held at their size.
@@ -62,6 +64,16 @@ class ClusterPool:
                 f"{size.clusters:,} clusters leave a group or stratum with fewer than 2. Name "
                 "larger numbers with --clusters."
             )
+        if (worst := self.distortion(size.cluster_size)) and worst.share > TOO_LARGE:
+            raise InputError(
+                f"clusters of {size.cluster_size:,} would repeat the cases of yours, which average "
+                f"{self._mean_size:.1f}. That {worst}. Name smaller --cluster-sizes or none; or "
+                "make up data in clusters of that size, and give a population input."
+            )
+
+    def distortion(self, cluster_size: int | None) -> Distortion | None:
+        """The worst that repeated cases bring to a covariate."""
+        return worst_distortion(self._model, self._records, cluster_size) if cluster_size else None
 
     def draw(self, size: ClusteredSize, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The cases of a sample, and each one's new cluster, from 1."""

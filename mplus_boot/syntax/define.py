@@ -1,8 +1,8 @@
 """The DEFINE command, read into steps."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from mplus_boot import limits
@@ -64,6 +64,26 @@ SAMPLE_FUNCTIONS = ("CLUSTER_MEAN", "GRANDMEAN", "GROUPMEAN", "STANDARDIZE")
 def depends_on_sample(step: Step) -> bool:
     """Whether a case's result depends on the other cases."""
     return isinstance(step, Apply) and step.function in SAMPLE_FUNCTIONS
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How DEFINE makes one variable. Two are equal if they compute it alike."""
+
+    steps: tuple[Step, ...]  # the last first, each reduced to what bears on the variable
+    sources: frozenset[str]  # the variable, and all that it is computed from
+    where: Where | None = field(compare=False)  # the last step's
+
+
+def derivation(steps: Sequence[Step], name: str) -> Derivation:
+    needed, found = {name}, []
+    for step in reversed(steps):
+        if targets := tuple(sorted(needed.intersection(step.targets))):
+            sources = targets if step.sources == step.targets else step.sources
+            found.append(replace(step, targets=targets, sources=sources))
+            needed.update(sources)
+    unplaced = tuple(replace(step, where=Where("")) for step in found)
+    return Derivation(unplaced, frozenset(needed), found[0].where if found else None)
 
 
 def read_define(document: Document, variables: Variables) -> tuple[Step, ...]:
