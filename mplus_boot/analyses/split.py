@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from mplus_boot.analyses.aligned import aligned_records
@@ -11,6 +12,7 @@ from mplus_boot.analyses.checks import check_comparisons, require_applicable, re
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, ClusterCount, fewest_clusters
 from mplus_boot.criteria import CRITERIA
+from mplus_boot.data.sample import Sample
 from mplus_boot.results import Estimates, FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.design import design_of
@@ -51,7 +53,7 @@ def summarise(study: Study, fits: Fits) -> Summary:
     criterion, rule = _rule(study)
     alpha, classes = study.settings.alpha, classes_of(study)
     model = selected_name(original_panel(selecting), rule, alpha)
-    cost = _cost(selecting, testing, alpha)
+    cost = _cost(study, selecting, testing)
     outcome = pd.DataFrame([{"criterion": criterion, "model": model, **cost}])
     fit_in_test_half = comparison(testing, classes)[["model", *_FIT_OF_THE_CHOSEN]]
     made: tables.Tables = {
@@ -79,7 +81,21 @@ def summarise(study: Study, fits: Fits) -> Summary:
 
 def clusters_tested(study: Study) -> ClusterCount | None:
     """Those of the test half, or of its smallest group."""
-    return fewest_clusters(study, Half(design_of(study), study.settings.seed, 1).sample(1))
+    return fewest_clusters(study, _test_half(study))
+
+
+def lone_units(study: Study) -> int:
+    """The strata of which the test half has a single case or cluster, though the data have more."""
+    if not any(model.spec.variables.stratification for model in study.models):
+        return 0
+    design = design_of(study)
+    units = np.unique(design.units[np.searchsorted(design.rows, _test_half(study).rows)])
+    whole = np.bincount(design.strata)
+    return int(np.sum((np.bincount(design.strata[units], minlength=len(whole)) == 1) & (whole > 1)))
+
+
+def _test_half(study: Study) -> Sample:
+    return Half(design_of(study), study.settings.seed, 1).sample(1)
 
 
 def _rule(study: Study) -> tuple[str, SelectionRule]:
@@ -92,14 +108,18 @@ def _rule(study: Study) -> tuple[str, SelectionRule]:
 
 
 def _cost(
-    selecting: Mapping[str, FitResult], testing: Mapping[str, FitResult], alpha: float
+    study: Study, selecting: Mapping[str, FitResult], testing: Mapping[str, FitResult]
 ) -> dict[str, float]:
+    """By the test half's share of the cases or of any clusters, whichever is less."""
     first, second = (max(fit.n or 0 for fit in half.values()) for half in (selecting, testing))
-    se_ratio = math.sqrt((first + second) / second) if first and second else math.nan
+    share = second / (first + second) if first and second else math.nan
+    if (design := design_of(study)).clustered:
+        share = min(share, design.size_of(_test_half(study).rows) / len(design.strata))
+    se_ratio = share**-0.5
     return {
         "n_selection": first,
         "n_test": second,
         "se_ratio": se_ratio,
         "power_whole": USUAL_POWER,
-        "power_half": power_left(se_ratio, alpha),
+        "power_half": power_left(se_ratio, study.settings.alpha),
     }

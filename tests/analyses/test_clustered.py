@@ -18,6 +18,8 @@ MODELS = {
     "single": "\nANALYSIS: ESTIMATOR = MLR;\nMODEL: y ON x;",
     "other": "\nANALYSIS: ESTIMATOR = MLR;\nMODEL: y ON x@0;",
     "complex": "CLUSTER = id;\nANALYSIS: TYPE = COMPLEX;\nMODEL: y ON x;",
+    "strata": "CLUSTER = id; STRATIFICATION = s;\nANALYSIS: TYPE = COMPLEX;\nMODEL: y ON x;",
+    "some": "USEOBSERVATIONS = id LT 15;\nMODEL: y ON x;",
     "intercept": f"{TWO_LEVEL} y ON x;",
     "truth": f"{TWO_LEVEL} y ON x@1; y@1;\n%BETWEEN% y@1; [y@0];",
 }
@@ -27,9 +29,10 @@ MODELS = {
 def analyse(tmp_path):
     rng, ids = np.random.default_rng(1), np.arange(CLUSTERS * SIZE) // SIZE
     x, e = rng.normal(size=(2, len(ids)))
-    np.savetxt(tmp_path / "d.dat", np.c_[ids, x + e + 2 * rng.normal(size=CLUSTERS)[ids], x])
+    y = x + e + 2 * rng.normal(size=CLUSTERS)[ids]
+    np.savetxt(tmp_path / "d.dat", np.c_[ids, y, x, ids // 2])
     for name, text in MODELS.items():
-        head = "DATA: FILE = d.dat;\nVARIABLE: NAMES = id y x; USEV = y x;\n"
+        head = "DATA: FILE = d.dat;\nVARIABLE: NAMES = id y x s; USEV = y x;\n"
         (tmp_path / f"{name}.inp").write_text(head + text)
 
     def run(analysis, models="single intercept", **settings):
@@ -66,6 +69,7 @@ def test_power_has_a_rate_for_each_number_and_size_of_clusters(analyse):
     assert "target with 15 clusters of 3 (100%" in power_finding(findings)[0]
     method = " ".join(method_paragraphs(findings))
     assert "15 and 30 clusters of 3 and 10 cases" in method
+    assert "Clusters of 10 repeat the cases" in findings.notes[0] and "11%" in findings.notes[0]
     table = power_section(findings).elements[0]
     assert [*dict.fromkeys(table.bands)] == ["BIC, clusters of 3", "BIC, clusters of 10"]
 
@@ -101,6 +105,29 @@ def test_split_divides_whole_clusters(analyse):
     blocks = {row.parameter.block for row in findings.rows(tables.HeldOutEstimate)}
     assert blocks == {"within", "between"}
     assert "divided the clusters" in " ".join(method_paragraphs(findings))
+
+
+def test_the_cost_of_splitting_is_at_least_that_of_halving_the_clusters(analyse, tmp_path):
+    data, ratios = np.loadtxt(tmp_path / "d.dat"), set()
+    data[:, 0] = np.maximum(data[:, 0], 6)  # ten clusters, of which one has 35 cases
+    np.savetxt(tmp_path / "d.dat", data)
+    for seed in range(1, 5):
+        [split] = analyse("split", "single complex", seed=seed).rows(tables.SplitOutcome)
+        ratios.add((split.n_test, round(split.se_ratio**2, 3)))
+    assert ratios == {(25, 80 / 25), (55, 2)}
+
+
+def test_split_says_that_strata_of_two_clusters_lose_their_precision(analyse):
+    findings = analyse("split", "single strata")
+    assert "in 8 of the strata the test half has a single" in split_finding(findings)[1]
+    assert "within each of 8 strata" in " ".join(method_paragraphs(findings))
+    assert "strata" not in split_finding(analyse("split"))[1]
+
+
+def test_the_method_accounts_for_every_row(analyse):
+    assert "80 rows, 5 were not eligible." in method_paragraphs(analyse("split", "some"))[0]
+    findings = analyse("split", "some other", common_rows=True)
+    assert "any model could not use was left out of all" in method_paragraphs(findings)[0]
 
 
 def test_a_test_half_of_8_clusters_has_estimates_but_no_tests(analyse):

@@ -122,6 +122,14 @@ def test_power_names_the_size_needed_and_is_labelled_best_case():
     assert render(plot.draw).png.startswith(b"\x89PNG")
 
 
+def test_power_says_how_many_samples_a_test_lacks():
+    fits = {"a": fit(-500), "b": fit(-499, k=12)}
+    samples = [fits] * 6 + [{**fits, "b": FAILED}] * 4
+    found = findings(fits, {"n = 100": samples}, "power", power={"sizes": [100]}, nested="a:b")
+    assert "a vs b had no result in 40% of the samples at N = 100" in opening(found)
+    assert "rests on as few as 6" in table(found, "Best-case rejection rates").note
+
+
 def test_power_admits_that_no_size_was_enough():
     assert "falls short of the 80% target even at N = 400" in opening(power("ab", "ab"))
 

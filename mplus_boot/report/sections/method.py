@@ -100,15 +100,18 @@ def _estimation(findings: Findings) -> str:
 
 
 def _cases_left_out(findings: Findings) -> str:
-    """Those that lack values. Whom USEOBSERVATIONS chooses is the user's to describe."""
+    """So that N adds up. What USEOBSERVATIONS or GROUPING chooses is the user's to describe."""
+    if findings.study.settings.common_rows:
+        return "A row of the data that any model could not use was left out of all."
     model = findings.study.models[0]
     dropped = describe_records(model.spec, model.data).dropped if model.has_data else {}
     count = sum(number for reason, number in dropped.items() if "missing" in reason)
     of_covariates = dropped.get(COVARIATES_MISSING) == count
     how = "for missing covariates" if of_covariates else "for missing values"
     how = "by listwise deletion" if model.spec.analysis.listwise else how
-    left_out = f"{count:,} {'was' if count == 1 else 'were'} left out {how}"
-    return f"Of the data's {len(model.data):,} rows, {left_out}." if count else ""
+    counts = {"not eligible": sum(dropped.values()) - count, f"left out {how}": count}
+    parts = [f"{n:,} {'was' if n == 1 else 'were'} {why}" for why, n in counts.items() if n]
+    return f"Of the data's {len(model.data):,} rows, {listed(parts)}." if parts else ""
 
 
 def _distributions(findings: Findings) -> str:
@@ -174,15 +177,16 @@ def _proper_as_printed(findings: Findings) -> str:
     return text
 
 
-def _within(design: Design) -> str:
-    strata = len(design.members)
-    return f", separately within each of {strata:,} groups or strata" if strata > 1 else ""
+def _within(findings: Findings, design: Design) -> str:
+    stratified = any(model.spec.variables.stratification for model in findings.study.models)
+    count, parts = len(design.members), "strata" if stratified else "groups"
+    return f", separately within each of {count:,} {parts}" if count > 1 else ""
 
 
 def _resampling(findings: Findings) -> str:
     design = design_of(findings.study)
     units = "whole clusters" if _draws_clusters(findings, design) else "cases"
-    drawn = f"drawing {units} with replacement{_within(design)}"
+    drawn = f"drawing {units} with replacement{_within(findings, design)}"
     if findings.study.given_rows is not None:
         drawn = "whose rows were supplied in a file"
     if any(model.spec.variables.weight for model in findings.study.models):
@@ -377,7 +381,7 @@ def _split(findings: Findings) -> str:
     return (
         "To keep the selection from biasing the tests (Cox, 1975; Lubke & Campbell, 2016), we "
         f"divided the {units} once at random into two halves"
-        f"{_within(design)}{exchanged}. The model was selected in one half, {tested}."
+        f"{_within(findings, design)}{exchanged}. The model was selected in one half, {tested}."
     )
 
 

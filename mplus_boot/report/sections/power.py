@@ -1,7 +1,7 @@
 """What `power` found: how large a sample it takes to tell the models apart."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -70,7 +70,8 @@ def power_finding(findings: Findings) -> list[str]:
     failures = _own_failures(findings, model) if population.candidate else ""
     limits = sentences(_BEST_CASE, weights_assumed(findings))
     unpenalised = without_penalty(findings, (size.n for size in sizes))
-    return [sentences(opening, *each, unpenalised, failures), limits, original_finding(findings)]
+    outcome = sentences(opening, *each, unpenalised, failures, _untested(findings))
+    return [outcome, limits, original_finding(findings)]
 
 
 def _recovery(findings: Findings, criterion: str) -> str:
@@ -110,6 +111,23 @@ def _own_failures(findings: Findings, model: str) -> str:
     return (
         f"In up to {percent(worst)} of the samples of one size, {model_name(model)} could not win "
         "because its own fit was not proper."
+    )
+
+
+def _untested(findings: Findings) -> str:
+    """The test and size with the largest share of samples left out, if that is large."""
+    shares = [
+        (row.left_out / (row.left_out + row.samples), row)
+        for row in findings.rows(tables.RejectionRate)
+        if row.left_out
+    ]
+    share, row = max(shares, key=lambda each: each[0], default=(0, None))
+    if row is None or share < RIVAL:
+        return ""
+    return (
+        f"The test of {row.pair} had no result in {percent(share)} of the samples "
+        f"{at_size(size_of(row))}. Rejection rates count only samples with a result, and so "
+        "overstate the chance that a study rejects."
     )
 
 
@@ -210,6 +228,11 @@ def _order_tables(findings: Findings) -> list[Table]:
     return [table] if shown and len(findings.originals) > 2 else []
 
 
+def _fewest_tested(found: Sequence[tables.RejectionRate]) -> str:
+    counts = [row.samples for row in found if row.left_out]
+    return f", so a rate rests on as few as {min(counts):,}" if counts else ""
+
+
 def _test_tables(findings: Findings) -> list[Table]:
     found = findings.rows(tables.RejectionRate)
     rates = {(("", r.pair), size_of(r)): (r.rejection_rate, r.rate_low, r.rate_high) for r in found}
@@ -218,7 +241,7 @@ def _test_tables(findings: Findings) -> list[Table]:
     note = sentences(
         f"Share with p < {as_given(findings.study.settings.alpha)}: the power where the population "
         "violates the restriction, and the Type I error rate where it does not. Samples in which "
-        "either fit is not proper are left out.",
+        f"either fit is not proper are left out{_fewest_tested(found)}.",
         f"A test of a variance of 0 ({listed(of_variances)}) is conservative." * bool(of_variances),
         negatives_left_out(found),
         MONTE_CARLO,

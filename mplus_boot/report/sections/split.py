@@ -3,7 +3,7 @@
 from mplus_boot.analyses.candidates import n_factors
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, FEW_CLUSTERS
-from mplus_boot.analyses.split import HALVES, clusters_tested
+from mplus_boot.analyses.split import HALVES, clusters_tested, lone_units
 from mplus_boot.report.elements import Cell, Section, Table, filled, numbers, words
 from mplus_boot.report.parameters import bands, notation, row_name
 from mplus_boot.report.reliability import unscaled_test
@@ -59,7 +59,7 @@ def split_finding(findings: Findings) -> list[str]:
         f"{percent(split.power_whole)} power is detected with {percent(split.power_half)}."
     )
     outcome = _fit(split), _nested_tests(findings), _clusters(findings), _in_whole(findings, split)
-    return [sentences(tested, *outcome), sentences(cost, again)]
+    return [sentences(tested, *outcome), sentences(cost, _strata(findings), again)]
 
 
 def _for_want_of_rivals(findings: Findings) -> str:
@@ -98,6 +98,16 @@ def _clusters(findings: Findings) -> str:
     if fewest.number < CLUSTERS_FOR_INTERVALS:
         return f"That half has only {fewest}, too few for intervals or tests of effects."
     return f"That half has only {fewest}, so its standard errors and tests are unreliable."
+
+
+def _strata(findings: Findings) -> str:
+    if not (count := lone_units(findings.study)):
+        return ""
+    return (
+        f"The price can be far higher here: in {count:,} of the strata the test half has a single "
+        "sampling unit, so their differences count as sampling error. Merging similar strata until "
+        "each has four units avoids that."
+    )
 
 
 def _in_whole(findings: Findings, split: SplitOutcome) -> str:
