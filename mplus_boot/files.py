@@ -57,7 +57,8 @@ def decode(content: bytes, declared: str | None = None) -> str:
     from bs4 import UnicodeDammit  # late, as worker processes read no text
 
     encodings = (declared, *_ENCODINGS) if declared else _ENCODINGS
-    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
+    # It logs a warning if there is no content.
+    return (content and UnicodeDammit(content, user_encodings=encodings).unicode_markup) or ""
 
 
 def users_files(folder: Path, suffix: str) -> list[Path]:

@@ -13,9 +13,10 @@ from mplus_boot.files import STORE, read_text, users_files
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_text_as_editors_save_it(tmp_path, text, encoding, line_end):
+def test_text_as_editors_save_it(tmp_path, caplog, text, encoding, line_end):
     (tmp_path / "file").write_bytes(text.replace("\n", line_end).encode(encoding))
     assert read_text(tmp_path / "file") == text
+    assert not caplog.records
 
 
 def test_a_file_past_its_limit_is_refused(tmp_path):
