@@ -239,15 +239,18 @@ def _require_supplied(model: Model, candidate: Model) -> None:
     require_same_points(model, candidate)
     require_drawn_at_their_levels(model, candidate)
     require_same_outcomes(model, candidate)
-    given = {*roles.covariates, *candidate.spec.variables.unmodelled}
+    variables = candidate.spec.variables
+    given = dict.fromkeys([*roles.covariates, *variables.unmodelled], "predictor")
+    # The population's own groups are tied to the outcomes by its parameters.
+    given |= dict.fromkeys({*variables.splits} - {*model.spec.variables.splits}, "grouping")
     follows = {name: name for name in simulated}
     for step in candidate.spec.define:
         if step.sources == step.targets:  # as in `CENTER y x`, each is computed from itself
             continue
         if source := next((follows[name] for name in step.sources if name in follows), None):
             follows |= dict.fromkeys(step.targets, source)
-            if names := set(step.targets) & given - set(simulated):
-                cause = f"the predictor {min(names)} is computed from {source}"
+            if names := set(step.targets) & set(given) - set(simulated):
+                cause = f"the {given[min(names)]} {min(names)} is computed from {source}"
                 raise InputError(f"{cause}, which is simulated.", step.where)
 
 

@@ -219,3 +219,18 @@ def test_candidates_may_not_see_real_values_in_place_of_simulated_ones():
     moderated = model_of("y1 y2 x z", "y2 ON y1 x z; y1 ON x;", more="DEFINE: z = y1 * x;")
     with pytest.raises(InputError, match="z is computed from y1"):
         require_simulable(model, [moderated])
+
+
+@pytest.mark.parametrize(
+    ("variable", "analysis"),
+    [
+        ("GROUPING = z (0 = low 1 = high);", ""),
+        ("CLASSES = c (2); KNOWNCLASS = c (z = 0 z = 1);", "TYPE = MIXTURE;"),
+    ],
+)
+def test_groups_made_from_an_outcome_must_be_the_populations_too(variable, analysis):
+    statements = "%OVERALL% " * bool(analysis) + "y ON x;"
+    split = model_of("y x", statements, variable, analysis, "DEFINE: z = 0; IF (y > 5) THEN z = 1;")
+    require_simulable(split, [split])
+    with pytest.raises(InputError, match="the grouping z is computed from y"):
+        require_simulable(model_of("y x", REGRESSION), [split])
