@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from mplus_boot.analyses.candidates import features, has_categories, names, panel_of, sample_count
@@ -15,6 +16,7 @@ from mplus_boot.analyses.simulating import (
     simulation,
     sizes_of,
 )
+from mplus_boot.data.design_variables import describe_records
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.repeated_cases import NOTABLE
@@ -72,7 +74,8 @@ def summarise(study: Study, fits: Fits) -> Summary:
     if population.candidate and by_size:
         rates = made[tables.SelectionRate]
         made[tables.SizeNeeded] = _needed(rates, model.name, population.target)
-    return Summary(made, (*_notes_on_repeats(study, model), *_category_notes(study, fits)))
+    notes = *_notes_on_cases(study), *_notes_on_repeats(study, model)
+    return Summary(made, (*notes, *_category_notes(study, fits)))
 
 
 def _stacked(parts: Mapping[Size, pd.DataFrame]) -> pd.DataFrame:
@@ -95,6 +98,20 @@ def _needed(rates: pd.DataFrame, model: str, target: float) -> pd.DataFrame:
         needed = size_needed(own, model, target).merge(clusters, how="left", on="n")
         parts.append(needed.assign(cluster_size=own["cluster_size"].iloc[0]))
     return pd.concat(parts, ignore_index=True).astype({"cluster_size": "Int64"})
+
+
+def _notes_on_cases(study: Study) -> Iterator[str]:
+    """If a population input leaves out cases that the candidates analyse."""
+    if not (population := study.population) or not population.has_data:
+        return
+    theirs = np.all([describe_records(each.spec, each.data).used for each in study.models], axis=0)
+    own = describe_records(population.spec, population.data).used[: len(theirs)]
+    if (theirs & ~own).any():
+        yield (
+            f"The population model {population.name} uses only {(theirs & own).sum():,} of the "
+            f"candidates' {theirs.sum():,} rows of data. Simulated cases take their covariates "
+            "and missing values from those alone, so the rates hold for such cases."
+        )
 
 
 def _notes_on_repeats(study: Study, population: Model) -> Iterator[str]:

@@ -31,6 +31,7 @@ MODELS = {
     "mlm1": "USEV = y x1;\nANALYSIS: ESTIMATOR = MLM;\nMODEL: y ON x1;",
     "mlmv": "USEV = y x1 x2;\nANALYSIS: ESTIMATOR = MLMV;\nMODEL: y ON x1 x2;",
     "fixed": "USEV = y x1 x2;\nMODEL: y ON x1@0.3 x2@0.3; y@1; [y@0];",
+    "part": "USEV = y x1 x2; USEOBS = x2 GT 0;\nMODEL: y ON x1@0.3 x2@0.3; y@1; [y@0];",
     "counts": "USEV = y x1; COUNT = y (nbh);\nMODEL: y ON x1;",
     **{f"c{k}": MIXTURE.format(k) for k in (1, 2, 3)},
 }
@@ -246,6 +247,13 @@ def test_power_from_a_population_that_is_no_candidate(analyse, tmp_path):
     expected = stats.ncx2.sf(stats.chi2.isf(0.05, 1), 1, noncentrality)
     assert found.tables["tests"]["rejection_rate"].item() == pytest.approx(expected, abs=0.07)
     assert "needed" not in found.tables
+    assert not found.notes
+
+
+def test_power_says_if_its_population_has_only_some_of_the_cases(analyse, tmp_path):
+    own = {"population": str(tmp_path / "part.inp"), "sizes": "100"}
+    [note] = analyse("power", "one two", samples=2, power=own).notes
+    assert f"uses only {(DATA[:, 2] > 0).sum()} of the candidates' {N} rows" in note
 
 
 def test_split_selects_in_one_half_and_estimates_in_the_other(analyse):

@@ -130,6 +130,14 @@ def test_power_says_how_many_samples_a_test_lacks():
     assert "rests on as few as 6" in table(found, "Best-case rejection rates").note
 
 
+def test_power_gives_a_tests_rate_at_the_first_size_and_the_last():
+    weak, strong = ({"a": fit(-500), "b": fit(high, k=12)} for high in (-499, -480))
+    series = {f"n = {n}": [strong] * (n // 100) + [weak] * (5 - n // 100) for n in (100, 200, 400)}
+    found = findings(weak, series, "power", power={"sizes": [100, 200, 400]}, nested="a:b")
+    rates = "20% of the samples at N = 100 and 80% at N = 400"
+    assert f"At the .05 level, the test of a vs b rejects in {rates}." in opening(found)
+
+
 def test_power_admits_that_no_size_was_enough():
     assert "falls short of the 80% target even at N = 400" in opening(power("ab", "ab"))
 

@@ -46,6 +46,7 @@ _BEST_CASE = (
     "These are best-case figures: simulated data follow the population model exactly, and real "
     "data do not."
 )
+_TESTS_STATED = 3  # in the findings; more are left to their table
 _Place = tuple[str, str]  # a row's subheading and name
 _Rate = tuple[float, float, float]  # with the ends of its interval
 _NOT_YET = (math.nan,) * 3
@@ -70,7 +71,8 @@ def power_finding(findings: Findings) -> list[str]:
     failures = _own_failures(findings, model) if population.candidate else ""
     limits = sentences(_BEST_CASE, weights_assumed(findings))
     unpenalised = without_penalty(findings, (size.n for size in sizes))
-    outcome = sentences(opening, *each, unpenalised, failures, _untested(findings))
+    tests = _rejections(findings), _untested(findings)
+    outcome = sentences(opening, *each, unpenalised, failures, *tests)
     return [outcome, limits, original_finding(findings)]
 
 
@@ -112,6 +114,22 @@ def _own_failures(findings: Findings, model: str) -> str:
         f"In up to {percent(worst)} of the samples of one size, {model_name(model)} could not win "
         "because its own fit was not proper."
     )
+
+
+def _rejections(findings: Findings) -> str:
+    """Each test's rate at the first size and at the last."""
+    paths: dict[str, list[tables.RejectionRate]] = {}
+    for row in findings.rows(tables.RejectionRate):
+        if row.samples:
+            paths.setdefault(row.pair, []).append(row)
+    if not 0 < len(paths) <= _TESTS_STATED:
+        return ""
+    each = []
+    for pair, (first, *later) in paths.items():
+        rates = [f"{percent(first.rejection_rate)} of the samples {at_size(size_of(first))}"]
+        rates += [f"{percent(row.rejection_rate)} {at_size(size_of(row))}" for row in later[-1:]]
+        each.append(f"the test of {pair} rejects in {listed(rates)}")
+    return f"At the {as_given(findings.study.settings.alpha)} level, {'; '.join(each)}."
 
 
 def _untested(findings: Findings) -> str:
