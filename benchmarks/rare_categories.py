@@ -78,10 +78,12 @@ def studies(population: Population, n: int) -> Iterator[Study]:
 def shares_lost(study: Study) -> dict[str, float]:
     design = design_of(study)
     sources = {"resamples": Bootstrap(design, 1), "splits": Half(design, 1, 0)}
-    return {
+    shares = {
         name: float(np.mean([source.has_exchanges(b) for b in range(1, DRAWS + 1)]))
         for name, source in sources.items()
     }
+    # No exchange is tried for a category with one case, which every split lacks in a half.
+    return shares | ({"splits": 1.0} if (design.categories.held(design.whole) == 1).any() else {})
 
 
 def lost(*inputs: str) -> pd.DataFrame:
