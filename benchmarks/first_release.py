@@ -4,6 +4,7 @@ The two run at the same time with one worker each, so that they meet the same lo
 same resamples, except where a study simulates its own. This needs the repository's history.
 """
 
+import compileall
 import io
 import json
 import statistics
@@ -51,11 +52,14 @@ WORK = {
 
 @cache
 def versions(scratch: Path) -> dict[str, Path]:
-    """The folders that hold the two packages."""
+    """The folders that hold the two packages, compiled to bytecode as an installation would."""
     archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True, check=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(scratch / COMMIT, filter="data")
-    return {"old": scratch / COMMIT, "new": ROOT}
+    folders = {"old": scratch / COMMIT, "new": ROOT}
+    for folder in folders.values():
+        compileall.compile_dir(folder / "mplus_boot", quiet=1)
+    return folders
 
 
 def in_both(scratch: Path, command: Callable[[str], Sequence[object]]) -> list[Usage]:
