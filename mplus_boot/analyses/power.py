@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from mplus_boot.analyses.candidates import features, has_categories, names, panel_of, sample_count
@@ -16,12 +15,12 @@ from mplus_boot.analyses.simulating import (
     simulation,
     sizes_of,
 )
-from mplus_boot.data.design_variables import describe_records
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.repeated_cases import NOTABLE
 from mplus_boot.samples.simulate import require_simulable
 from mplus_boot.study.model import Model
+from mplus_boot.study.rows import used_by_all
 from mplus_boot.study.study import Study
 from mplus_boot.summaries import tables
 from mplus_boot.summaries.fitting import original_panel
@@ -104,8 +103,8 @@ def _notes_on_cases(study: Study) -> Iterator[str]:
     """If a population input leaves out cases that the candidates analyse."""
     if not (population := study.population) or not population.has_data:
         return
-    theirs = np.all([describe_records(each.spec, each.data).used for each in study.models], axis=0)
-    own = describe_records(population.spec, population.data).used[: len(theirs)]
+    theirs = used_by_all(study.models)
+    own = used_by_all([population])[: len(theirs)]
     if (theirs & ~own).any():
         yield (
             f"The population model {population.name} uses only {(theirs & own).sum():,} of the "

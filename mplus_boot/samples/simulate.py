@@ -35,6 +35,7 @@ from mplus_boot.samples.simulated_clusters import (
     require_modelled_clusters,
 )
 from mplus_boot.study.model import Model
+from mplus_boot.study.rows import used_by_all
 from mplus_boot.syntax.keywords import VARIABLE
 
 _MOST_DRAWS = 30  # for one sample that has every category
@@ -205,8 +206,8 @@ def _given(table: ParameterTable, columns: Mapping[str, np.ndarray], n: int) -> 
 def _lent(cases: Cases, candidates: Sequence[Model], where: Where) -> np.ndarray:
     """Each case's frequency, or 0 if the candidates would leave it out and so have a smaller N."""
     frequency = cases.frequency.astype(np.int64)
-    for model in candidates:
-        frequency = frequency * describe_records(model.spec, model.data).used[cases.records]
+    if candidates:
+        frequency *= used_by_all(candidates)[cases.records]
     if not frequency.any():
         raise InputError("it analyses none of the candidates' cases.", where)
     return frequency

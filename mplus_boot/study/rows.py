@@ -29,6 +29,11 @@ def require_same_records(models: Sequence[Model]) -> None:
         )
 
 
+def used_by_all(models: Sequence[Model]) -> np.ndarray:
+    """Which records every one of these models may analyse."""
+    return np.all([describe_records(model.spec, model.data).used for model in models], axis=0)
+
+
 def on_common_rows(study: Study) -> Study:
     """The study without the records that some model cannot use."""
     described = (describe_records(model.spec, model.data) for model in study.models)

@@ -46,7 +46,7 @@ _BEST_CASE = (
     "These are best-case figures: simulated data follow the population model exactly, and real "
     "data do not."
 )
-_TESTS_STATED = 3  # in the findings; more are left to their table
+_TESTS_STATED = 3  # at most, in the findings. With more, all are left to their table
 _Place = tuple[str, str]  # a row's subheading and name
 _Rate = tuple[float, float, float]  # with the ends of its interval
 _NOT_YET = (math.nan,) * 3
