@@ -34,6 +34,7 @@ from mplus_boot.samples.simulated_clusters import (
     require_drawn_at_their_levels,
     require_modelled_clusters,
 )
+from mplus_boot.samples.standardised_outcomes import fixed_moments
 from mplus_boot.study.model import Model
 from mplus_boot.study.rows import used_by_all
 from mplus_boot.syntax.keywords import VARIABLE
@@ -113,6 +114,7 @@ class Simulation:
         self._division = _division(cases, candidates)
         self._draws = _MOST_DRAWS if n is None else 1
         self._shift = self._saturated_means(outcomes)
+        self._moments, self._sampling_weight = fixed_moments(model, cases), cases.sampling_weight
         self._seed, self._stream = seed, int(model.key[:16], 16)
         # With a first draw in it, the key changes if numpy ever draws differently.
         first = self._generator(1)
@@ -121,6 +123,8 @@ class Simulation:
         self.key = digest("simulation", model.key, design.key, seed, self._n, values, draws)
         if self._sizes:
             self.key = digest(self.key, self._draws, self._division)
+        if self._moments:
+            self.key = digest(self.key, *self._moments)
         if self._new_clusters:
             first_cases = self._new_clusters[0].draw(self._new_clusters[1], first)
             self.key = digest(self.key, *self._new_clusters[1], *first_cases)
@@ -136,6 +140,8 @@ class Simulation:
             else:
                 column = drawn[:, at] + self._shift[self._group[cases], at]
             simulated[outcome.name] = np.where(self._missing[cases, at], np.nan, column)
+        for name, moments in self._moments.items():
+            simulated[name] = moments.imposed(simulated[name], self._sampling_weight[cases])
         counts = np.ones(len(cases), dtype=np.int64) if self._counted else None
         return Sample(number, self._records[cases], counts, clusters, simulated)
 
@@ -234,9 +240,19 @@ def _require_supplied(model: Model, candidate: Model) -> None:
         raise UnsupportedError(command.name, command.where)
     simulated, roles = model.spec.roles.dependent, candidate.spec.roles
     for name, kind in roles.dependent.items():
-        if simulated.get(name) is not kind:
-            message = f"it has no {kind} dependent variable {name}, as {candidate.name} does."
-            raise InputError(message, Where(model.spec.file))
+        if name not in simulated:
+            raise InputError(
+                f"it does not model {name}, which {candidate.name} does. A variable is modelled if "
+                "it is an outcome, or if MODEL names its mean, variance or a covariance. Give "
+                f"{name} those in {model.name} too.",
+                Where(model.spec.file),
+            )
+        if simulated[name] is not kind:
+            raise InputError(
+                f"{name} is {simulated[name]} in it, but {kind} in {candidate.name}. Declare it "
+                "alike under VARIABLE.",
+                Where(model.spec.file),
+            )
     require_same_points(model, candidate)
     require_drawn_at_their_levels(model, candidate)
     require_same_outcomes(model, candidate)
@@ -251,8 +267,15 @@ def _require_supplied(model: Model, candidate: Model) -> None:
         if source := next((follows[name] for name in step.sources if name in follows), None):
             follows |= dict.fromkeys(step.targets, source)
             if names := set(step.targets) & set(given) - set(simulated):
-                cause = f"the {given[min(names)]} {min(names)} is computed from {source}"
-                raise InputError(f"{cause}, which is simulated.", step.where)
+                name = min(names)
+                message = f"the {given[name]} {name} is computed from {source}, which is simulated."
+                if name in roles.covariates:
+                    others = " ".join([source, *(x for x in roles.covariates if x != name)])
+                    message += (
+                        f" To draw {name} as a normal variable with the same covariances, write "
+                        f"`{name} WITH {others};` in every model."
+                    )
+                raise InputError(message, step.where)
 
 
 @contextmanager

@@ -214,10 +214,10 @@ def test_candidates_may_not_see_real_values_in_place_of_simulated_ones():
     model = model_of("y1 y2 x", "y2 ON y1 x; y1 ON x;")
     require_simulable(model, [model_of("y1 y2 x", "y1 y2 ON x;")])
     renamed = model_of("y1 x z", "z y1 ON x;", more="DEFINE: z = y2;", name="other")
-    with pytest.raises(InputError, match="no continuous dependent variable z, as other does"):
+    with pytest.raises(InputError, match="does not model z, which other does"):
         require_simulable(model, [renamed])
     moderated = model_of("y1 y2 x z", "y2 ON y1 x z; y1 ON x;", more="DEFINE: z = y1 * x;")
-    with pytest.raises(InputError, match="z is computed from y1"):
+    with pytest.raises(InputError, match=r"z is computed from y1.*`z WITH y1 x;`"):
         require_simulable(model, [moderated])
 
 
