@@ -29,16 +29,20 @@ def require_same_outcomes(population: Model, candidate: Model) -> None:
             )
     option = candidate.spec.variables.useobservations
     if option and len(population.data) == len(candidate.data):
-        chosen = [selection_of(each.spec, each.data).chosen for each in (population, candidate)]
-        if (chosen[0] & ~chosen[1]).any() and (
-            names := read.intersection(names_in(parse_expression(option.value, option.where)))
+        drawn, fitted = (selection_of(each.spec, each.data) for each in (population, candidate))
+        if not (left_out := drawn.chosen & ~fitted.chosen).any():
+            return
+        for name in sorted(
+            read.intersection(names_in(parse_expression(option.value, option.where)))
         ):
-            raise InputError(
-                f"only {candidate.name} chooses its cases by {min(names)}, and simulated cases are "
-                "not chosen again. Give both the same USEOBSERVATIONS, so that the population's "
-                "values describe the cases that remain.",
-                option.where,
-            )
+            # Simulated values are missing where the data's are, so those cases may be left out.
+            if not np.isnan(fitted.raw[name][left_out]).all():
+                raise InputError(
+                    f"it keeps cases that {candidate.name} leaves out by their {name}, and "
+                    "simulated cases are not chosen again. Give both the same USEOBSERVATIONS, so "
+                    "that the population's values describe the cases that remain.",
+                    option.where,
+                )
 
 
 def _same_values(population: Model, candidate: Model, name: str) -> bool:

@@ -1,10 +1,11 @@
 """A population must describe the variables and cases that the candidates analyse."""
 
+import numpy as np
 import pytest
 
 from mplus_boot.errors import InputError
 from mplus_boot.samples.simulate import require_simulable
-from tests.samples.test_simulate import model_of
+from tests.samples.test_simulate import columns, model_of
 
 
 def pair(own, theirs, used="y x", variable=""):
@@ -58,5 +59,13 @@ def test_only_both_may_choose_cases_by_an_outcome():
     high = model_of("y x", "y ON x;", "USEOBSERVATIONS = y GT 5;", name="high")
     require_simulable(high, [high])
     require_simulable(everyone, [model_of("y x", "y ON x;", "USEOBSERVATIONS = g EQ 1;")])
-    with pytest.raises(InputError, match="only high chooses its cases by y"):
+    with pytest.raises(InputError, match="cases that high leaves out by their y"):
         require_simulable(everyone, [high])
+
+
+def test_a_candidate_may_leave_out_the_cases_that_lack_an_outcome():
+    data = columns()
+    data["y"][:5] = np.nan
+    everyone = model_of("y x", "y ON x;", "MISSING = y (-9);", data=data)
+    observed = model_of("y x", "y ON x;", "MISSING = y (-9); USEOBS = y NE -9;", data=data)
+    assert require_simulable(everyone, [observed]) is None
