@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from mplus_boot.analyses.candidates import features, has_categories, names, panel_of, sample_count
@@ -15,6 +16,8 @@ from mplus_boot.analyses.simulating import (
     simulation,
     sizes_of,
 )
+from mplus_boot.data.cases import known_cases
+from mplus_boot.errors import first_few
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.samples.repeated_cases import NOTABLE
@@ -28,6 +31,7 @@ from mplus_boot.summaries.rules import NONE, first_rule, selected_name
 from mplus_boot.summaries.selection import rate_tables, rejection_rates, size_needed, stacked
 
 _SAMPLES_RECOUNTED = 200  # of each size, for the share that lacked a category
+_OTHER_VALUES = 0.1  # the root mean square of a covariate's differences, in standard deviations
 
 
 def check(study: Study) -> list[str]:
@@ -73,7 +77,7 @@ def summarise(study: Study, fits: Fits) -> Summary:
     if population.candidate and by_size:
         rates = made[tables.SelectionRate]
         made[tables.SizeNeeded] = _needed(rates, model.name, population.target)
-    notes = *_notes_on_cases(study), *_notes_on_repeats(study, model)
+    notes = *_notes_on_cases(study), *_notes_on_units(study), *_notes_on_repeats(study, model)
     return Summary(made, (*notes, *_category_notes(study, fits)))
 
 
@@ -111,6 +115,35 @@ def _notes_on_cases(study: Study) -> Iterator[str]:
             f"candidates' {theirs.sum():,} rows of data. Simulated cases take their covariates "
             "and missing values from those alone, so the rates hold for such cases."
         )
+
+
+def _notes_on_units(study: Study) -> Iterator[str]:
+    """If a population input's slopes refer to other values of a covariate than a candidate's."""
+    if not (population := study.population) or not population.has_data:
+        return
+    own = known_cases(population.spec, population.data)
+    recoded: dict[str, tuple[str, np.ndarray, np.ndarray]] = {}
+    for model in study.models:
+        theirs = known_cases(model.spec, model.data)
+        _, here, there = np.intersect1d(own.records, theirs.records, return_indices=True)
+        for name in (x for x in own.covariates if x in theirs.columns and len(here)):
+            values = own.columns[name][here], theirs.columns[name][there]
+            if np.sqrt(np.mean((values[0] - values[1]) ** 2)) > _OTHER_VALUES * values[1].std():
+                recoded.setdefault(own.shown.get(name, name), (model.name, *values))
+    if recoded:
+        (name, (candidate, *both)), *others = recoded.items()
+        in_population, in_candidate = map(_mean_and_sd, both)
+        likewise = f" The same goes for {first_few([n for n, _ in others], 4)}." if others else ""
+        yield (
+            f"The parameters of the population model {population.name} refer to its own {name} "
+            f"({in_population}), and not to that of {candidate} ({in_candidate}).{likewise} If "
+            "that was not meant, give it the candidates' DEFINE and USEOBSERVATIONS."
+        )
+
+
+def _mean_and_sd(values: np.ndarray) -> str:
+    places = max(0, 2 - int(np.log10(values.std() or 1) // 1))
+    return f"mean {values.mean():z,.{places}f}, SD {values.std():,.{places}f}"
 
 
 def _notes_on_repeats(study: Study, population: Model) -> Iterator[str]:

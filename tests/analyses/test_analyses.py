@@ -32,6 +32,7 @@ MODELS = {
     "mlmv": "USEV = y x1 x2;\nANALYSIS: ESTIMATOR = MLMV;\nMODEL: y ON x1 x2;",
     "fixed": "USEV = y x1 x2;\nMODEL: y ON x1@0.3 x2@0.3; y@1; [y@0];",
     "part": "USEV = y x1 x2; USEOBS = x2 GT 0;\nMODEL: y ON x1@0.3 x2@0.3; y@1; [y@0];",
+    "tenths": "USEV = y x1 x2;\nDEFINE: x2 = 10 * x2;\nMODEL: y ON x1 x2;",
     "counts": "USEV = y x1; COUNT = y (nbh);\nMODEL: y ON x1;",
     **{f"c{k}": MIXTURE.format(k) for k in (1, 2, 3)},
 }
@@ -254,6 +255,14 @@ def test_power_says_if_its_population_has_only_some_of_the_cases(analyse, tmp_pa
     own = {"population": str(tmp_path / "part.inp"), "sizes": "100"}
     [note] = analyse("power", "one two", samples=2, power=own).notes
     assert f"uses only {(DATA[:, 2] > 0).sum()} of the candidates' {N} rows" in note
+
+
+def test_power_says_if_its_population_has_a_covariate_in_other_units(analyse, tmp_path):
+    own = {"population": str(tmp_path / "fixed.inp"), "sizes": "100"}
+    [note] = analyse("power", "one tenths", samples=2, power=own).notes
+    mean, sd = DATA[:, 2].mean(), DATA[:, 2].std()
+    assert f"refer to its own x2 (mean {mean:.2f}, SD {sd:.2f})" in note
+    assert f"that of tenths (mean {10 * mean:.1f}, SD {10 * sd:.1f})" in note
 
 
 def test_split_selects_in_one_half_and_estimates_in_the_other(analyse):
