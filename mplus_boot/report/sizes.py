@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.simulating import Size
-from mplus_boot.report.wording import known, listed, model_name, percent, whole
+from mplus_boot.report.wording import known, listed, model_name, percent, percent_short_of, whole
 from mplus_boot.summaries import tables
 
 Sized = tables.SelectionRate | tables.FeatureRate | tables.Ranking | tables.RejectionRate
@@ -49,7 +49,7 @@ def clusters_needed(findings: Findings, criterion: str) -> str:
             reached.append(f"{size_of(row)} ({percent(row.rate)}{fewest})")
             close.append(row.rate_low < needed.target)
         else:
-            short.append(f"{size_of(path[-1])} ({percent(path[-1].rate)})")
+            short.append(f"{size_of(path[-1])} ({percent_short_of(path[-1].rate, needed.target)})")
     rate, target = f"the rate of {model_name(found[0].model)}", percent(found[0].target)
     lacking = f"even with {listed(short, most=None, conjunction='or')}"
     if not reached:

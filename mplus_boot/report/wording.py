@@ -66,6 +66,13 @@ def percent(value: float) -> str:
     return "over 99%" if 0.99 < value < 1 else f"{math.floor(100 * value + _HALF)}%"
 
 
+def percent_short_of(value: float, target: float) -> str:
+    """A share below a target, never rounded up to it."""
+    if percent(value) != percent(target):
+        return percent(value)
+    return f"{math.floor(round(1000 * value, 6)) / 10}%"
+
+
 def as_given(value: float) -> str:
     """A setting such as alpha, with just the digits that it has: `.05`."""
     return f"{value:g}".removeprefix("0")

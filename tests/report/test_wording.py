@@ -46,3 +46,8 @@ def test_a_long_list_is_cut_with_a_count():
 )
 def test_absolute_paths_lose_their_folders(text, expected):
     assert without_folders(text) == (expected or text)
+
+
+@pytest.mark.parametrize(("share", "text"), [(0.74, "74%"), (0.795, "79.5%"), (0.7999, "79.9%")])
+def test_a_share_short_of_its_target_is_never_rounded_up_to_it(share, text):
+    assert wording.percent_short_of(share, 0.8) == text

@@ -269,14 +269,15 @@ def _after_selection(findings: Findings) -> Iterator[str]:
         return
     rotated = [ROTATED] if any(of_rotated_factors(findings, row) for row in shown) else []
     if len(findings.originals) == 1:
-        yield "Intervals and tests of parameters used the bootstrap distribution of |t|."
+        yield "Symmetric intervals and tests of parameters used the bootstrap distribution of |t|."
         yield from rotated
         return
     among = f" with the selected {numbers}" if (numbers := chosen_numbers(findings)) else ""
     yield (
-        "Intervals and tests of parameters allowed for the selection (cf. Berk et al., 2013) by "
-        f"the bootstrap distribution of the largest |t| over the proper candidates{among}: for "
-        "each parameter that they all have, and jointly for the others of one kind."
+        "Symmetric intervals and tests of parameters allowed for the selection (cf. Berk et al., "
+        f"2013) by the bootstrap distribution of the largest |t| over the proper "
+        f"candidates{among}: for each parameter that they all have, and jointly for the others of "
+        "one kind."
     )
     yield from rotated
     if settings.parameters:

@@ -35,6 +35,7 @@ from mplus_boot.report.wording import (
     model_name,
     model_names,
     percent,
+    percent_short_of,
     rate,
     sentences,
     whole,
@@ -84,7 +85,7 @@ def _recovery(findings: Findings, criterion: str) -> str:
     if not known(needed.n):
         return (
             f"the rate of {name} falls short of the {target} target even at "
-            f"N = {path[-1].n:,}, where it is {percent(path[-1].rate)}"
+            f"N = {path[-1].n:,}, where it is {percent_short_of(path[-1].rate, needed.target)}"
         )
     [row] = [row for row in path if row.n == needed.n]
     smallest = ", the smallest size tried" if row is path[0] and len(path) > 1 else ""
