@@ -36,8 +36,8 @@ from mplus_boot.syntax.third_step import auxiliary_for_mplus
 
 SELECTED = "selected-model"
 REMARK = (
-    f"The selected model is in the folder {SELECTED}, as an input that is ready to run in Mplus. "
-    "That folder also holds a copy of the data."
+    f"The selected model is in the folder {SELECTED}, as an input that is ready to run in Mplus, "
+    "until a later report replaces it. That folder also holds a copy of the data."
 )
 _OF_THE_CHECKSUM, _OF_THE_CONTENT = 5, 6  # characters in a data file's name
 _DATA_FILE = re.compile(r"data_([0-9a-f]{5})[0-9a-f]{6}\.dat")
