@@ -143,8 +143,9 @@ class MarkovChain(ClassStructure):
         if self.chain.in_probabilities:
             last = to_probabilities[..., np.arange(len(self._counts)), self._counts - 1, None, :]
             return (to_probabilities - last) @ design
-        counts = probabilities * to_probabilities
-        surplus = counts - probabilities * counts.sum(axis=-2, keepdims=True)
+        mean = np.einsum("...kn,...kn->...n", probabilities, to_probabilities)
+        surplus = to_probabilities - mean[..., None, :]
+        surplus *= probabilities
         return (surplus.reshape(-1, len(design)) @ design).reshape(*surplus.shape[:-1], -1)
 
     def _completed(self, given: np.ndarray) -> np.ndarray:

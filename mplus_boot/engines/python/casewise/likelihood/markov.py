@@ -102,7 +102,11 @@ class _Sum:
     def __init__(self, incidence: np.ndarray, dtype: type) -> None:
         used = np.flatnonzero(incidence.any(axis=1))
         self.rows = slice(used[0], used[-1] + 1)
-        self.matrix: np.ndarray = incidence[self.rows].astype(dtype)
+        self._matrix: np.ndarray = incidence[self.rows].astype(dtype)
+        self._adds = not np.array_equal(self._matrix, np.eye(len(self._matrix)))
+
+    def __call__(self, terms: np.ndarray) -> np.ndarray:
+        return self._matrix @ terms if self._adds else terms
 
 
 class ChainMixture(Mixture):
@@ -177,7 +181,8 @@ class ChainMixture(Mixture):
         probabilities = self._chain.probabilities(self._coefficients[points], design)
         self._outside = (probabilities < _NEGATIVE).any(axis=(1, 2, 3))
         self._least = design.dtype.type(np.exp(self._floor))
-        self._probabilities = np.maximum(probabilities, self._least, dtype=design.dtype)
+        self._probabilities = probabilities.astype(design.dtype, copy=False)
+        self._probabilities.clip(self._least, np.inf, out=self._probabilities)
         self._steps = self._chain.transitions(self._probabilities)
         self._log_strata = np.log(self._chain.strata(self._probabilities))
         self._waves.begin(points, len(probabilities))
@@ -288,7 +293,7 @@ class ChainMixture(Mixture):
         if to_step.shape[-1] > len(self._chunk.design):
             to_step = to_step.sum(axis=-1, keepdims=True)
         total, (n_points, *_, n_classes, n) = self._chunk.sums[wave], to_step.shape
-        sums = total.matrix @ to_step.reshape(n_points, -1, n_classes * n)
+        sums = total(to_step.reshape(n_points, -1, n_classes * n))
         self._to_probabilities[:, total.rows, :n_classes] = sums.reshape(n_points, -1, n_classes, n)
 
     def _differentiate(self, points: slice, in_strata: np.ndarray) -> None:
