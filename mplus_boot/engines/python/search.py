@@ -143,41 +143,39 @@ class NewtonSearch:
 
     def _continue_slow_runs(self) -> None:
         """Except those far below a proper maximum, which crawl along a ridge without an end."""
-        points, samples = [], []
+        starts = []
         for sample, ends in enumerate(self._ends):
             best = self.best(sample)
             least = best.loglik - FAR_BELOW if best.proper else -np.inf
             slow = [not end.converged and end.loglik > least for end in ends]
-            points += [end.theta for end in compress(ends, slow)]
-            samples += [sample] * sum(slow)
+            starts += [(sample, end.theta) for end in compress(ends, slow)]
             ends[:] = [end for end, goes_on in zip(ends, slow, strict=True) if not goes_on]
-        if points:
-            self._maximise(np.array(points), np.array(samples), LONG)
+        self._restart(starts, LONG)
 
     def _try_zeros(self) -> None:
         """Without a proper maximum, restart the highest run with each squared parameter at 0.
 
         On its way there a run can crawl along a curved valley, as in a Cholesky factor.
         """
-        points, samples = [], []
-        for sample, ends in enumerate(self._ends if self._objective.squared.sets else ()):
+        starts, sets = [], self._objective.squared.sets
+        for sample, ends in enumerate(self._ends if sets else ()):
             highest = max(ends, key=lambda end: end.loglik)
             if not (highest.converged or self.best(sample).proper):
-                for each in self._objective.squared.sets:
-                    points.append(self._objective.beside_zero(highest.theta, each.places))
-                    samples.append(sample)
-        if points:
-            self._maximise(np.array(points), np.array(samples), SHORT)
+                points = (self._objective.beside_zero(highest.theta, each.places) for each in sets)
+                starts += [(sample, point) for point in points]
+        self._restart(starts, SHORT)
 
     def _leave_limits(self) -> None:
         """Restart from inside: at a limit the gradient vanishes, whichever way the maximum lies."""
-        points, samples = [], []
-        for sample in range(len(self) if self._objective.mapping.table.constraints.unknowns else 0):
-            for limit in self._objective.limits(self.best(sample).theta):
-                points.append(limit.inside)
-                samples.append(sample)
-        if points:
-            self._maximise(np.array(points), np.array(samples), USUAL)
+        if self._objective.mapping.table.constraints.unknowns:
+            limits = (self._objective.limits(self.best(k).theta) for k in range(len(self)))
+            self._restart([(k, each.inside) for k, own in enumerate(limits) for each in own], USUAL)
+
+    def _restart(self, starts: Sequence[tuple[int, np.ndarray]], rule: StoppingRule) -> None:
+        """Each start is a sample with a point."""
+        if starts:
+            samples, points = zip(*starts, strict=True)
+            self._maximise(np.array(points), np.array(samples), rule)
 
     def _unanimous(self, sample: int) -> bool:
         """Whether every run ended at the same proper maximum, but for a few that strayed.
