@@ -23,15 +23,13 @@ from mplus_boot.model.translate.build import build_table
 from mplus_boot.model.varying import case_values, require_case_values
 from mplus_boot.model.varying_population import population_of
 from mplus_boot.results import Estimates
-from mplus_boot.samples.censoring import require_same_points
 from mplus_boot.samples.design import Design
-from mplus_boot.samples.same_outcomes import require_same_outcomes
+from mplus_boot.samples.same_variables import require_same_variables
 from mplus_boot.samples.simulated_categories import fill, lacking
 from mplus_boot.samples.simulated_clusters import (
     ClusteredSize,
     ClusterPool,
     apportion,
-    require_drawn_at_their_levels,
     require_modelled_clusters,
 )
 from mplus_boot.samples.standardised_outcomes import fixed_moments
@@ -47,7 +45,7 @@ def require_simulable(model: Model, candidates: Sequence[Model] = ()) -> None:
     with explained(model):
         _table(model, select_cases(model.spec, model.data))
         for candidate in (model, *candidates):
-            _require_supplied(model, candidate)
+            require_same_variables(model, candidate)
 
 
 class Simulation:
@@ -232,50 +230,6 @@ def _table(model: Model, cases: Cases) -> ParameterTable:
     table = build_table(model.spec, cases.n_categories, cases.group_labels, cases.censoring)
     require_case_values(table, cases.all_columns, cases.records, model.spec.file)
     return table
-
-
-def _require_supplied(model: Model, candidate: Model) -> None:
-    """Simulated values replace variables by name, and after DEFINE."""
-    for command in candidate.spec.transformations:
-        raise UnsupportedError(command.name, command.where)
-    simulated, roles = model.spec.roles.dependent, candidate.spec.roles
-    for name, kind in roles.dependent.items():
-        if name not in simulated:
-            raise InputError(
-                f"it does not model {name}, which {candidate.name} does. A variable is modelled if "
-                "it is an outcome, or if MODEL names its mean, variance or a covariance. Give "
-                f"{name} those in {model.name} too.",
-                Where(model.spec.file),
-            )
-        if simulated[name] is not kind:
-            raise InputError(
-                f"{name} is {simulated[name]} in it, but {kind} in {candidate.name}. Declare it "
-                "alike under VARIABLE.",
-                Where(model.spec.file),
-            )
-    require_same_points(model, candidate)
-    require_drawn_at_their_levels(model, candidate)
-    require_same_outcomes(model, candidate)
-    variables = candidate.spec.variables
-    given = dict.fromkeys([*roles.covariates, *variables.unmodelled], "predictor")
-    # The population's own groups are tied to the outcomes by its parameters.
-    given |= dict.fromkeys({*variables.splits} - {*model.spec.variables.splits}, "grouping")
-    follows = {name: name for name in simulated}
-    for step in candidate.spec.define:
-        if step.sources == step.targets:  # as in `CENTER y x`, each is computed from itself
-            continue
-        if source := next((follows[name] for name in step.sources if name in follows), None):
-            follows |= dict.fromkeys(step.targets, source)
-            if names := set(step.targets) & set(given) - set(simulated):
-                name = min(names)
-                message = f"the {given[name]} {name} is computed from {source}, which is simulated."
-                if name in roles.covariates:
-                    others = " ".join([source, *(x for x in roles.covariates if x != name)])
-                    message += (
-                        f" To draw {name} as a normal variable with the same covariances, write "
-                        f"`{name} WITH {others};` in every model."
-                    )
-                raise InputError(message, step.where)
 
 
 @contextmanager

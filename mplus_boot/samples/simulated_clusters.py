@@ -12,7 +12,6 @@ from mplus_boot.errors import InputError, Where
 from mplus_boot.samples.design import Design
 from mplus_boot.samples.repeated_cases import TOO_LARGE, Distortion, worst_distortion
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.define import Apply
 from mplus_boot.syntax.keywords import ANALYSIS, VARIABLE
 
 
@@ -116,32 +115,3 @@ def require_modelled_clusters(model: Model) -> None:
             "resemble each other. Write the model as TYPE = TWOLEVEL, without STRATIFICATION.",
             spec.where(ANALYSIS.TYPE, VARIABLE.CLUSTER, VARIABLE.STRATIFICATION),
         )
-
-
-def require_drawn_at_their_levels(model: Model, candidate: Model) -> None:
-    """Refuse outcomes that are tied to their clusters in a way that drawn values would not be."""
-    simulated, variables = model.spec.roles.dependent, candidate.spec.variables
-    for name in variables.usevariables if candidate.spec.analysis.multilevel else ():
-        is_between = name in variables.between
-        if name in simulated and is_between != (name in model.spec.variables.between):
-            message = f"{name} is a BETWEEN variable in only one of it and {candidate.name}."
-            raise InputError(message, candidate.spec.where(VARIABLE.BETWEEN, VARIABLE.CLUSTER))
-    follows = {name: name for name in simulated}
-    for step in candidate.spec.define:
-        function = step.function if isinstance(step, Apply) else ""
-        drawn = [name for name in step.targets if name in simulated]
-        source = next((follows[name] for name in step.sources if name in follows), None)
-        if drawn and function == "GROUPMEAN":
-            raise InputError(
-                f"{drawn[0]} is centred within clusters, which its simulated values would not be. "
-                "Leave it uncentred, so that the model gives it a part at each level.",
-                step.where,
-            )
-        if drawn and source and function == "CLUSTER_MEAN":
-            raise InputError(
-                f"{drawn[0]} is the CLUSTER_MEAN of {source}, but the model draws each on its own. "
-                f"Use the between-level part of {source} in its place.",
-                step.where,
-            )
-        if source and step.sources != step.targets:
-            follows = dict.fromkeys(step.targets, source) | follows
