@@ -32,7 +32,7 @@ from mplus_boot.samples.simulated_clusters import (
     apportion,
     require_modelled_clusters,
 )
-from mplus_boot.samples.standardised_outcomes import fixed_moments
+from mplus_boot.samples.standardised_outcomes import Drawn, fixed_moments
 from mplus_boot.study.model import Model
 from mplus_boot.study.rows import used_by_all
 from mplus_boot.syntax.keywords import VARIABLE
@@ -112,8 +112,9 @@ class Simulation:
         self._division = _division(cases, candidates)
         self._draws = _MOST_DRAWS if n is None else 1
         self._shift = self._saturated_means(outcomes)
-        self._moments, self._sampling_weight = fixed_moments(model, cases), cases.sampling_weight
         self._seed, self._stream = seed, int(model.key[:16], 16)
+        self._sampling_weight, pilot = cases.sampling_weight, self._generator(0)
+        self._moments = fixed_moments(model, cases, lambda: self._outcomes(pilot)[0])
         # With a first draw in it, the key changes if numpy ever draws differently.
         first = self._generator(1)
         draws = np.array([first.standard_normal(), first.logistic(), first.gumbel()])
@@ -128,7 +129,19 @@ class Simulation:
             self.key = digest(self.key, *self._new_clusters[1], *first_cases)
 
     def sample(self, number: int) -> Sample:
-        rng = self._generator(number)
+        (simulated, weights), cases, clusters = self._outcomes(self._generator(number))
+        imposed = {
+            name: own.imposed(simulated[name], weights) for name, own in self._moments.items()
+        }
+        counts = np.ones(len(cases), dtype=np.int64) if self._counted else None
+        return Sample(number, self._records[cases], counts, clusters, {**simulated, **imposed})
+
+    def lacked_a_category(self, number: int) -> bool:
+        """Whether an answer had to be moved in this sample."""
+        return len(self._draw(self._generator(number))[-1]) > 0
+
+    def _outcomes(self, rng: np.random.Generator) -> tuple[Drawn, np.ndarray, np.ndarray | None]:
+        """In the data's codes and with every category; then the cases, and any new clusters."""
         cases, clusters, drawn, gaps = self._draw(rng)
         fill(drawn, self._division[cases], gaps, rng)
         simulated = {}
@@ -138,14 +151,7 @@ class Simulation:
             else:
                 column = drawn[:, at] + self._shift[self._group[cases], at]
             simulated[outcome.name] = np.where(self._missing[cases, at], np.nan, column)
-        for name, moments in self._moments.items():
-            simulated[name] = moments.imposed(simulated[name], self._sampling_weight[cases])
-        counts = np.ones(len(cases), dtype=np.int64) if self._counted else None
-        return Sample(number, self._records[cases], counts, clusters, simulated)
-
-    def lacked_a_category(self, number: int) -> bool:
-        """Whether an answer had to be moved in this sample."""
-        return len(self._draw(self._generator(number))[-1]) > 0
+        return (simulated, self._sampling_weight[cases]), cases, clusters
 
     def _draw(
         self, rng: np.random.Generator

@@ -5,8 +5,13 @@ holds them equal fits better than it would in samples whose variances only avera
 
 They are found by their values in a resample. That covers whatever follows the CENTER or
 STANDARDIZE, such as a T score or a sum.
+
+With missing values the moments that DEFINE fixes are those of the cases that stayed. The model's
+moments are of all cases, and simulated values are missing whatever their size. To give them the
+data's moments would undo the model's correction for dropout, so they get their own expected ones.
 """
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +23,9 @@ from mplus_boot.syntax.define import depends_on_sample, derivation
 from mplus_boot.syntax.variables import VariableType
 
 _SAME = 1e-10  # in standard deviations
+_DRAWS = 100  # for an expected moment, whose error is then a tenth of a sample's
+
+Drawn = tuple[Mapping[str, np.ndarray], np.ndarray]  # a sample's outcomes, and its cases' weights
 
 
 class Moments(NamedTuple):
@@ -29,8 +37,18 @@ class Moments(NamedTuple):
         return self.mean + (values - mean) * (self.sd / sd if self.sd and sd else 1)
 
 
-def fixed_moments(model: Model, cases: Cases) -> dict[str, Moments]:
+def fixed_moments(model: Model, cases: Cases, draw: Callable[[], Drawn]) -> dict[str, Moments]:
     """Of those outcomes that have any. `cases` are the model's in the data."""
+    found = _in_the_data(model, cases)
+    if not np.isnan(cases.matrix(list(found))).any():
+        return found
+    samples = (draw() for _ in range(_DRAWS))
+    moments = [[_mean_and_sd(own[name], weights) for name in found] for own, weights in samples]
+    expected = zip(found.items(), np.mean(moments, axis=0).tolist(), strict=True)
+    return {name: Moments(mean, own.sd and sd) for (name, own), (mean, sd) in expected}
+
+
+def _in_the_data(model: Model, cases: Cases) -> dict[str, Moments]:
     names = [
         name
         for name, kind in model.spec.roles.dependent.items()

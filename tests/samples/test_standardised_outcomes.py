@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.samples.test_simulate import REGRESSION, N, columns, drawn, model_of
+from tests.samples.test_simulate import REGRESSION, N, columns, drawn, model_of, simulation
 
 
 @pytest.mark.parametrize("n", [None, 25])
@@ -29,12 +29,21 @@ def test_just_the_moments_that_no_sample_changes_are_kept(define, mean, sd, n):
             assert [moment(y), moment(longer)] == pytest.approx([fixed, fixed], abs=1e-9)
 
 
-def test_the_moments_are_weighted_and_of_the_observed_values():
+def test_the_moments_are_weighted():
     data = columns() | {"w": np.resize([1.0, 3.0, 0.5], N)}
-    data["y"][:7] = np.nan
-    both = f"{REGRESSION} y1 ON x@0; y1@1; [y1@0]; y WITH y1@0;"
-    model = model_of("y y1 x", both, "WEIGHT = w;", more="DEFINE: STANDARDIZE y;", data=data)
-    cases = drawn(model, None)
-    y, weights = cases.columns["y"][7:], data["w"][7:]
-    moments = [np.average(y**power, weights=weights) for power in (1, 2)]
+    model = model_of("y x", REGRESSION, "WEIGHT = w;", more="DEFINE: STANDARDIZE y;", data=data)
+    y = drawn(model, None).columns["y"]
+    moments = [np.average(y**power, weights=data["w"]) for power in (1, 2)]
     assert moments == pytest.approx([0, 1], abs=1e-9)
+
+
+def test_with_dropout_they_are_the_population_s():
+    data = columns()
+    data["y2"][data["y1"] < 4.5] = np.nan
+    values = "y1@1 y2@1.44; [y1@0 y2@-0.4]; y1 WITH y2@0.8;"
+    model = model_of("y1 y2", values, more="DEFINE: STANDARDIZE y1 y2;", data=data)
+    source = simulation(model, 2000)
+    samples = [source.sample(number).simulated["y2"] for number in (1, 2)]
+    first, second = ([np.nanmean(y), np.nanstd(y)] for y in samples)
+    assert first == pytest.approx([-0.4, 1.2], abs=0.01)
+    assert second == pytest.approx(first, abs=1e-9)
