@@ -1,7 +1,7 @@
 """Do the analyses keep their promises? Each is run on many data sets.
 
 python -m benchmarks.error_rates parametric|ordinal|weights|tails|classes|power|split|rivals|limit
-    |variance|clusters [--seed S]
+    |variance|clusters|dropout [--seed S]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks import selective_dropout
 from benchmarks.clustered_simulation import cross_level_power, variance_tests
 from benchmarks.populations import (
     Draw,
@@ -253,9 +254,15 @@ def clusters(rng: Rng) -> Iterator[str]:
     return cross_level_power(rng, 400)
 
 
+def dropout(rng: Rng) -> Iterator[str]:
+    yield share("the true regression is retained", selective_dropout.retained(rng, 200))
+    yield f"power for the mean slope: predicted {selective_dropout.predicted_power(rng):.3f}"
+    yield share("  the test rejects in new data", selective_dropout.rejections(rng, 1000))
+
+
 def main() -> None:
     every = (parametric, ordinal, weights, tails, classes, power, split, rivals, limit)
-    checks = {check.__name__: check for check in (*every, variance, clusters)}
+    checks = {check.__name__: check for check in (*every, variance, clusters, dropout)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("--seed", type=int, default=1)

@@ -45,9 +45,9 @@ def simulation(
             held = covariate_distribution(model)
     design, seed = design_of(study), study.settings.seed
     if size is None:
-        return Simulation(model, estimates, design, seed, held=held)
+        return Simulation(model, estimates, design, seed, held=held, with_dropout=study.models)
     n = ClusteredSize(size.clusters, size.cluster_size) if size.clusters else size.n
-    return Simulation(model, estimates, design, seed, n, study.models, held)
+    return Simulation(model, estimates, design, seed, n, study.models, held, study.models)
 
 
 def has_clusters(study: Study) -> bool:

@@ -1,11 +1,20 @@
 """Sentences on how `parametric` and `power` simulated, and on what they compared."""
 
+import re
+
+import numpy as np
+
 from mplus_boot.analyses.candidates import has_categories, has_likelihood
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.parametric import contenders_of, judged_by
+from mplus_boot.analyses.simulating import has_clusters
+from mplus_boot.data.cases import known_cases
 from mplus_boot.report.wording import criterion_name, listed, model_name
 from mplus_boot.summaries.rules import rules_of
 from mplus_boot.summaries.verdicts import CHI_SQUARE
+
+_SELECTIVE_SINCE = [0, 5, 7]  # the version
+_UNLESS_UNTIMED = ", except in cases that lacked the time scores or other predictors of such values"
 
 
 def figure_name(criterion: str) -> str:
@@ -50,6 +59,22 @@ def weights_assumed(findings: Findings) -> str:
         "groups."
     )
     return text if is_weighted(findings) else ""
+
+
+def missing_values(findings: Findings) -> str:
+    """How they were tied to the simulated outcomes, if the data have any."""
+    models = [model for model in findings.study.models if model.has_data]
+    cases = (known_cases(model.spec, model.data) for model in models)
+    if not any(np.isnan(own.columns.get(y, 0)).any() for own in cases for y in own.outcomes):
+        return ""
+    if [*map(int, re.findall("[0-9]+", findings.version))] < _SELECTIVE_SINCE:
+        return "Missing values were unrelated to the simulated outcomes."
+    within = " within clusters" * has_clusters(findings.study)
+    timed = any(model.spec.variables.unmodelled for model in models)
+    return (
+        f"Where the data's missing values were related to other outcomes{within}, as under "
+        f"selective dropout, the simulated ones were too{_UNLESS_UNTIMED * timed}."
+    )
 
 
 def keeps_categories(findings: Findings) -> bool:

@@ -1,6 +1,7 @@
-"""Samples simulated from a model, with the data's covariates, groups, clusters and missing pattern.
+"""Samples simulated from a model, with the data's covariates, groups and clusters.
 
-A case keeps its sampling weight, which is so taken to be unrelated to the outcomes.
+A case keeps its sampling weight, which is so taken to be unrelated to the outcomes. `dropout.py`
+says which values are missing.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,7 @@ from mplus_boot.model.varying import case_values, require_case_values
 from mplus_boot.model.varying_population import population_of
 from mplus_boot.results import Estimates
 from mplus_boot.samples.design import Design
+from mplus_boot.samples.dropout import Dropout
 from mplus_boot.samples.same_variables import require_same_variables
 from mplus_boot.samples.simulated_categories import fill, lacking
 from mplus_boot.samples.simulated_clusters import (
@@ -60,6 +62,7 @@ class Simulation:
             cases, and groups keep their proportions. `ClusterPool` draws those of a clustered size.
         candidates: The models that will be fitted, if their cases or groups may not be `model`'s.
         held: For `TwoLevelPopulation`. It follows from the model and its data.
+        with_dropout: As the `models` of `Dropout`.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class Simulation:
         n: int | ClusteredSize | None = None,
         candidates: Sequence[Model] = (),
         held: Sequence[float] = (),
+        with_dropout: Sequence[Model] = (),
     ) -> None:
         where = Where(model.spec.file)
         with explained(model):
@@ -106,10 +110,11 @@ class Simulation:
             self._records, self._weights = cases.records, _lent(cases, candidates, where)
         self._counted = design.counts is not None or model.spec.variables.freqweight
         self._group, self._cluster = cases.group_or_class, cases.cluster
-        self._missing = np.isnan(outcomes)
         self._codes = {name: np.array(codes) for name, codes in cases.categories.items()}
         self._sizes = {cases.outcomes.index(name): len(own) for name, own in self._codes.items()}
         self._division = _division(cases, candidates)
+        division = combined([self._division, self._group])
+        self._dropout = Dropout(cases, self._weights, division, with_dropout)
         self._draws = _MOST_DRAWS if n is None else 1
         self._shift = self._saturated_means(outcomes)
         self._seed, self._stream = seed, int(model.key[:16], 16)
@@ -122,6 +127,8 @@ class Simulation:
         self.key = digest("simulation", model.key, design.key, seed, self._n, values, draws)
         if self._sizes:
             self.key = digest(self.key, self._draws, self._division)
+        if steps := self._dropout.steps:
+            self.key = digest(self.key, *(step.cell for step in steps))
         if self._moments:
             self.key = digest(self.key, *self._moments)
         if self._new_clusters:
@@ -150,7 +157,7 @@ class Simulation:
                 column = self._codes[outcome.name][np.nan_to_num(drawn[:, at]).astype(int)]
             else:
                 column = drawn[:, at] + self._shift[self._group[cases], at]
-            simulated[outcome.name] = np.where(self._missing[cases, at], np.nan, column)
+            simulated[outcome.name] = np.where(np.isnan(drawn[:, at]), np.nan, column)
         return (simulated, self._sampling_weight[cases]), cases, clusters
 
     def _draw(
@@ -176,7 +183,7 @@ class Simulation:
                 drawn = population.draw(x, self._group[cases], cluster, rng)
             else:
                 drawn = population.draw(x, self._group[cases], rng)
-            drawn[self._missing[cases]] = np.nan
+            drawn[self._dropout.missing(cases, drawn, clusters, rng)] = np.nan
             if not len(gaps := lacking(drawn, self._division[cases], self._sizes)):
                 break
         return cases, clusters, drawn, gaps

@@ -12,6 +12,7 @@ from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.candidates import features, sample_count
 from mplus_boot.data.cases import select_cases
 from mplus_boot.errors import InputError
+from mplus_boot.report.simulation import missing_values
 from mplus_boot.results import Op, Parameter
 from mplus_boot.samples.design import design_of
 from mplus_boot.samples.resample import Bootstrap, Half
@@ -298,3 +299,14 @@ def test_a_population_is_simulated_at_the_covariates_of_the_common_rows(study_of
     cases = select_cases(study.models[0].spec, study.models[0].data, sample)
     assert len(cases) == (DATA[:, 3] > 0).sum()
     np.testing.assert_allclose(cases.columns["y"], 2 * cases.columns["x1"], atol=0.05)
+
+
+def test_the_method_says_how_missing_values_were_simulated(analyse, tmp_path):
+    assert not missing_values(analyse("power", "one two", samples=2))
+    np.savetxt(tmp_path / "data.dat", np.where(DATA > [1.5, 9, 9, 9], -9, DATA), fmt="%.4f")
+    for name, fixed in (("one", "@0"), ("two", "")):
+        text = f"NAMES = y x1-x3; USEV = y x1 x2; MISSING = y (-9);\nMODEL: y x2 ON x1{fixed};"
+        (tmp_path / f"{name}.inp").write_text(f"DATA: FILE = data.dat;\nVARIABLE: {text}")
+    found = analyse("power", "one two", samples=2)
+    assert missing_values(found).endswith("selective dropout, the simulated ones were too.")
+    assert "were unrelated" in missing_values(replace(found, version="0.5.6"))

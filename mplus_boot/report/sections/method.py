@@ -30,6 +30,7 @@ from mplus_boot.report.simulation import (
     chosen_contenders,
     is_weighted,
     keeps_categories,
+    missing_values,
     other_figure,
 )
 from mplus_boot.report.sizes import clusters_drawn, sizes_in_words, sizes_tried
@@ -332,7 +333,8 @@ def _parametric(findings: Findings) -> str:
     return sentences(
         chosen_contenders(findings),
         text,
-        f"The simulated data kept the observed {kept} and missing values.",
+        f"The simulated data kept the observed {kept} and patterns of missing values.",
+        missing_values(findings),
         categories if keeps_categories(findings) else "",
         ratios if kinds else "",
         scaling if any(row.scaled for row in pairs) else "",
@@ -360,6 +362,7 @@ def _power(findings: Findings) -> str:
         "These sizes count the cases that were analysed, so a study must recruit more to allow for "
         "those left out." * bool(_cases_left_out(findings)),
         clusters_drawn(sizes),
+        missing_values(findings),
         "Sampling weights were drawn from those observed." if is_weighted(findings) else "",
         moved if keeps_categories(findings) else "",
         "The resulting rates are best-case figures, and their 95% Wilson intervals reflect Monte "
