@@ -127,7 +127,7 @@ def _unknown_predictors(
 ) -> Iterator[np.ndarray]:
     """For each covariate or time score, the cases that have no real value of it.
 
-    Such a case has none, or the one value that stands in wherever some outcome is missing.
+    Such a case has none, or a placeholder that is the same wherever some outcome is missing.
     """
     lacking = [each for each in missing.T if each.sum() > 1]
     for model in models:
@@ -135,8 +135,8 @@ def _unknown_predictors(
         for name in (*model.spec.roles.covariates, *model.spec.variables.unmodelled):
             if name in selection.columns:
                 values = selection.columns[name][records]
-                stand_ins = [values[own][0] for own in lacking if np.ptp(values[own]) == 0]
-                if (unknown := np.isnan(values) | np.isin(values, stand_ins)).any():
+                placeholders = [values[own][0] for own in lacking if np.ptp(values[own]) == 0]
+                if (unknown := np.isnan(values) | np.isin(values, placeholders)).any():
                     yield unknown
 
 

@@ -57,7 +57,7 @@ def test_cases_keep_their_patterns_if_only_covariates_bear_on_them():
     assert np.array_equal(np.isnan(found["y3"]), np.isnan(data["y3"]))
 
 
-def test_a_value_that_stands_in_for_a_missing_covariate_never_predicts():
+def test_a_placeholder_for_a_missing_covariate_never_predicts():
     data = waves(CHANCES["by the last wave"], n=2000)
     data["z"] = np.where(np.isnan(data["y3"]), 0, np.random.default_rng(2).normal(size=2000))
     found = simulated(model_of("y1 y2 y3 x z", f"{WAVES} y3 ON z@1;", data=data))
