@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from mplus_boot.analyses.candidates import has_likelihood
 from mplus_boot.analyses.checks import mistake
 from mplus_boot.data.cases import select_cases
 from mplus_boot.results import Estimates, FitResult
@@ -44,10 +45,12 @@ def simulation(
         with explained(model):
             held = covariate_distribution(model)
     design, seed = design_of(study), study.settings.seed
+    # Estimates from pairs of observed values already describe those who stayed.
+    with_dropout = study.models if has_likelihood(study) else ()
     if size is None:
-        return Simulation(model, estimates, design, seed, held=held, with_dropout=study.models)
+        return Simulation(model, estimates, design, seed, held=held, with_dropout=with_dropout)
     n = ClusteredSize(size.clusters, size.cluster_size) if size.clusters else size.n
-    return Simulation(model, estimates, design, seed, n, study.models, held, study.models)
+    return Simulation(model, estimates, design, seed, n, study.models, held, with_dropout)
 
 
 def has_clusters(study: Study) -> bool:

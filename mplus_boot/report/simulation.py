@@ -67,12 +67,13 @@ def missing_values(findings: Findings) -> str:
     cases = (known_cases(model.spec, model.data) for model in models)
     if not any(np.isnan(own.columns.get(y, 0)).any() for own in cases for y in own.outcomes):
         return ""
-    if [*map(int, re.findall("[0-9]+", findings.version))] < _SELECTIVE_SINCE:
+    is_older = [*map(int, re.findall("[0-9]+", findings.version))] < _SELECTIVE_SINCE
+    if is_older or not has_likelihood(findings.study):
         return "Missing values were unrelated to the simulated outcomes."
     within = " within clusters" * has_clusters(findings.study)
     timed = any(model.spec.variables.unmodelled for model in models)
     return (
-        f"Where the data's missing values were related to other outcomes{within}, as under "
+        f"Where the data's missing values were related to more complete outcomes{within}, as under "
         f"selective dropout, the simulated ones were too{_UNLESS_UNTIMED * timed}."
     )
 

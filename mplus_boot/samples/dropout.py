@@ -1,35 +1,43 @@
 """Which simulated case gets which of the data's patterns of missing values.
 
 Where dropout follows earlier outcomes, the cases that stay are a selected part, and tell less than
-as many random ones would. So the patterns are dealt out anew, for one outcome after another, from
-the most complete on. Among the cases that lack the same earlier outcomes, as many lack outcome j as
-had such a pattern before: those highest on
+as many random ones would. So the patterns are dealt out anew, for one outcome after another. A
+*cell* holds the cases of a group or cluster that lack the same earlier outcomes. As many of them
+lack the next outcome as had such a pattern before: those highest on
 
-    rho z + sqrt(1 - rho^2) e,       z = b'v, standardised,       e ~ N(0, 1).
+    rho z + sqrt(1 - rho^2) e,       e ~ N(0, 1).
 
-v holds the covariates and the earlier outcomes that are observed, b the slopes of the data's
-missing-value indicator on v, and rho its biserial correlation with z. So values are missing at
-random, and the model stays true. Cases keep their own patterns up to the first outcome for which
-the earlier outcomes' slopes are significant.
+z is the score of `dropout_score.py`, from the covariates and the earlier outcomes that are
+observed. So values are missing at random, and the model stays true. rho is that at which this rule,
+applied to the data, gives their own covariance of z with the missing-value indicator.
 
-Arrays are cases by variables. A *cell* is a set of cases that may exchange their patterns.
+The earliest outcomes are those whose missing values are related to no other outcome, and then the
+most complete. Cases keep their own patterns up to the first that is related to earlier ones. They
+also keep the items that they merely skipped, which would else leave few cases in a cell.
 
-Reference: Little & Rubin (2002), Statistical Analysis with Missing Data, 2nd ed., chapter 1.
+Arrays are cases by variables.
+
+Reference: Robins & Gill (1997), Non-response models for the analysis of non-monotone ignorable
+missing data, Statistics in Medicine 16, 39-56.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, ndtri
+from scipy.special import ndtri
 
 from mplus_boot.data.case_selection import selection_of
 from mplus_boot.data.cases import Cases
 from mplus_boot.data.sample import combined
+from mplus_boot.samples.dropout_score import Predictors, Score
 from mplus_boot.study.model import Model
 
-_ALPHA = 0.05  # over all the outcomes that have missing values
-_ROUNDING = 1e-9  # as a share of the largest of its kind
+_ALPHA = 0.05
+_ENOUGH = 20_000  # cases, to estimate a score
+_LEAST_DEALT = 5_000  # cases, to find its rho; fewer are copied
+_MOST_GROUPS = 8  # that may each have a score of their own
+_RHOS = np.linspace(0, 1, 11)
 
 
 class _Step(NamedTuple):
@@ -38,8 +46,8 @@ class _Step(NamedTuple):
     outcome: int
     earlier: np.ndarray  # outcomes
     cell: np.ndarray  # of each case in the data; -1 unless only some in it lack the outcome
-    slopes: np.ndarray  # b
-    correlation: float  # rho
+    score: Score
+    rho: float
 
 
 class Dropout:
@@ -47,55 +55,36 @@ class Dropout:
 
     Args:
         times: How many cases each of `cases` stands for.
-        division: Cases exchange patterns only within these groups, and within their clusters.
+        group: Cases exchange patterns only within these, and within their clusters.
         models: Those that will be fitted. Without any, each case keeps its own pattern.
     """
 
     def __init__(
-        self, cases: Cases, times: np.ndarray, division: np.ndarray, models: Sequence[Model]
+        self, cases: Cases, times: np.ndarray, group: np.ndarray, models: Sequence[Model]
     ) -> None:
-        outcomes = cases.matrix(cases.outcomes)
-        self._missing, self._x = np.isnan(outcomes), cases.matrix(cases.covariates)
+        outcomes, rows = cases.matrix(cases.outcomes), np.repeat(np.arange(len(cases)), times)
+        self._missing = np.isnan(outcomes)
+        self._is_skipped = np.zeros(len(cases.outcomes), bool)
         self.steps: list[_Step] = []
-        rows = np.repeat(np.arange(len(cases)), times)
         counts = self._missing[rows].sum(axis=0)
         if not (models and counts.any()):
             return
+        self._x = cases.matrix(cases.covariates)
+        self._binary = _binary(self._x, group)
         clusters = [] if cases.cluster is None else [cases.cluster]
         unknown = _unknown_predictors(models, cases.records, self._missing)
-        cell = combined([division, *clusters, *unknown])
-        order, alpha = np.argsort(counts, kind="stable"), _ALPHA / np.count_nonzero(counts)
+        cell, every = combined([group, *clusters, *unknown]), np.arange(len(counts))
+        data = _Data(outcomes, self._x, self._binary, rows, _ALPHA / np.count_nonzero(counts))
+        related = np.array([data.is_related(j, np.delete(every, j), cell) for j in every.tolist()])
+        self._is_skipped = _skipped(self._missing[rows], related)
+        # So that no case is left without an outcome.
+        cell = combined([cell, self._missing[:, self._is_skipped].all(axis=1)])
+        order = np.lexsort((counts, related))
         for at, outcome in enumerate(order):
-            if counts[outcome]:
-                self._add_step(outcome, order[:at], cell, outcomes, rows, alpha)
+            if related[outcome] or self.steps:
+                self.steps += data.step(outcome, order[:at], cell, is_first=not self.steps)
+            if not self._is_skipped[outcome]:
                 cell = combined([cell, self._missing[:, outcome]])
-
-    def _add_step(
-        self,
-        outcome: int,
-        earlier: np.ndarray,
-        cell: np.ndarray,
-        outcomes: np.ndarray,
-        rows: np.ndarray,
-        alpha: float,
-    ) -> None:
-        """Unless the data show no dependence that would otherwise be lost."""
-        lacks, size = self._missing[rows, outcome], cell.max() + 1
-        lacking, total = (np.bincount(cell[rows], each, size) for each in (lacks, None))
-        share = (lacking / np.maximum(total, 1))[cell]
-        is_mixed = (share > 0) & (share < 1)
-        if not len(rows := rows[is_mixed[rows]]):
-            return
-        v = _standardised(np.c_[self._x[rows], outcomes[np.ix_(rows, earlier)]], cell[rows])
-        indicator = self._missing[rows, outcome] - share[rows]
-        # While cases have their own patterns, the covariates' relation to these is kept anyway.
-        kept = 0 if self.steps else self._x.shape[1]
-        slopes, p = _regression(indicator, v, kept, len(np.unique(cell[rows])))
-        if p < alpha:
-            density = np.mean(np.exp(-(ndtri(share[rows]) ** 2) / 2)) / np.sqrt(2 * np.pi)
-            correlation = min(float(np.std(v @ slopes) / density), 1.0)
-            own = np.where(is_mixed, cell, -1)
-            self.steps.append(_Step(outcome, earlier, own, slopes, correlation))
 
     def missing(
         self,
@@ -109,17 +98,91 @@ class Dropout:
         for step in self.steps:
             if not len(rows := np.flatnonzero(step.cell[lender] >= 0)):
                 continue
-            own = lender[rows]
-            cell = combined(
-                [step.cell[own], *([] if new_clusters is None else [new_clusters[rows]])]
-            )
-            seen = np.where(self._missing[own], np.nan, drawn[rows])[:, step.earlier]
-            z = _standardised(np.c_[self._x[cases[rows]], seen], cell) @ step.slopes
-            e, ties, other_ties = rng.standard_normal((3, len(rows)))
-            tendency = step.correlation * z / (z.std() or 1) + np.sqrt(1 - step.correlation**2) * e
-            by_lack = np.lexsort((ties, self._missing[own, step.outcome], cell))
-            lender[rows[np.lexsort((other_ties, tendency, cell))]] = own[by_lack]
-        return np.asarray(self._missing[lender])
+            own, lent = cases[rows], self._patterns(cases[rows], lender[rows])
+            clusters = [] if new_clusters is None else [new_clusters[rows]]
+            cell = combined([step.cell[lender[rows]], *clusters])
+            seen = np.where(lent, np.nan, drawn[rows])[:, step.earlier]
+            z = step.score.of(Predictors(cell, self._x[own], seen, self._binary[own]))
+            lender[rows] = lender[rows][_dealt(lent[:, step.outcome], cell, z, step.rho, rng)]
+        return self._patterns(cases, lender)
+
+    def _patterns(self, cases: np.ndarray, lenders: np.ndarray) -> np.ndarray:
+        return np.where(self._is_skipped, self._missing[cases], self._missing[lenders])
+
+
+class _Data(NamedTuple):
+    """What the steps are estimated from."""
+
+    outcomes: np.ndarray
+    x: np.ndarray
+    binary: np.ndarray
+    rows: np.ndarray  # the cases, each as often as it counts
+    alpha: float  # for one outcome
+
+    def is_related(self, outcome: int, others: np.ndarray, cell: np.ndarray) -> bool:
+        if not (found := self._mixed(outcome, others, cell)):
+            return False
+        return Score.fitted(*found[1:], self.alpha).p_outcomes < self.alpha
+
+    def step(
+        self, outcome: int, earlier: np.ndarray, cell: np.ndarray, is_first: bool
+    ) -> Iterator[_Step]:
+        """One, or none if there is no relation. Until the first, that to covariates is kept."""
+        if not (found := self._mixed(outcome, earlier, cell)):
+            return
+        is_mixed, lacks, given = found
+        score = Score.fitted(lacks, given, self.alpha)
+        if (score.p_outcomes if is_first else score.p) < _ALPHA:
+            rho = _calibrated(lacks, given.cell, score.of(given), score.reliability)
+            yield _Step(outcome, earlier, np.where(is_mixed, cell, -1), score, rho)
+
+    def _mixed(
+        self, outcome: int, others: np.ndarray, cell: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Predictors] | None:
+        """The cases in whose cell only some lack the outcome; which of them do, and predictors."""
+        lacks, rows = np.isnan(self.outcomes[:, outcome]), self.rows
+        lacking, total = (np.bincount(cell[rows], w, cell.max() + 1) for w in (lacks[rows], None))
+        is_mixed = ((lacking > 0) & (lacking < total))[cell]
+        if not len(rows := np.random.default_rng(0).permutation(rows[is_mixed[rows]])[:_ENOUGH]):
+            return None
+        y = self.outcomes[np.ix_(rows, others)]
+        given = Predictors(combined([cell[rows]]), self.x[rows], y, self.binary[rows])
+        return is_mixed, lacks[rows], given
+
+
+def _skipped(missing: np.ndarray, related: np.ndarray) -> np.ndarray:
+    """The outcomes whose missing values are unrelated to outcomes, and to those that are dealt."""
+    centred = missing - missing.mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
+    z = np.abs(centred.T @ centred[:, related]) * np.sqrt(len(missing))
+    return np.asarray(~related & (z < -ndtri(_ALPHA / 2 / max(z.size, 1))).all(axis=1))
+
+
+def _dealt(
+    lacks: np.ndarray, cell: np.ndarray, z: np.ndarray, rho: float, rng: np.random.Generator
+) -> np.ndarray:
+    """For each case, the one in its cell whose pattern it takes."""
+    e, ties, other_ties = rng.standard_normal((3, len(z)))
+    takers = np.lexsort((ties, rho * z + np.sqrt(1 - rho**2) * e, cell))
+    return np.asarray(np.lexsort((other_ties, lacks, cell))[np.argsort(takers)])
+
+
+def _calibrated(lacks: np.ndarray, cell: np.ndarray, z: np.ndarray, reliability: float) -> float:
+    """rho. Of the data's covariance it leaves out the part that the slopes owe to chance."""
+    wanted, copies = np.mean(lacks * z) * np.sqrt(reliability), max(1, _LEAST_DEALT // len(z))
+    cell = (cell + (cell.max() + 1) * np.arange(copies)[:, None]).ravel()
+    lacks, z = np.tile(lacks, copies), np.tile(z, copies)
+    dealt = (lacks[_dealt(lacks, cell, z, rho, np.random.default_rng(0))] for rho in _RHOS)
+    covariances = np.maximum.accumulate([np.mean(each * z) for each in dealt])
+    return float(np.interp(wanted, covariances, _RHOS))
+
+
+def _binary(x: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """The covariates that have two values, and the groups, as 0 and 1."""
+    is_highest = x == x.max(axis=0)
+    is_binary = (is_highest | (x == x.min(axis=0))).all(axis=0)
+    groups = np.arange(group.max() + 1 if 0 < group.max() < _MOST_GROUPS else 0)
+    return np.c_[is_highest[:, is_binary], group[:, None] == groups]
 
 
 def _unknown_predictors(
@@ -138,26 +201,3 @@ def _unknown_predictors(
                 placeholders = [values[own][0] for own in lacking if np.ptp(values[own]) == 0]
                 if (unknown := np.isnan(values) | np.isin(values, placeholders)).any():
                     yield unknown
-
-
-def _standardised(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """Centred within cells. What is missing, or constant within them, is 0."""
-    values, cell = np.nan_to_num(values), np.unique(cell, return_inverse=True)[1]
-    sums = np.zeros((cell.max() + 1, values.shape[1]))
-    np.add.at(sums, cell, values)
-    centred = values - (sums / np.bincount(cell)[:, None])[cell]
-    sd = centred.std(axis=0)
-    return np.asarray(centred / np.where(sd > _ROUNDING * np.abs(values).max(axis=0), sd, np.inf))
-
-
-def _regression(y: np.ndarray, x: np.ndarray, kept: int, n_means: int) -> tuple[np.ndarray, float]:
-    """The slopes of centred y on centred x, and the F test's p of all but the first `kept`."""
-    products, with_y = x.T @ x, x.T @ y
-    (slopes, _, rank, _), (fewer, _, least_rank, _) = (
-        np.linalg.lstsq(products[:n, :n], with_y[:n], rcond=_ROUNDING) for n in (len(with_y), kept)
-    )
-    explained, df = slopes @ with_y, (rank - least_rank, len(y) - n_means - rank)
-    if min(df) < 1:
-        return slopes, 1.0
-    gain, left = explained - fewer @ with_y[:kept], max(y @ y - explained, _ROUNDING * (y @ y))
-    return slopes, float(fdtrc(*df, max(gain, 0) / df[0] / (left / df[1])))

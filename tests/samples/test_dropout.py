@@ -51,6 +51,52 @@ def test_those_who_stay_are_as_selected_as_in_the_data(chance, n):
     assert found["y1"].mean() == pytest.approx(0, abs=0.03)
 
 
+def selection(columns, among=slice(None), score="y1"):
+    """The correlation of a score with dropout, where it is observed."""
+    values, lacks = columns[score][among], np.isnan(columns["y2"][among])
+    return np.corrcoef(values[~np.isnan(values)], lacks[~np.isnan(values)])[0, 1]
+
+
+@pytest.mark.parametrize(
+    ("used", "variable", "more"), [("g", "", "y3 ON g@0;"), ("", "GROUPING = g (0=a 1=b);", "")]
+)
+def test_two_arms_may_lose_opposite_cases(used, variable, more):
+    arm = np.arange(20_000) % 2
+    data = waves(lambda y, x: expit(np.where(arm, 2, -1) * y - 1)) | {"g": 1.0 * arm}
+    found = simulated(model_of(f"y1 y2 y3 x {used}", WAVES + more, variable, data=data))
+    for own in (arm == 0, arm == 1):
+        assert selection(found, own) == pytest.approx(selection(data, own), abs=0.06)
+
+
+def test_a_score_need_not_be_normal():
+    rng = np.random.default_rng(3)
+    data = {"y1": 1.0 * (rng.random(8000) < 0.5), "y2": rng.normal(size=8000)}
+    data["y2"][rng.random(8000) < 0.1 + 0.6 * data["y1"]] = np.nan
+    values = "[y1$1@0 y2@0]; y2@1;"
+    found = simulated(model_of("y1 y2", values, "CATEGORICAL = y1;", "ESTIMATOR = ML;", data=data))
+    assert selection(found) == pytest.approx(selection(data), abs=0.03)
+
+
+def test_skipped_items_do_not_weaken_the_selection():
+    rng, items = np.random.default_rng(4), [f"a{k}" for k in range(1, 11)]
+    answers = rng.normal(size=(500, 1)) + 0.5 * rng.normal(size=(500, 10))
+    lacks = rng.random(500) < expit(3 * answers.mean(axis=1) - 1)
+    data = dict(zip(items, np.where(rng.random((500, 10)) < 0.2, np.nan, answers).T, strict=True))
+    data["y2"] = np.where(lacks, np.nan, rng.normal(size=500))
+    values = "f BY a1-a10@1; f@1; a1-a10@0.25; y2@1; [a1-a10@0 y2@0];"
+    found = simulated(model_of("a1-a10 y2", values, data=data), 500)
+    ours, theirs = (np.mean([selection(each, score=a) for a in items]) for each in (found, data))
+    assert ours == pytest.approx(theirs, abs=0.05)
+
+
+def test_under_pairwise_deletion_cases_keep_their_patterns():
+    data = waves(CHANCES["above a cut-off"], n=2000)
+    data["y2"] = np.sign(data["y2"])
+    values = "y2 ON y1@0.5; y1@1; [y1@0 y2$1@0]; y1 ON x@0;"
+    found = simulated(model_of("y1 y2 x", values, "CATEGORICAL = y2;", data=data))
+    assert np.array_equal(np.isnan(found["y2"]), np.isnan(data["y2"]))
+
+
 def test_cases_keep_their_patterns_if_only_covariates_bear_on_them():
     data = waves(lambda y, x: expit(2 * x - 1), n=2000)
     found = simulated(model_of("y1 y2 y3 x", WAVES, data=data))
