@@ -1,9 +1,9 @@
 """Which simulated case gets which of the data's patterns of missing values.
 
 Where dropout follows earlier outcomes, the cases that stay are a selected part, and tell less than
-as many random ones would. So the patterns are dealt out anew, for one outcome after another. A
-*cell* holds the cases of a group or cluster that lack the same earlier outcomes. As many of them
-lack the next outcome as had such a pattern before: those highest on
+as many random ones would. So the patterns are assigned anew, for one outcome after another. A
+*risk set* holds the cases of a group or cluster that lack the same earlier outcomes. As many of
+them lack the next outcome as had such a pattern before: those highest on
 
     rho z + sqrt(1 - rho^2) e,       e ~ N(0, 1).
 
@@ -13,7 +13,7 @@ applied to the data, gives their own covariance of z with the missing-value indi
 
 The earliest outcomes are those whose missing values are related to no other outcome, and then the
 most complete. Cases keep their own patterns up to the first that is related to earlier ones. They
-also keep the items that they merely skipped, which would else leave few cases in a cell.
+also keep the items that they merely skipped, which would else leave few cases in a risk set.
 
 Arrays are cases by variables.
 
@@ -35,7 +35,7 @@ from mplus_boot.study.model import Model
 
 _ALPHA = 0.05
 _ENOUGH = 20_000  # cases, to estimate a score
-_LEAST_DEALT = 5_000  # cases, to find its rho; fewer are copied
+_LEAST_ASSIGNED = 5_000  # cases, to find its rho; fewer are copied
 _MOST_GROUPS = 8  # that may each have a score of their own
 _RHOS = np.linspace(0, 1, 11)
 
@@ -45,7 +45,7 @@ class _Step(NamedTuple):
 
     outcome: int
     earlier: np.ndarray  # outcomes
-    cell: np.ndarray  # of each case in the data; -1 unless only some in it lack the outcome
+    risk_set: np.ndarray  # of each case in the data; -1 unless only some in it lack the outcome
     score: Score
     rho: float
 
@@ -73,18 +73,20 @@ class Dropout:
         self._binary = _binary(self._x, group)
         clusters = [] if cases.cluster is None else [cases.cluster]
         unknown = _unknown_predictors(models, cases.records, self._missing)
-        cell, every = combined([group, *clusters, *unknown]), np.arange(len(counts))
+        risk_set, every = combined([group, *clusters, *unknown]), np.arange(len(counts))
         data = _Data(outcomes, self._x, self._binary, rows, _ALPHA / np.count_nonzero(counts))
-        related = np.array([data.is_related(j, np.delete(every, j), cell) for j in every.tolist()])
+        related = np.array(
+            [data.is_related(j, np.delete(every, j), risk_set) for j in every.tolist()]
+        )
         self._is_skipped = _skipped(self._missing[rows], related)
         # So that no case is left without an outcome.
-        cell = combined([cell, self._missing[:, self._is_skipped].all(axis=1)])
+        risk_set = combined([risk_set, self._missing[:, self._is_skipped].all(axis=1)])
         order = np.lexsort((counts, related))
         for at, outcome in enumerate(order):
             if related[outcome] or self.steps:
-                self.steps += data.step(outcome, order[:at], cell, is_first=not self.steps)
+                self.steps += data.step(outcome, order[:at], risk_set, is_first=not self.steps)
             if not self._is_skipped[outcome]:
-                cell = combined([cell, self._missing[:, outcome]])
+                risk_set = combined([risk_set, self._missing[:, outcome]])
 
     def missing(
         self,
@@ -96,14 +98,16 @@ class Dropout:
         """Which of the outcomes that were `drawn` for these cases of the data are missing."""
         lender = cases.copy()  # of each one's pattern
         for step in self.steps:
-            if not len(rows := np.flatnonzero(step.cell[lender] >= 0)):
+            if not len(rows := np.flatnonzero(step.risk_set[lender] >= 0)):
                 continue
             own, lent = cases[rows], self._patterns(cases[rows], lender[rows])
             clusters = [] if new_clusters is None else [new_clusters[rows]]
-            cell = combined([step.cell[lender[rows]], *clusters])
+            risk_set = combined([step.risk_set[lender[rows]], *clusters])
             seen = np.where(lent, np.nan, drawn[rows])[:, step.earlier]
-            z = step.score.of(Predictors(cell, self._x[own], seen, self._binary[own]))
-            lender[rows] = lender[rows][_dealt(lent[:, step.outcome], cell, z, step.rho, rng)]
+            z = step.score.of(Predictors(risk_set, self._x[own], seen, self._binary[own]))
+            lender[rows] = lender[rows][
+                _assigned(lent[:, step.outcome], risk_set, z, step.rho, rng)
+            ]
         return self._patterns(cases, lender)
 
     def _patterns(self, cases: np.ndarray, lenders: np.ndarray) -> np.ndarray:
@@ -119,61 +123,67 @@ class _Data(NamedTuple):
     rows: np.ndarray  # the cases, each as often as it counts
     alpha: float  # for one outcome
 
-    def is_related(self, outcome: int, others: np.ndarray, cell: np.ndarray) -> bool:
-        if not (found := self._mixed(outcome, others, cell)):
+    def is_related(self, outcome: int, others: np.ndarray, risk_set: np.ndarray) -> bool:
+        if not (found := self._mixed(outcome, others, risk_set)):
             return False
         return Score.fitted(*found[1:], self.alpha).p_outcomes < self.alpha
 
     def step(
-        self, outcome: int, earlier: np.ndarray, cell: np.ndarray, is_first: bool
+        self, outcome: int, earlier: np.ndarray, risk_set: np.ndarray, is_first: bool
     ) -> Iterator[_Step]:
         """One, or none if there is no relation. Until the first, that to covariates is kept."""
-        if not (found := self._mixed(outcome, earlier, cell)):
+        if not (found := self._mixed(outcome, earlier, risk_set)):
             return
         is_mixed, lacks, given = found
         score = Score.fitted(lacks, given, self.alpha)
         if (score.p_outcomes if is_first else score.p) < _ALPHA:
-            rho = _calibrated(lacks, given.cell, score.of(given), score.reliability)
-            yield _Step(outcome, earlier, np.where(is_mixed, cell, -1), score, rho)
+            rho = _calibrated(lacks, given.risk_set, score.of(given), score.reliability)
+            yield _Step(outcome, earlier, np.where(is_mixed, risk_set, -1), score, rho)
 
     def _mixed(
-        self, outcome: int, others: np.ndarray, cell: np.ndarray
+        self, outcome: int, others: np.ndarray, risk_set: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Predictors] | None:
-        """The cases in whose cell only some lack the outcome; which of them do, and predictors."""
+        """The cases in whose risk set only some lack the outcome; which do, and predictors."""
         lacks, rows = np.isnan(self.outcomes[:, outcome]), self.rows
-        lacking, total = (np.bincount(cell[rows], w, cell.max() + 1) for w in (lacks[rows], None))
-        is_mixed = ((lacking > 0) & (lacking < total))[cell]
+        lacking, total = (
+            np.bincount(risk_set[rows], w, risk_set.max() + 1) for w in (lacks[rows], None)
+        )
+        is_mixed = ((lacking > 0) & (lacking < total))[risk_set]
         if not len(rows := np.random.default_rng(0).permutation(rows[is_mixed[rows]])[:_ENOUGH]):
             return None
         y = self.outcomes[np.ix_(rows, others)]
-        given = Predictors(combined([cell[rows]]), self.x[rows], y, self.binary[rows])
+        given = Predictors(combined([risk_set[rows]]), self.x[rows], y, self.binary[rows])
         return is_mixed, lacks[rows], given
 
 
 def _skipped(missing: np.ndarray, related: np.ndarray) -> np.ndarray:
-    """The outcomes whose missing values are unrelated to outcomes, and to those that are dealt."""
+    """The outcomes whose missing values go with no outcome, nor with a `related` one's."""
     centred = missing - missing.mean(axis=0)
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
     z = np.abs(centred.T @ centred[:, related]) * np.sqrt(len(missing))
     return np.asarray(~related & (z < -ndtri(_ALPHA / 2 / max(z.size, 1))).all(axis=1))
 
 
-def _dealt(
-    lacks: np.ndarray, cell: np.ndarray, z: np.ndarray, rho: float, rng: np.random.Generator
+def _assigned(
+    lacks: np.ndarray, risk_set: np.ndarray, z: np.ndarray, rho: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """For each case, the one in its cell whose pattern it takes."""
+    """For each case, the one in its risk set whose pattern it takes."""
     e, ties, other_ties = rng.standard_normal((3, len(z)))
-    takers = np.lexsort((ties, rho * z + np.sqrt(1 - rho**2) * e, cell))
-    return np.asarray(np.lexsort((other_ties, lacks, cell))[np.argsort(takers)])
+    takers = np.lexsort((ties, rho * z + np.sqrt(1 - rho**2) * e, risk_set))
+    return np.asarray(np.lexsort((other_ties, lacks, risk_set))[np.argsort(takers)])
 
 
-def _calibrated(lacks: np.ndarray, cell: np.ndarray, z: np.ndarray, reliability: float) -> float:
+def _calibrated(
+    lacks: np.ndarray, risk_set: np.ndarray, z: np.ndarray, reliability: float
+) -> float:
     """rho. Of the data's covariance it leaves out the part that the slopes owe to chance."""
-    wanted, copies = np.mean(lacks * z) * np.sqrt(reliability), max(1, _LEAST_DEALT // len(z))
-    cell = (cell + (cell.max() + 1) * np.arange(copies)[:, None]).ravel()
+    wanted, copies = np.mean(lacks * z) * np.sqrt(reliability), max(1, _LEAST_ASSIGNED // len(z))
+    risk_set = (risk_set + (risk_set.max() + 1) * np.arange(copies)[:, None]).ravel()
     lacks, z = np.tile(lacks, copies), np.tile(z, copies)
-    dealt = (lacks[_dealt(lacks, cell, z, rho, np.random.default_rng(0))] for rho in _RHOS)
-    covariances = np.maximum.accumulate([np.mean(each * z) for each in dealt])
+    assigned = (
+        lacks[_assigned(lacks, risk_set, z, rho, np.random.default_rng(0))] for rho in _RHOS
+    )
+    covariances = np.maximum.accumulate([np.mean(each * z) for each in assigned])
     return float(np.interp(wanted, covariances, _RHOS))
 
 

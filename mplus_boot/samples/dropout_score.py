@@ -1,11 +1,11 @@
-"""The score that best tells which cases of a cell lack an outcome.
+"""The score that best tells which cases of a risk set lack an outcome.
 
     z = b'v,    v = (covariates x, other outcomes y, and m y for some moderators m)
 
-b holds the least-squares slopes of the missing-value indicator, within cells. A moderator is a
+b holds the least-squares slopes of the missing-value indicator, within risk sets. A moderator is a
 binary variable, such as a trial's arm, and is taken if its F test is significant. Each variable is
 standardised in the sample at hand, so a population may have other units than the data. An outcome
-that is missing counts as the cell's mean.
+that is missing counts as the risk set's mean.
 
 Arrays are cases by variables.
 
@@ -21,17 +21,19 @@ _ROUNDING = 1e-9  # as a share of the largest of its kind
 
 
 class Predictors(NamedTuple):
-    cell: np.ndarray  # from 0, and none is empty
+    risk_set: np.ndarray  # from 0, and none is empty
     x: np.ndarray
     y: np.ndarray
     binary: np.ndarray
 
     def main(self) -> np.ndarray:
         """v without moderators."""
-        return _standardised(np.c_[self.x, self.y], self.cell)
+        return _standardised(np.c_[self.x, self.y], self.risk_set)
 
     def products(self, main: np.ndarray, moderator: int) -> np.ndarray:
-        return _standardised(main[:, self.x.shape[1] :] * self.binary[:, [moderator]], self.cell)
+        return _standardised(
+            main[:, self.x.shape[1] :] * self.binary[:, [moderator]], self.risk_set
+        )
 
 
 class Score(NamedTuple):
@@ -50,8 +52,8 @@ class Score(NamedTuple):
     @classmethod
     def fitted(cls, lacks: np.ndarray, given: Predictors, alpha: float) -> Self:
         """`alpha` is for the moderators together."""
-        indicator = _standardised(lacks[:, None].astype(float), given.cell)[:, 0]
-        df, main = len(lacks) - given.cell.max() - 1, given.main()
+        indicator = _standardised(lacks[:, None].astype(float), given.risk_set)[:, 0]
+        df, main = len(lacks) - given.risk_set.max() - 1, given.main()
         v, best = main, _Regression.of(indicator, main, df)
         moderators: list[int] = []
         for moderator in range(given.binary.shape[1]):
@@ -65,7 +67,7 @@ class Score(NamedTuple):
         return cls(best.slopes, moderators, reliability, *map(best.p_against, (by_x, by_none)))
 
     def of(self, given: Predictors) -> np.ndarray:
-        """z, with a variance of 1 within the cells."""
+        """z, with a variance of 1 within the risk sets."""
         main = given.main()
         z = np.hstack([main, *(given.products(main, m) for m in self.moderators)]) @ self.slopes
         return np.asarray(z / (z.std() or 1))
@@ -90,12 +92,12 @@ class _Regression(NamedTuple):
         return float(fdtrc(added, self.df, f))
 
 
-def _standardised(values: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """Centred within cells. What is missing, or constant within them, is 0."""
+def _standardised(values: np.ndarray, risk_set: np.ndarray) -> np.ndarray:
+    """Centred within risk sets. What is missing, or constant within them, is 0."""
     seen, values = ~np.isnan(values), np.nan_to_num(values)
-    order = np.argsort(cell, kind="stable")
-    firsts = np.flatnonzero(np.diff(cell[order], prepend=-1))
+    order = np.argsort(risk_set, kind="stable")
+    firsts = np.flatnonzero(np.diff(risk_set[order], prepend=-1))
     sums, counts = (np.add.reduceat(each[order], firsts, dtype=float) for each in (values, seen))
-    centred = (values - (sums / np.maximum(counts, 1))[cell]) * seen
+    centred = (values - (sums / np.maximum(counts, 1))[risk_set]) * seen
     sd = centred.std(axis=0)
     return np.asarray(centred / np.where(sd > _ROUNDING * np.abs(values).max(axis=0), sd, np.inf))

@@ -128,7 +128,7 @@ class Simulation:
         if self._sizes:
             self.key = digest(self.key, self._draws, self._division)
         if steps := self._dropout.steps:
-            self.key = digest(self.key, *(step.cell for step in steps))
+            self.key = digest(self.key, *(step.risk_set for step in steps))
         if self._moments:
             self.key = digest(self.key, *self._moments)
         if self._new_clusters:
