@@ -16,7 +16,8 @@ def test_every_template_is_checked(catalogue):
     assert used - {""} == {name + SUFFIX for name in built_in_templates()}
 
 
-def test_every_key_of_a_template_is_given_somewhere():
+def test_every_key_of_a_template_is_given_somewhere(monkeypatch):
+    monkeypatch.setattr("mplus_boot.study.file.templates._COMPILED.keys", {})
     entries = [
         each["models"] for each in yaml.safe_load((INPUTS / "studies.yaml").read_text()).values()
     ]
@@ -26,7 +27,8 @@ def test_every_key_of_a_template_is_given_somewhere():
     templates = [Template(name + SUFFIX, folder, None, Where("")) for name in built_in_templates()]
     read = {key for template in templates for key in template.keys}
     assert len(read) > 25
-    assert read - given == {"needed"}  # a template sets this one itself
+    # A template sets the first itself, and the others are functions that come with the data.
+    assert read - given == {"needed", "fresh", "codes_of"}
 
 
 def test_every_form_and_every_input_is_checked(catalogue):
