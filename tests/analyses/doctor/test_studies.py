@@ -4,8 +4,10 @@ import yaml
 
 from mplus_boot.analyses.doctor.forms import FORMS
 from mplus_boot.analyses.doctor.studies import INPUTS
+from mplus_boot.data.read.open import open_table
 from mplus_boot.errors import Where
 from mplus_boot.files import TEMPLATES
+from mplus_boot.study.file.columns import StudyData
 from mplus_boot.study.file.templates import SUFFIX, Template, built_in_templates
 
 NOT_IDENTIFIED_BY_SIX_ITEMS = {"second-order", "bifactor", "bifactor-esem"}
@@ -16,19 +18,18 @@ def test_every_template_is_checked(catalogue):
     assert used - {""} == {name + SUFFIX for name in built_in_templates()}
 
 
-def test_every_key_of_a_template_is_given_somewhere(monkeypatch):
-    monkeypatch.setattr("mplus_boot.study.file.templates._COMPILED.keys", {})
+def test_every_key_of_a_template_is_given_somewhere(tmp_path):
     entries = [
         each["models"] for each in yaml.safe_load((INPUTS / "studies.yaml").read_text()).values()
     ]
     grids = [entry for entry in entries if isinstance(entry, dict)]
     given = {key for entry in grids for key in (*entry["with"], *entry.get("grid", ()))}
-    folder = TEMPLATES / "models"
-    templates = [Template(name + SUFFIX, folder, None, Where("")) for name in built_in_templates()]
+    (tmp_path / "data.csv").write_text("a,b\n1,2\n3,4\n")
+    folder, data = TEMPLATES / "models", StudyData(lambda: open_table(tmp_path / "data.csv"))
+    templates = [Template(name, folder, data, Where("")) for name in built_in_templates()]
     read = {key for template in templates for key in template.keys}
     assert len(read) > 25
-    # A template sets the first itself, and the others are functions that come with the data.
-    assert read - given == {"needed", "fresh", "codes_of"}
+    assert read - given == {"needed"}  # a template sets this one itself
 
 
 def test_every_form_and_every_input_is_checked(catalogue):
