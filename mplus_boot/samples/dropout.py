@@ -62,13 +62,13 @@ class Dropout:
     def __init__(
         self, cases: Cases, times: np.ndarray, group: np.ndarray, models: Sequence[Model]
     ) -> None:
-        outcomes, rows = cases.matrix(cases.outcomes), np.repeat(np.arange(len(cases)), times)
+        outcomes = cases.matrix(cases.outcomes)
         self._missing = np.isnan(outcomes)
         self._is_skipped = np.zeros(len(cases.outcomes), bool)
         self.steps: list[_Step] = []
-        counts = self._missing[rows].sum(axis=0)
-        if not (models and counts.any()):
+        if not (models and (counts := times @ self._missing).any()):
             return
+        rows = np.repeat(np.arange(len(cases)), times)
         self._x = cases.matrix(cases.covariates)
         self._binary = _binary(self._x, group)
         clusters = [] if cases.cluster is None else [cases.cluster]
