@@ -132,7 +132,7 @@ def _notes_on_units(study: Study) -> Iterator[str]:
                 recoded.setdefault(own.shown.get(name, name), (model.name, *values))
     if recoded:
         (name, (candidate, *both)), *others = recoded.items()
-        in_population, in_candidate = map(_mean_and_sd, both)
+        in_population, in_candidate = map(_moments_in_words, both)
         likewise = f" The same goes for {first_few([n for n, _ in others], 4)}." if others else ""
         yield (
             f"The parameters of the population model {population.name} refer to its own {name} "
@@ -141,7 +141,7 @@ def _notes_on_units(study: Study) -> Iterator[str]:
         )
 
 
-def _mean_and_sd(values: np.ndarray) -> str:
+def _moments_in_words(values: np.ndarray) -> str:
     places = max(0, 2 - int(np.log10(values.std() or 1) // 1))
     return f"mean {values.mean():z,.{places}f}, SD {values.std():,.{places}f}"
 

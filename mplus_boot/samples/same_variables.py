@@ -110,7 +110,7 @@ def _require_same_cases(population: Model, candidate: Model) -> None:
         return
     read = {each for name in spec.roles.dependent for each in derivation(spec.define, name).sources}
     for name in sorted(read.intersection(names_in(parse_expression(option.value, option.where)))):
-        # Simulated values are missing where the data's are, so those cases may be left out.
+        # To leave out only the cases that lack it is no choice by its value.
         if not np.isnan(theirs.raw[name][left_out]).all():
             raise InputError(
                 f"it keeps cases that {candidate.name} leaves out by their {name}, and simulated "

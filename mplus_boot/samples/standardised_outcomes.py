@@ -6,9 +6,9 @@ holds them equal fits better than it would in samples whose variances only avera
 They are found by their values in a resample. That covers whatever follows the CENTER or
 STANDARDIZE, such as a T score or a sum.
 
-With missing values the moments that DEFINE fixes are those of the cases that stayed. The model's
-moments are of all cases, and simulated values are missing whatever their size. To give them the
-data's moments would undo the model's correction for dropout, so they get their own expected ones.
+With missing values the moments that DEFINE fixes are those of the cases that stayed. Simulated
+dropout need not select just as the data's did, so the data's moments would shift the samples off
+the model. They get their own expected ones instead.
 """
 
 from collections.abc import Callable, Mapping

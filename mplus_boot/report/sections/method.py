@@ -276,7 +276,7 @@ def _after_selection(findings: Findings) -> Iterator[str]:
     among = f" with the selected {numbers}" if (numbers := chosen_numbers(findings)) else ""
     yield (
         "Symmetric intervals and tests of parameters allowed for the selection (cf. Berk et al., "
-        f"2013) by the bootstrap distribution of the largest |t| over the proper "
+        "2013) by the bootstrap distribution of the largest |t| over the proper "
         f"candidates{among}: for each parameter that they all have, and jointly for the others of "
         "one kind."
     )
