@@ -50,6 +50,7 @@ class MarkovChain(ClassStructure):
         present: D, W: whether the distribution's variable has the class.
         outer: For each variable outside the chain, its distribution and class in each stratum.
         steps: For each wave, its distribution by stratum and previous class. The first has one.
+        first_without_covariates: The distributions from here on are transitions that have none.
     """
 
     def __init__(self, table: ParameterTable) -> None:
@@ -91,6 +92,17 @@ class MarkovChain(ClassStructure):
             for v in self.chain.variables
         ]
         self.steps[0] = self.steps[0][:, :1]
+        self.first_without_covariates = self._first_without_covariates()
+
+    def _first_without_covariates(self) -> int:
+        rows, later = self.table.rows, self.chain.variables[1:]
+        predicted = {
+            self.distributions[d].variable
+            for (d, _), positions in self.rows.items()
+            if any(rows[position].rhs in self.table.covariates for position in positions)
+        }
+        last = max(v for v in range(len(self.shape)) if v in predicted or v not in later)
+        return sum(each.variable <= last for each in self.distributions)
 
     def _read(self, row: Row) -> tuple[int, int, dict[int, int]]:
         """A row's variable and class, and the classes of others in which it applies."""
@@ -124,16 +136,20 @@ class MarkovChain(ClassStructure):
     def coefficients(self, matrices: "Matrices") -> tuple[np.ndarray, np.ndarray]:
         return matrices.class_logits, matrices.class_slopes
 
-    def probabilities(self, coefficients: np.ndarray, design: np.ndarray) -> np.ndarray:
+    def probabilities(
+        self, coefficients: np.ndarray, design: np.ndarray, wanted: slice = slice(None)
+    ) -> np.ndarray:
         """By distribution, class and row of the design. Impossible values give some below 0."""
         if self.chain.in_probabilities:
-            return self._completed(coefficients[..., 0])[..., None] * np.ones(len(design))
+            completed = self._completed(coefficients[..., 0])
+            return completed[..., wanted, :, None] * np.ones(len(design))
+        coefficients = coefficients[..., wanted, :, :]
         logits = coefficients.reshape(-1, design.shape[1]).astype(design.dtype) @ design.T
         logits = logits.reshape(*coefficients.shape[:-1], -1)
-        logits[..., ~self.present, :] = -np.inf
+        logits[..., ~self.present[wanted], :] = -np.inf
         logits -= logits.max(axis=-2, keepdims=True)
         odds = np.exp(logits, out=logits)
-        odds /= odds.sum(axis=-2, keepdims=True)
+        odds *= np.reciprocal(odds.sum(axis=-2, keepdims=True))
         return odds
 
     def pull_back(

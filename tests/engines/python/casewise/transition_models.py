@@ -40,6 +40,20 @@ MODELS = {
         MIXTURE,
         3,
     ),
+    "covariates of the first wave": (
+        "u1 u2 u3 x",
+        f"{CHAIN} c1 ON x;" + measured([2, 3, 2], *ORDINAL, invariant=False),
+        f"CLASSES = c1(2) c2(3) c3(2);{ITEMS}",
+        MIXTURE,
+        3,
+    ),
+    "covariates of the first two waves, known class": (
+        "y1 y2 y3 x b",
+        f"{CHAIN} c1 c2 ON x g; c3 ON g;" + measured([2, 2, 2], "[y{t}]"),
+        f"USEVARIABLES = y1-y3 x; CLASSES = g(2) {TWO} KNOWNCLASS = g(b=0 b=1);",
+        MIXTURE,
+        3,
+    ),
     "unequal classes, counts": (
         "k1 k2 k3 y2",
         CHAIN + " [y2] (m);" + measured([2, 3, 2], "[k{t}]", invariant=False),

@@ -132,13 +132,16 @@ class DiscreteTerm(LikelihoodTerm):
         """By responses, P * K and Q, for a caller that integrates them itself."""
         logs = self._kernels(points)
         logs = logs.reshape(len(logs), -1, len(self.weights))
+        if not self.gaps.any:
+            return logs
         self.gaps.add_to(gaps := np.zeros(logs.shape[:2], logs.dtype), points)
         return logs + gaps[..., None]
 
     def accumulate_at_nodes(self, points: slice, counts: np.ndarray) -> None:
         """As `accumulate`, from expected counts in the order of `log_densities`."""
         counts = counts.reshape(len(counts), -1, len(self.weights))
-        self.gaps.accumulate(points, counts.sum(axis=2))
+        if self.gaps.any:
+            self.gaps.accumulate(points, counts.sum(axis=2))
         self._differentiate(points, (counts / self.weights).reshape(len(counts), -1))
 
     def _kernels(self, points: slice) -> np.ndarray:

@@ -182,7 +182,7 @@ class Gaps:
 
     def __init__(self, kernel: LogitKernel, form: ReducedForm) -> None:
         self._below, self._middle = kernel.below, kernel.middle
-        self._differences = kernel.differences
+        self._differences, self.any = kernel.differences, len(kernel.below) > 0
         linear = in_first_variant(form.linear)
         self._gaps = (linear[:, :, 1:, 0] - linear[:, :, :-1, 0]).take(self._below, axis=-1)
         self._logs = np.log(-np.expm1(-self._gaps)).astype(self._middle.dtype)
@@ -190,15 +190,15 @@ class Gaps:
 
     def add_to(self, logs: np.ndarray, points: slice) -> None:
         """`logs` runs over responses, then over these points' classes."""
-        if len(self._below):
+        if self.any:
             logs += self._middle @ self._logs[points].reshape(-1, len(self._below)).T
 
     def accumulate(self, points: slice, counts: np.ndarray) -> None:
-        if len(self._below):
+        if self.any:
             self._counts[points] = (counts.T @ self._middle).reshape(self._gaps[points].shape)
 
     def pull_back(self, gradient: ReducedForm) -> None:
-        if not len(self._below):
+        if not self.any:
             return
         to_gaps, to_linear = self._counts / np.expm1(self._gaps), in_first_variant(gradient.linear)
         to_linear[..., 0] += to_gaps @ self._differences

@@ -15,13 +15,12 @@ So the time is proportional to the number of waves. Random effects are integrate
 because all waves share them. `histories.py` is a faster way to the same numbers, where it applies.
 
 Axes: P points, S strata, Q nodes, K classes, N cells. A_t is P, S, K (from), K (to), and then N, or
-1 if all cells have the same covariates.
+1 if all cells share it.
 
 Reference: R package depmixS4, help page forwardbackward (after Rabiner, 1989).
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -38,6 +37,10 @@ from mplus_boot.engines.python.casewise.likelihood.mixture import Chunk, Mixture
 from mplus_boot.engines.python.casewise.likelihood.quadrature import QuadratureRule
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import ReducedForm, Structure
 from mplus_boot.engines.python.casewise.likelihood.term import Scratch, log_floor
+from mplus_boot.engines.python.casewise.likelihood.transitions import (
+    ChainDesign,
+    ChainProbabilities,
+)
 from mplus_boot.engines.python.casewise.likelihood.waves import (
     WaveDensities,
     continuous_by_wave,
@@ -47,7 +50,6 @@ from mplus_boot.model.classes.markov import MarkovChain
 
 # Given responsibilities, the share of cases that keep their class. The others draw it afresh.
 _STAYING = 0.6
-_NEGATIVE = -1e-9  # a probability below this lies outside the model
 
 
 class ChainChunk(Chunk):
@@ -58,23 +60,17 @@ class ChainChunk(Chunk):
         continuous = continuous_by_wave(structure, cells, dtype)
         super().__init__(structure, cells, dtype, continuous, discrete)
         self.columns = structure.graph.class_columns
-        design = cells.design[:, self.columns]
-        self.design: np.ndarray = (design[:1] if (design == design[0]).all() else design).astype(
-            dtype
-        )
+        self.design = ChainDesign(chain, cells.design[:, self.columns].astype(dtype))
         possible = allowed(structure, cells)[:: chain.n_classes]
         self.excluded: np.ndarray = np.where(possible, 0, EXCLUDED).astype(dtype)
         self.bytes += sum(own.incidence.size for own in self.responses) * self.weights.itemsize
-        # From the gradients by each wave's transitions, and by the strata, to the distributions'.
-        places = np.arange(len(chain.distributions))[:, None]
-        self.sums = [_Sum(places == step.ravel(), dtype) for step in chain.steps]
         self.histories = self._histories(possible, structure.graph.n_dimensions > 0)
         if self.histories:  # only a class with variances needs tallies that differ between cells
             self.tallies = np.average(self.tallies, 0, self.weights, keepdims=True)
 
     def _histories(self, possible: np.ndarray, with_nodes: bool) -> Histories | None:
         """None unless `histories.py` applies, and is the faster."""
-        if any(self.continuous) or len(self.design) > 1 or len(self.responses) < 2:
+        if any(self.continuous) or self.design.varies or len(self.responses) < 2:
             return None
         assert self.discrete
         if sum(kernel.lowest for kernel in self.discrete.kernels) < LOG_FLOOR:
@@ -89,31 +85,18 @@ class ChainChunk(Chunk):
             in_double += 2 * self.histories.table_size // n_blocks
             return len(rule.weights) * self.discrete.size + 2 * in_double
         by_wave = 2 * len(rule.weights) * len(self.weights)
-        by_wave += 3 * self.chain.n_classes * len(self.design)
+        by_wave += 3 * self.chain.n_classes * (len(self.weights) if self.design.varies else 1)
         return super().growing_size(rule) + (len(self.chain.steps) + 1) * by_wave
 
     def mixture(self, form: ReducedForm, rule: QuadratureRule, scratch: Scratch) -> "ChainMixture":
         return ChainMixture(self, form, rule, scratch)
 
 
-class _Sum:
-    """Adds up what belongs to the same distribution. One variable's distributions lie together."""
-
-    def __init__(self, incidence: np.ndarray, dtype: type) -> None:
-        used = np.flatnonzero(incidence.any(axis=1))
-        self.rows = slice(used[0], used[-1] + 1)
-        self._matrix: np.ndarray = incidence[self.rows].astype(dtype)
-        self._adds = not np.array_equal(self._matrix, np.eye(len(self._matrix)))
-
-    def __call__(self, terms: np.ndarray) -> np.ndarray:
-        return self._matrix @ terms if self._adds else terms
-
-
 class ChainMixture(Mixture):
     def __init__(
         self, chunk: ChainChunk, form: ReducedForm, rule: QuadratureRule, scratch: Scratch
     ) -> None:
-        self._chunk, self._chain, self._scratch = chunk, chunk.chain, scratch
+        self._chunk, self._scratch = chunk, scratch
         continuous = [GaussianTerm(y, form) if y else None for y in chunk.continuous]
         discrete = DiscreteTerm(chunk.discrete, form, rule, scratch) if chunk.discrete else None
         self.terms = [term for term in (*continuous, discrete) if term]
@@ -124,19 +107,19 @@ class ChainMixture(Mixture):
         self._coefficients = form.classes[..., chunk.columns]
         self._to_coefficients = np.empty(self._coefficients.shape)
         self._floor = log_floor(dtype) / 3
+        self._least = dtype.type(np.exp(self._floor))
 
     def evaluate(
         self, points: slice, responsibilities: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         self._begin(points)
-        self._to_probabilities = np.zeros_like(self._probabilities)
         if self._chunk.histories and responsibilities is None:
             logs, in_strata, counts = self._by_history(self._chunk.histories)
         else:
             logs, in_strata, counts = self._by_cell(responsibilities)
         self._waves.finish()
-        self._differentiate(points, in_strata)
-        logs[self._outside] = np.nan
+        self._probabilities.pull_back(in_strata, self._to_coefficients[points])
+        logs[self._probabilities.outside] = np.nan
         return logs, counts / len(self._steps)
 
     def logliks(self, points: slice) -> np.ndarray:
@@ -145,7 +128,7 @@ class ChainMixture(Mixture):
             logs = np.log(self._table(histories).likelihoods)
         else:
             logs = self._forward(self._chunk.weights)[0]
-        logs[self._outside] = np.nan
+        logs[self._probabilities.outside] = np.nan
         return logs
 
     def pull_back(self, gradient: ReducedForm) -> None:
@@ -154,7 +137,6 @@ class ChainMixture(Mixture):
 
     def posterior(self) -> np.ndarray:
         self._begin(slice(1))
-        self._to_probabilities = np.zeros_like(self._probabilities)
         by_wave = self._backward(self._forward(np.ones(self._shape[-1]))[1])
         posterior = [each[0].sum(axis=1).reshape(-1, self._shape[-1]) for _, each in by_wave]
         return np.array(posterior[::-1])
@@ -177,15 +159,10 @@ class ChainMixture(Mixture):
             yield [np.moveaxis(each, -1, 0) for each in factors]
 
     def _begin(self, points: slice) -> None:
-        design = self._chunk.design
-        probabilities = self._chain.probabilities(self._coefficients[points], design)
-        self._outside = (probabilities < _NEGATIVE).any(axis=(1, 2, 3))
-        self._least = design.dtype.type(np.exp(self._floor))
-        self._probabilities = probabilities.astype(design.dtype, copy=False)
-        self._probabilities.clip(self._least, np.inf, out=self._probabilities)
-        self._steps = self._chain.transitions(self._probabilities)
-        self._log_strata = np.log(self._chain.strata(self._probabilities))
-        self._waves.begin(points, len(probabilities))
+        coefficients = self._coefficients[points]
+        self._probabilities = ChainProbabilities(self._chunk.design, coefficients, self._least)
+        self._steps = self._probabilities.steps
+        self._waves.begin(points, len(coefficients))
 
     def _by_cell(self, responsibilities: np.ndarray | None) -> tuple[np.ndarray, ...]:
         """The loglikelihoods, and the expected counts by stratum and, over all waves, by block."""
@@ -205,23 +182,27 @@ class ChainMixture(Mixture):
         table = self._table(histories)
         in_strata, to_steps, counts = table.gradient(self._chunk.exact_weights)
         for t, to_step in enumerate(to_steps):
-            self._add_to_step(t, to_step[..., None])
+            self._probabilities.set_gradient(t, to_step[..., None])
         self._waves.counts[...] = counts
         by_block = counts.sum(axis=0).sum(axis=-1, keepdims=True)
         return np.log(table.likelihoods), in_strata[..., None], by_block
 
     def _table(self, histories: Histories) -> PatternTable:
-        priors = np.exp(self._log_strata.mT + self._log_weights, dtype=float)
+        priors = np.exp(self._probabilities.log_strata.mT + self._log_weights, dtype=float)
         steps = [step[..., 0] for step in self._steps]
         return PatternTable(histories, priors, steps, self._waves.by_response)
 
     def _forward(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's loglikelihood, and its expected counts by stratum and node."""
-        shape = len(self._probabilities), *self._shape
+        shape = len(self._steps[0]), *self._shape
         self._densities = self._scratch("densities", len(self._steps), *shape)  # e_t / c_t
         self._alphas = self._scratch("alphas", len(self._steps), *shape)
         joint = self._scratch("joint", *shape[:3], shape[-1])
-        np.add((self._log_strata + self._chunk.excluded)[:, :, None], self._log_weights, out=joint)
+        np.add(
+            (self._probabilities.log_strata + self._chunk.excluded)[:, :, None],
+            self._log_weights,
+            out=joint,
+        )
         for t, step in enumerate(self._steps):
             densities, alpha = self._densities[t], self._alphas[t]
             logs, of_cell = self._waves.logs(t)
@@ -258,7 +239,7 @@ class ChainMixture(Mixture):
                 to_step = (self._alphas[t - 1] @ b.mT).sum(axis=2)[..., None]
             else:
                 to_step = np.einsum("psqjn,psqkn->psjkn", self._alphas[t - 1], b)
-            self._add_to_step(t, to_step)
+            self._probabilities.set_gradient(t, to_step)
             if t:
                 beta = _times(step, b, self._scratch("beta", *b.shape))
             yield t, counts
@@ -274,12 +255,12 @@ class ChainMixture(Mixture):
         pairs = given[:, :, None] * (
             _STAYING * np.eye(n_classes)[..., None] + (1 - _STAYING) * fresh
         )
-        logs = (self._log_strata * in_strata[:, 0]).sum(axis=1)
+        logs = (self._probabilities.log_strata * in_strata[:, 0]).sum(axis=1)
         joint = self._log_weights[..., None]
         for t, step in enumerate(self._steps):
             shares = pairs if t else given[:, None]
             logs += (np.log(step) * shares).sum(axis=(1, 2, 3))
-            self._add_to_step(t, shares * weights / step.astype(float))
+            self._probabilities.set_gradient(t, shares * weights / step.astype(float))
             own, of_cell = self._waves.logs(t)
             joint = joint + (own if of_cell is None else own.take(of_cell, axis=-1))
         expected = (given * weights).reshape(1, n_strata, n_classes * n_cells)
@@ -288,25 +269,6 @@ class ChainMixture(Mixture):
         logs += (by_block.reshape(-1, *given.shape) * given).sum(axis=(1, 2))
         counts = flat.reshape(joint.shape)
         return logs, counts.sum(axis=3), ((t, counts) for t in range(len(self._steps)))
-
-    def _add_to_step(self, wave: int, to_step: np.ndarray) -> None:
-        if to_step.shape[-1] > len(self._chunk.design):
-            to_step = to_step.sum(axis=-1, keepdims=True)
-        total, (n_points, *_, n_classes, n) = self._chunk.sums[wave], to_step.shape
-        sums = total(to_step.reshape(n_points, -1, n_classes * n))
-        self._to_probabilities[:, total.rows, :n_classes] = sums.reshape(n_points, -1, n_classes, n)
-
-    def _differentiate(self, points: slice, in_strata: np.ndarray) -> None:
-        probabilities, gradient = self._probabilities, self._to_probabilities
-        if len(self._chunk.design) == 1:
-            in_strata = in_strata.sum(axis=-1, keepdims=True)
-        for own in self._chain.outer:
-            index: Any = slice(None), *own
-            np.add.at(gradient, index, in_strata / probabilities[index])
-        gradient[probabilities <= self._least] = 0
-        self._to_coefficients[points] = self._chain.pull_back(
-            probabilities, gradient, self._chunk.design
-        )
 
 
 def _times(step: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> np.ndarray:
