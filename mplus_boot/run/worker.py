@@ -82,10 +82,12 @@ class Worker:
         fits: dict[int, FitResult] = {}  # by sample, since the last frame
         fault = None
         since = time.perf_counter()
+        # The Python engine's come all at once. A frame of the first would bear the time of all.
+        one_by_one = not self.engine.in_process
         try:
             for number, fit in zip(task.numbers, self._results(task, previous), strict=True):
                 fits[number] = fit
-                if time.perf_counter() - since > _FRAME_SECONDS:
+                if one_by_one and time.perf_counter() - since > _FRAME_SECONDS:
                     yield self._frame(task.fit_set, fits, since)
                     fits, since = {}, time.perf_counter()
         except (MachineError, OSError) as error:

@@ -1,4 +1,5 @@
 import errno
+import io
 import math
 import os
 import threading
@@ -15,7 +16,9 @@ from mplus_boot.run.planner import gaps
 from mplus_boot.run.progress import CSV_ROW_BYTES
 from mplus_boot.run.scheduler import Scheduler
 from mplus_boot.run.shard import Shard
+from mplus_boot.run.storage import encoding
 from mplus_boot.run.storage.folder import ResultsFolder
+from mplus_boot.run.storage.store import Store
 from mplus_boot.run.system import allowed_cores
 from tests.run.fake_engine import FakeEngine
 from tests.run.fakes import MODELS, fit, planner_of, series_of, small_study, stored, table
@@ -352,6 +355,21 @@ def test_a_free_worker_does_not_wait_for_the_end_of_the_round(tmp_path, out, man
     study = small_study(tmp_path, jobs=2, samples=3)
     fits = fit(study, out, OneSlowFit(in_process=False, size=1))
     assert fits.finished == fits.planned
+
+
+@pytest.mark.parametrize(("in_process", "size"), [(True, 5), (False, 1)])
+def test_fits_made_together_are_timed_together(tmp_path, out, monkeypatch, in_process, size):
+    sizes, add = set(), Store.add
+
+    def noting(store, frame):
+        labels = encoding.scan(io.BytesIO(frame), len(frame))
+        sizes.update(len(label.samples) for _, label in labels)
+        add(store, frame)
+
+    monkeypatch.setattr(Store, "add", noting)
+    monkeypatch.setattr("mplus_boot.run.worker._FRAME_SECONDS", -1)
+    fit(small_study(tmp_path, samples=5), out, FakeEngine(in_process=in_process, size=5))
+    assert max(sizes) == size
 
 
 def test_the_estimate_counts_harder_searches_apart(study, out):
