@@ -4,6 +4,7 @@ from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.outcomes import observed_of
 from mplus_boot.criteria import INFORMATION_CRITERIA
 from mplus_boot.report.wording import decimal, listed, sentences
+from mplus_boot.study.model import Model
 
 _NOTABLE_DESIGN_EFFECT = 1.2  # docs/study-file.md shows what it does to the criteria
 
@@ -32,17 +33,24 @@ def design_in_words(findings: Findings) -> str:
     )
 
 
-def unequal_weights(findings: Findings) -> str:
-    """The caution that criteria take a weighted loglikelihood for an ordinary one."""
-    model = findings.study.models[0]
-    compares = len(findings.originals) > 1 and any(
-        name in INFORMATION_CRITERIA for name in findings.criteria
-    )
-    if not (compares and model.spec.variables.weight and (observed := observed_of(model))):
+def criteria_and_design(findings: Findings) -> str:
+    """The caution that criteria take a survey's loglikelihood for that of a random sample."""
+    models = findings.study.models
+    if len(findings.originals) < 2 or INFORMATION_CRITERIA.keys().isdisjoint(findings.criteria):
         return ""
-    effect = observed.weights @ observed.cases.sampling_weight / observed.cases.n
-    text = (
-        f"The sampling weights are unequal (design effect {decimal(effect, 1)}). Information "
-        "criteria do not allow for this, and so favour larger models more than they usually do."
-    )
-    return text if effect >= _NOTABLE_DESIGN_EFFECT else ""
+    ignored = ["the clustering"] * any(map(_has_unmodelled_clusters, models))
+    if models[0].spec.variables.weight and (observed := observed_of(models[0])):
+        effect = observed.weights @ observed.cases.sampling_weight / observed.cases.n
+        if effect >= _NOTABLE_DESIGN_EFFECT:
+            ignored.append(f"the unequal sampling weights (design effect {decimal(effect, 1)})")
+    return (
+        f"Information criteria do not allow for {' or '.join(ignored)}, and so favour larger "
+        "models more than they usually do, and overstate the evidence for them."
+    ) * bool(ignored)
+
+
+def _has_unmodelled_clusters(model: Model) -> bool:
+    """Under TYPE = COMPLEX the clusters correct the standard errors, but not the likelihood."""
+    types, clusters = model.spec.analysis.types, model.spec.variables.clusters
+    modelled = ("TWOLEVEL" in types) + 2 * ("THREELEVEL" in types)
+    return model.spec.analysis.complex and len(clusters) > modelled

@@ -35,6 +35,18 @@ def test_each_resample_has_its_own_subpopulation_and_its_own_scale_of_weights(se
         assert words in method
     w = DATA["w"][DATA["inside"] == 1]
     assert f"design effect {1 + w.var() / w.mean() ** 2:.1f}" in cautions(findings)
+    assert "criteria do not allow for the clustering or the unequal" in cautions(findings)
+
+
+def test_criteria_are_said_to_ignore_clusters_unless_the_model_has_them(settings, tmp_path):
+    survey = "USEV = y1 x; CLUSTER = psu;"
+    for kind, own, level in (("COMPLEX", "", ""), ("TWOLEVEL", " WITHIN = x;", "%WITHIN% ")):
+        flat, sloped = (
+            make_model(DATA, level + model, survey + own, f"TYPE = {kind};")
+            for model in ("y1 ON x@0;", "y1 ON x;")
+        )
+        findings = analysed(tmp_path / kind, settings, 0, flat=flat, sloped=sloped)
+        assert ("do not allow for the clustering, and" in cautions(findings)) == (not level)
 
 
 def test_a_nested_pair_under_mlm_has_lavaans_scaled_difference_test(settings, tmp_path):

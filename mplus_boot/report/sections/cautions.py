@@ -6,7 +6,7 @@ from mplus_boot.criteria import INFORMATION_CRITERIA
 from mplus_boot.report.levels import inflated_chi_squares
 from mplus_boot.report.reliability import few_clusters, unscaled_tests, without_penalty
 from mplus_boot.report.sections.nested import is_difftest, steps_to_winner
-from mplus_boot.report.weighting import unequal_weights
+from mplus_boot.report.weighting import criteria_and_design
 from mplus_boot.report.wording import (
     counted,
     criterion_name,
@@ -38,7 +38,7 @@ def cautions(findings: Findings) -> str:
         *((about_classes(findings, winner), _poor_fit(findings, winner)) if winner else ()),
         _rejected_restrictions(findings),
         failed_fits(findings),
-        unequal_weights(findings),
+        criteria_and_design(findings),
         few_clusters(findings),
         inflated_chi_squares(findings),
         unscaled_tests(findings),
