@@ -3,17 +3,20 @@
 Beside an interaction, an effect is that where its moderator is 0. That is the average effect, which
 a model without the interaction has, only if the moderator's mean is about 0. The effect of a
 cluster mean is the contextual effect if its variable predicts too and is not centred within
-clusters, and the between effect otherwise.
+clusters, and the between effect otherwise. Time moderates a slope factor's parameters as
+`polynomials.py` describes. An indirect effect or a NEW parameter holds where its terms do.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
+from mplus_boot.analyses.derived import slopes_of_indirect_effects, terms_of_new_parameters
 from mplus_boot.analyses.levels import group_and_level, random_slopes
+from mplus_boot.analyses.polynomials import CENTRED, at_time_zero, higher_powers
 from mplus_boot.data.cases import Cases, known_cases
 from mplus_boot.data.reshaping import known_selection_of
 from mplus_boot.data.screen import is_constant
@@ -24,7 +27,7 @@ from mplus_boot.study.model import Model
 from mplus_boot.syntax.define import Assign
 from mplus_boot.syntax.expressions import Chain, Expression, Name, Number, evaluate, names_in
 
-_CENTRED = 0.1  # standard deviations between a moderator's mean and 0
+TIME_ZERO = "time 0"
 _CLUSTER_MEAN = 0.9  # its least correlation with the analysed cases' cluster means
 
 
@@ -47,10 +50,46 @@ class _Factor(NamedTuple):
 
 
 def quantities(model: Model, estimates: Estimates) -> dict[Parameter, Quantity]:
-    """Of those parameters that differ from what their names say. Empty without the data."""
+    """Of those parameters that differ from what their names say. Most take the data to tell."""
+    found, products = _beside_interactions(model, estimates)
+    higher = higher_powers(model, estimates)
+    for parameter in at_time_zero(estimates, higher):
+        own = found.get(parameter, Quantity())
+        found[parameter] = own._replace(at=own.at | {TIME_ZERO})
+    if not found:
+        return {}
+    derived = {}
+    for effect, slopes in slopes_of_indirect_effects(estimates).items():
+        parts = [found[each] for each in slopes if each in found]
+        derived[effect] = Quantity(_places(parts), any(each.is_contextual for each in parts))
+    modifying = products.union(*higher.values())
+    for new, terms in terms_of_new_parameters(model, estimates).items() if model.has_data else ():
+        if not _chooses_a_place(terms, modifying, random_slopes(model)):
+            derived[new] = Quantity(_places(found[each] for each in terms if each in found))
+    return found | {parameter: own for parameter, own in derived.items() if any(own)}
+
+
+def _places(parts: Iterable[Quantity]) -> frozenset[str]:
+    return frozenset(place for each in parts for place in each.at)
+
+
+def _chooses_a_place(terms: set[Parameter], modifying: set[str], slopes: Container[str]) -> bool:
+    """Whether a definition reads an interaction too, as a simple slope's does."""
+    with_mean = {each.lhs for each in terms if each.op is Op.MEAN}
+    return any(
+        not modifying.isdisjoint(each.variables)
+        or (each.op is Op.ON and (each.lhs in slopes or each.lhs in with_mean))
+        for each in terms
+    )
+
+
+def _beside_interactions(
+    model: Model, estimates: Estimates
+) -> tuple[dict[Parameter, Quantity], set[str]]:
+    """The effects that a moderator or a cluster mean changes, and the products' names."""
     effects = [p for p, value, error in estimates if p.op is Op.ON and (value or error)]
     if not (effects and model.has_data):
-        return {}
+        return {}, set()
     cases, slopes = known_cases(model.spec, model.data), random_slopes(model)
     predictors = defaultdict(list)  # by group and outcome
     for block, lhs, _, rhs in effects:
@@ -91,7 +130,7 @@ def quantities(model: Model, estimates: Estimates) -> dict[Parameter, Quantity]:
         is_contextual = any((cause, x) in contextual for x in predictors[group, outcome] + beside)
         if any(quantity := Quantity(frozenset(at - {""}), is_contextual)):
             found[parameter] = quantity
-    return found
+    return found, set(made)
 
 
 def differences_in_words(found: Mapping[str, Mapping[str, Quantity | None]]) -> Iterator[str]:
@@ -111,10 +150,14 @@ def differences_in_words(found: Mapping[str, Mapping[str, Quantity | None]]) -> 
                 f"effect. It is not compared with another model's between effect.{likewise}"
             )
         else:
+            places = _places(each[2] for each in own_effects)
+            centred = ["the time scores"] * (TIME_ZERO in places)
+            if places - {TIME_ZERO}:
+                centred.append("the moderators, before any product is formed,")
             yield (
                 f"In {model}, {effect} is the value {Quantity(quantity.at)}, so it is not compared "
-                f"with a model in which it is an average.{likewise} Centring the "
-                "moderators, before any product is formed, would allow that."
+                f"with a model in which it is an average.{likewise} Centring "
+                f"{' and '.join(centred)} would allow that."
             )
 
 
@@ -175,7 +218,7 @@ def _is_centred(values: np.ndarray, cases: Cases) -> bool:
         count, total, squares = (
             np.bincount(cases.group, weights * ~np.isnan(values) * known**k) for k in range(3)
         )
-        return bool((total**2 <= _CENTRED**2 * (count * squares - total**2)).all())
+        return bool((total**2 <= CENTRED**2 * (count * squares - total**2)).all())
 
     return any(map(is_near, weightings))
 

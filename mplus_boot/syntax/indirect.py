@@ -57,6 +57,15 @@ def sum_name(block: str, chains: Iterable[Chain]) -> Parameter:
     return effect_name(block, (chains[0][0], chains[0][-1]), f"sum of {mediators}")
 
 
+def paths_of(effect: Parameter) -> tuple[list[Chain], bool, bool]:
+    """An effect's chains, whether they are its whole paths, and whether it has the direct one."""
+    path, _, kind = effect.rhs.removesuffix(")").partition(" (")
+    *mediators, cause = path.split()
+    listed = kind.removeprefix("sum of ").removeprefix("via ") if kind != "total" else ""
+    chains = [(effect.lhs, *mediators, *each.split(), cause) for each in listed.split(", ")]
+    return chains, bool(mediators) or kind.startswith("sum of "), kind == "total"
+
+
 def read_indirect(spec: "ModelSpec") -> list[IndirectStatement]:
     """The statements whose effects are products of slopes. Raises InputError for a mistake."""
     known = [*spec.variables.usevariables, *spec.model.latent, *spec.variables.classes]

@@ -63,6 +63,79 @@ def test_what_an_effect_stands_for(study, text, define, expected):
     assert {str(parameter): str(quantity) for parameter, quantity in found.items()} == expected
 
 
+def _found(tmp_path, names, values, text):
+    np.savetxt(tmp_path / "own.dat", values, "%.4f")
+    (tmp_path / "own.inp").write_text(f"DATA: FILE = own.dat;\nVARIABLE: NAMES = {names};\n{text}")
+    [model] = load_study([tmp_path / "own.inp"], {"engine": "python"}).models
+    found = quantities(model, fit_original(model).estimates)
+    return {str(parameter): str(quantity) for parameter, quantity in found.items()}
+
+
+@pytest.mark.parametrize(
+    ("asked", "at_zero"),
+    [
+        ("INDIRECT: y IND x;", {"y IND x", "y IND x (total)", "y IND m x"}),
+        ("INDIRECT: y IND n x; y IND p;", set()),
+        ("INDIRECT: y VIA n x;", set()),
+        ("INDIRECT: y VIA m x;", {"y IND x (via m)", "y IND m x"}),
+        ("INDIRECT: y IND n x; y IND m x;", {"y IND m x", "y IND x (sum of m, n)"}),
+        ("CONSTRAINT: NEW (ab twice);\nab = a*b; twice = 2*ab;", {"ab", "twice"}),
+        ("CONSTRAINT: NEW (high index);\nhigh = (a + 4*c)*b; index = c*b;", set()),
+    ],
+)
+def test_a_derived_effect_holds_where_its_terms_do(tmp_path, asked, at_zero):
+    values = np.random.default_rng(2).normal([0, 3, 0, 0, 0], size=(80, 5))
+    values[:, 0] -= values[:, 0].mean()
+    text = "USEV = x w m n y p;\nDEFINE: p = x*w;\nMODEL: m ON x (a)\np (c)\nw; n ON x;\n"
+    found = _found(tmp_path, "x w m n y", values, f"{text}y ON m (b)\nn x;\nMODEL {asked}")
+    assert found == dict.fromkeys({"m ON x", *at_zero}, "at w = 0")
+
+
+def test_a_moderated_direct_effect_is_in_the_total_alone(tmp_path):
+    values = np.random.default_rng(2).normal([0, 3, 0, 0], size=(80, 4))
+    values[:, 0] -= values[:, 0].mean()
+    text = "USEV = x w m y p;\nDEFINE: p = x*w;\nMODEL: m ON x; y ON m x w p;\n"
+    found = _found(tmp_path, "x w m y", values, f"{text}MODEL INDIRECT: y IND x;")
+    assert found == dict.fromkeys({"y ON x", "y IND x (total)"}, "at w = 0")
+
+
+WAVES = "y1@0 y2@1 y3@2 y4@3 y5@4;"
+VARYING = {"s", "i WITH s", "s WITH q"}
+
+
+@pytest.mark.parametrize(
+    ("text", "at_zero"),
+    [
+        (f"i s | {WAVES} i s ON x;", set()),
+        (f"i s q | {WAVES} i s q ON x;", {"s ON x", "[s]", *VARYING}),
+        (f"i s q | {WAVES} i s ON x; q@0; q WITH i@0 s@0 x@0;", {"[s]"}),
+        (f"i s q | {WAVES} i s ON x; q ON x@0; [q@0]; q@0; q WITH i@0 s@0;", set()),
+        ("i s q | y1@-2 y2@-1 y3@0 y4@1 y5@2; i s q ON x;", set()),
+        (f"i s q c | {WAVES} q-c@0; q-c WITH i-s@0; q WITH c@0; x;", {"[s]", "[q]"}),
+        (
+            f"i BY y1-y5@1; s BY {WAVES}\nq BY y2@.1 y3@.4 y4@.9 y5@1.6; [y1-y5@0 i s q]; x;",
+            {"[s]", *VARYING},
+        ),
+        ("i s | y1@0 y2@1 y3@2 y4@2 y5@2;\ni z | y1@0 y2@0 y3@0 y4@1 y5@2; x;", set()),
+    ],
+)
+def test_beside_a_higher_power_a_slope_is_that_at_time_0(tmp_path, text, at_zero):
+    rng, times = np.random.default_rng(3), np.vander(np.arange(5), 3, increasing=True)
+    waves = rng.normal(rng.normal(size=(200, 3)) * [1, 0.6, 0.15] @ times.T, 0.5)
+    found = _found(tmp_path, "y1-y5 x", np.c_[waves, rng.normal(size=200)], f"MODEL: {text}")
+    assert found == dict.fromkeys(at_zero, "at time 0")
+
+
+@pytest.mark.parametrize("first", [0, -1.5])
+def test_so_it_is_with_each_cases_own_times(tmp_path, first):
+    rng = np.random.default_rng(4)
+    times = rng.normal(first + np.arange(4), 0.2, (60, 4))
+    waves = rng.normal(rng.normal(size=(60, 1)) + rng.normal(size=(60, 1)) * times)
+    text = "TSCORES = t1-t4;\nANALYSIS: TYPE = RANDOM;\nMODEL: i s q | y1-y4 AT t1-t4; q@0;"
+    found = _found(tmp_path, "y1-y4 t1-t4", np.c_[waves, times], text + " q WITH i-s@0;")
+    assert found == ({} if first else {"[s]": "at time 0"})
+
+
 def _run(study, folder):
     begun = pipeline.begin(study, "run", folder)
     pipeline.fit_here(begun, lambda message: None)

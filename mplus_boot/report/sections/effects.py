@@ -11,7 +11,7 @@ from mplus_boot.analyses.after_selection import has_too_few_clusters
 from mplus_boot.analyses.candidates import dimensions_of
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, is_two_level
-from mplus_boot.analyses.quantities import Quantity, quantities
+from mplus_boot.analyses.quantities import TIME_ZERO, Quantity, quantities
 from mplus_boot.report.level_parameters import at_its_level
 from mplus_boot.report.parameters import (
     EQUAL_BLOCKS,
@@ -156,9 +156,11 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
         if is_two_level(model):
             plain = in_words([parameters[0]._replace(block="")], predicted)
             text = at_its_level(parameters[0], plain, model, estimates)
-        if parameters[1:] or parameters[0].op is not Op.ON:
+        if parameters[1:]:
             return text
         at, is_contextual = meant.get(parameters[0], Quantity())
+        if parameters[0].op is Op.MEAN:  # to call it an intercept says the rest
+            at &= {TIME_ZERO}
         text = (
             re.sub("(between-level )?effect", "contextual effect", text, count=1)
             if is_contextual
