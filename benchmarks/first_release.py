@@ -112,11 +112,11 @@ def example(name: str, samples: int, target: float, scratch: Path) -> Iterator[s
 
 
 def rerun(scratch: Path) -> str:
-    """A command whose fits and report are all there. The median of five."""
+    """A command whose fits and report are all there. The median of 21."""
     inputs = workloads.tiny(np.random.default_rng(1)).write(scratch / "tiny")
     command = ["-m", "mplus_boot", "run", *inputs, "--samples", 4]
     runs = [
-        in_both(scratch, lambda v: [*command, *_options(scratch / "tiny" / v)]) for _ in range(6)
+        in_both(scratch, lambda v: [*command, *_options(scratch / "tiny" / v)]) for _ in range(22)
     ]
     old, new = (statistics.median(pair[side].cpu for pair in runs[1:]) for side in (0, 1))
     return _share(old, new, 0.35)

@@ -6,17 +6,15 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mplus_boot.analyses import verification
 from mplus_boot.analyses.base import ANALYSES, findings_of, revision_of
 from mplus_boot.analyses.checks import check_against_originals
-from mplus_boot.analyses.existing import findings_of_outputs
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.timing import quicker_way
-from mplus_boot.engines.choose import announce, choose_engine
-from mplus_boot.engines.mplus.outputs.existing import ExistingFit
+from mplus_boot.engines.choose import announce, choose_engine, verifier_of
 from mplus_boot.engines.mplus.saved_runs import KEPT, make_all_private, remove_other_data
-from mplus_boot.engines.mplus.verifier import Verifier
 from mplus_boot.errors import InputError, MachineError, RefusedError, suggestion
 from mplus_boot.files import make_private
 from mplus_boot.report.files.inputs import withdraw_stale_inputs
@@ -43,6 +41,9 @@ from mplus_boot.study.data_checks import require_categories_in_every_group
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.rules import information_criteria
 from mplus_boot.version import __version__
+
+if TYPE_CHECKING:
+    from mplus_boot.engines.mplus.outputs.existing import ExistingFit
 
 Tell = Callable[[str], None]  # takes a message for the user
 
@@ -98,7 +99,7 @@ def planner_for(
     """Choose the engine and have it check every model. `kept` is None in a temporary folder."""
     study, criteria = run.study, information_criteria(run.study.settings)
     if run.is_verification:
-        verifier = Verifier(study.settings, run.folder.path / KEPT, _fits_to_verify(run))
+        verifier = verifier_of(study.settings, run.folder.path / KEPT, _fits_to_verify(run))
         reused = " Fits that this version has made before are reused." * bool(run.manifests())
         tell(f"Verifying with Mplus {verifier.version}.{reused}")
         return Planner(run, verifier, criteria)
@@ -111,7 +112,7 @@ def planner_for(
     if engine.name == "mplus":
         require_comparable_in_mplus(study)
     if study.settings.verify:  # now, and not after hours of fitting
-        verifier = Verifier(study.settings, run.folder.path / KEPT, {})
+        verifier = verifier_of(study.settings, run.folder.path / KEPT, {})
         for model in study.models:
             verifier.check(model)
     for note in notes_on_extras(study, engine.name, kept):
@@ -247,8 +248,10 @@ def write_report(run: Run, study: Study | None = None, tell: Tell | None = None)
     return findings
 
 
-def report_outputs(entries: Sequence[ExistingFit], out: Path, tell: Tell) -> Findings:
+def report_outputs(entries: Sequence["ExistingFit"], out: Path, tell: Tell) -> Findings:
     """Write the report of Mplus outputs that the user already has."""
+    from mplus_boot.analyses.existing import findings_of_outputs
+
     findings = findings_of_outputs(entries)
     folder = ResultsFolder.create(out)
     write_results(findings, folder)

@@ -78,6 +78,13 @@ def test_only_syntax_spells_out_commands_and_options():
     assert found == []
 
 
+def test_the_pipeline_starts_without_the_mplus_engine():
+    code = "import sys, mplus_boot.pipeline; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "mplus_boot.pipeline" in loaded.split()
+    assert not re.search(r"engines\.mplus\.(engine|inputs|outputs)", loaded)
+
+
 def test_the_command_line_starts_without_the_heavy_libraries():
     code = "import sys, mplus_boot.cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 
-from mplus_boot.analyses.after_selection import after_selection
 from mplus_boot.analyses.candidates import features, names, panel_of, sample_count
 from mplus_boot.analyses.checks import check_comparisons
 from mplus_boot.analyses.classes import class_summary
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.analyses.levels import LEAST_CLUSTERS
-from mplus_boot.analyses.profiles import class_profiles_table
 from mplus_boot.errors import InputError
 from mplus_boot.results import FitResult
 from mplus_boot.run.series import Fits, Series
@@ -44,6 +42,10 @@ def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
 
 
 def summarise(study: Study, fits: Fits) -> Summary:
+    # Late, as a run whose report stands summarises nothing.
+    from mplus_boot.analyses.after_selection import after_selection
+    from mplus_boot.analyses.profiles import class_profiles_table
+
     settings = study.settings
     original, panel = original_panel(fits.originals), panel_of(fits, SERIES)
     tests = nested_tests(original, panel, settings.nested, settings.alpha)

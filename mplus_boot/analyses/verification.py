@@ -10,9 +10,8 @@ from mplus_boot.analyses.candidates import panel_of
 from mplus_boot.analyses.findings import Verified
 from mplus_boot.data.sample import Sample, Source
 from mplus_boot.digest import digest
-from mplus_boot.engines.agreement import differences, figure_of
+from mplus_boot.engines.agreement import differences, figure_of, key_of
 from mplus_boot.engines.mplus.saved_runs import KEPT
-from mplus_boot.engines.mplus.verifier import key_of
 from mplus_boot.results import FitResult, Restart, Status
 from mplus_boot.run.series import Fits, Series
 from mplus_boot.study.settings import Settings

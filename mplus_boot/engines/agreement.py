@@ -7,6 +7,7 @@ Two fits that are not proper agree, since neither can be selected and their figu
 import math
 from collections.abc import Iterator
 
+from mplus_boot.digest import digest
 from mplus_boot.results import Fault, FitResult, Status
 from mplus_boot.syntax.spec import ModelSpec
 from mplus_boot.syntax.variables import VariableType
@@ -35,6 +36,11 @@ def fits_better(one: FitResult, other: FitResult, spec: ModelSpec) -> bool:
     if one.chi2 is None or other.chi2 is None:
         return one.chi2 is not None and not other.has_fit
     return one.chi2 < other.chi2 and not _same_chi_square(one.chi2, other.chi2)
+
+
+def key_of(fit: FitResult) -> str:
+    """A hash of what Mplus's check of this fit depends on."""
+    return digest(fit.status.value, f"{figure_of(fit) or 0:.3f}")
 
 
 def differences(ours: FitResult, theirs: FitResult, spec: ModelSpec) -> list[str]:

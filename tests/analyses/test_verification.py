@@ -11,7 +11,8 @@ from mplus_boot import pipeline
 from mplus_boot.analyses import timing
 from mplus_boot.analyses.verification import samples_to_verify
 from mplus_boot.api import analyse, open_results
-from mplus_boot.engines.mplus.launch import INPUT, OUTPUT, Launcher
+from mplus_boot.engines.mplus.files import INPUT, OUTPUT
+from mplus_boot.engines.mplus.launch import Launcher
 from mplus_boot.errors import InputError, MachineError
 from mplus_boot.report.outline import screen
 from mplus_boot.report.sections.method import method_paragraphs

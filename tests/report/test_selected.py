@@ -12,7 +12,7 @@ import pytest
 from mplus_boot import pipeline
 from mplus_boot.api import analyse
 from mplus_boot.engines.mplus.outputs.output import read_output
-from mplus_boot.report.files import selected
+from mplus_boot.report.files import selected_input
 from mplus_boot.run.storage.folder import ResultsFolder
 from mplus_boot.study.load import load_study
 from tests.engines.mplus.studies import HEAD, PROFILES, REGRESSION, SMALLER, write_model
@@ -102,7 +102,7 @@ def test_another_analysis_withdraws_the_input_and_its_data(tmp_path):
 def test_a_model_without_a_table_gets_the_svalues_of_its_own_output(tmp_path, monkeypatch):
     """The stand-in fits only models that have a table, so this one is made to seem to lack it."""
     use.in_process(monkeypatch)
-    monkeypatch.setattr(selected, "started_at", lambda model, fit: None)
+    monkeypatch.setattr(selected_input, "started_at", lambda model, fit: None)
     home = run(tmp_path, {"a": ONE_CLASS}, engine="mplus", mplus=use.command())
     assert re.search(r"\[ p\*\d\.\d{5} \];", (home / "model-a.inp").read_text())
     press_run(home / "model-a.inp")

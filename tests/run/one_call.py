@@ -2,7 +2,8 @@
 
 import sys
 
-from mplus_boot.engines.mplus.launch import INPUT, Launcher
+from mplus_boot.engines.mplus.files import INPUT
+from mplus_boot.engines.mplus.launch import Launcher
 
 if __name__ == "__main__":
     with Launcher(sys.argv[1:]).call({INPUT: b"TITLE: to hang;"}, timeout=None):

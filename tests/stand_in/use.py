@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from mplus_boot.engines.mplus.launch import INPUT, Launcher, MplusCall
+from mplus_boot.engines.mplus.files import INPUT
+from mplus_boot.engines.mplus.launch import Launcher, MplusCall
 from tests.stand_in import mplus
 
 

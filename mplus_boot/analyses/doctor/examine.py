@@ -9,9 +9,10 @@ from mplus_boot.analyses.doctor.findings import Finding, Outcome
 from mplus_boot.analyses.doctor.forms import FORMS, STARTS, Checks
 from mplus_boot.analyses.doctor.studies import INPUTS, Subject
 from mplus_boot.engines.mplus.engine import MplusEngine
+from mplus_boot.engines.mplus.files import INPUT, OUTPUT
 from mplus_boot.engines.mplus.find import find_mplus
 from mplus_boot.engines.mplus.inputs.render import DATA_FILE
-from mplus_boot.engines.mplus.launch import INPUT, OUTPUT, Launcher
+from mplus_boot.engines.mplus.launch import Launcher
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.mplus.saved_runs import keep, run_folder
 from mplus_boot.errors import MachineError, RefusedError

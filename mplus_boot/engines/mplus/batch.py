@@ -17,9 +17,9 @@ from pathlib import Path
 from mplus_boot.criteria import INFORMATION_CRITERIA
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
+from mplus_boot.engines.mplus.files import RESULTS
 from mplus_boot.engines.mplus.inputs.render import (
     OFF,
-    RESULTS,
     Starts,
     estimator_in_samples,
     replication_files,

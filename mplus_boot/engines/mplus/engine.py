@@ -8,6 +8,7 @@ from pathlib import Path
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.batch import BLOCK_SIZE, Batches, can_batch
 from mplus_boot.engines.mplus.difftest import DifferenceRuns
+from mplus_boot.engines.mplus.files import INPUT
 from mplus_boot.engines.mplus.find import find_mplus
 from mplus_boot.engines.mplus.inputs.render import (
     DATA_FILE,
@@ -16,7 +17,7 @@ from mplus_boot.engines.mplus.inputs.render import (
     input_text,
     starts_by_stage,
 )
-from mplus_boot.engines.mplus.launch import INPUT, Launcher
+from mplus_boot.engines.mplus.launch import Launcher
 from mplus_boot.engines.mplus.single import SingleRun, version_of
 from mplus_boot.engines.revision import revision
 from mplus_boot.errors import InputError

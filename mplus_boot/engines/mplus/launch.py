@@ -12,14 +12,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from mplus_boot.engines.mplus.files import INPUT, OUTPUT, with_system_line_ends
 from mplus_boot.engines.mplus.outputs.output import Output, read_output
 from mplus_boot.engines.mplus.process_tree import ProcessTree
 from mplus_boot.engines.mplus.watchdog import Watchdog, delete_folder
 from mplus_boot.errors import MachineError
 from mplus_boot.results import Status
 
-INPUT = "model.inp"
-OUTPUT = "model.out"
 _CONSOLE = "console.txt"
 _TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP", "FORT_TMPDIR")
 # Whole phrases, because Mplus's errors quote the user's variables, and one may be called MEMORY.
@@ -34,11 +33,6 @@ _MACHINE_FAULT = re.compile(
 # On Windows an endless wait would not notice Ctrl-C. Elsewhere a wait with a time limit polls, and
 # so would notice the end late.
 _TICK = 0.2 if sys.platform == "win32" else None
-
-
-def with_system_line_ends(content: bytes) -> bytes:
-    """As an editor on this computer would save it, which is what Mplus is known to read."""
-    return content.replace(b"\r\n", b"\n").replace(b"\n", os.linesep.encode())
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,16 @@ import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mplus_boot.digest import digest
-from mplus_boot.engines.mplus.inputs.render import RESULTS
-from mplus_boot.engines.mplus.launch import INPUT, OUTPUT, MplusCall
+from mplus_boot.engines.mplus.files import INPUT, OUTPUT, RESULTS
 from mplus_boot.errors import MachineError
 from mplus_boot.files import cause_of, make_private, make_private_folder, private_opener
 from mplus_boot.study.model import Model
+
+if TYPE_CHECKING:
+    from mplus_boot.engines.mplus.launch import MplusCall
 
 KEPT = "mplus-files"  # their folder, in the results folder
 _MOST_FOLDERS = 20
@@ -36,7 +39,7 @@ def run_folder(kept: Path, model: Model, label: str, key: str) -> Path:
     return kept / f"model-{name}" / f"{label}-{key[:8]}_{model.data.checksum[:_TAG_LENGTH]}"
 
 
-def keep(call: MplusCall, folder: Path, names: Sequence[str]) -> None:
+def keep(call: "MplusCall", folder: Path, names: Sequence[str]) -> None:
     """Copy these files of a call, and what Mplus wrote."""
     with _writing_to(folder):
         make_private_folder(folder)
@@ -100,7 +103,7 @@ class Failures:
         self._archive = ""
         self._runs: set[str] = set()
 
-    def keep(self, call: MplusCall, folder: Path) -> None:
+    def keep(self, call: "MplusCall", folder: Path) -> None:
         with self._lock, _writing_to(folder.parent):
             folder.parent.mkdir(parents=True, exist_ok=True)
             if folder.is_dir() or len([*folder.parent.iterdir()]) < _MOST_FOLDERS:
@@ -108,7 +111,7 @@ class Failures:
             elif folder.name not in self._runs:
                 self._add_to_archive(call, folder)
 
-    def _add_to_archive(self, call: MplusCall, folder: Path) -> None:
+    def _add_to_archive(self, call: "MplusCall", folder: Path) -> None:
         if len(self._runs) % _RUNS_AN_ARCHIVE == 0:
             self._archive = f"more-failures-{uuid.uuid4().hex[:8]}.zip"
             (folder.parent / self._archive).touch(mode=0o600)
@@ -118,5 +121,5 @@ class Failures:
         self._runs.add(folder.name)
 
 
-def _files(call: MplusCall, names: Sequence[str]) -> Iterator[Path]:
+def _files(call: "MplusCall", names: Sequence[str]) -> Iterator[Path]:
     return filter(Path.is_file, (call.folder / name for name in [*names, OUTPUT, RESULTS]))

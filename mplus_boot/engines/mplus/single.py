@@ -14,6 +14,7 @@ from mplus_boot.data.sample import Sample
 from mplus_boot.data.screen import screen
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.classes import classifications_of
+from mplus_boot.engines.mplus.files import OUTPUT
 from mplus_boot.engines.mplus.inputs.render import (
     SAVED_CASES,
     SAVED_DERIVATIVES,
@@ -21,7 +22,7 @@ from mplus_boot.engines.mplus.inputs.render import (
     Renderer,
     Starts,
 )
-from mplus_boot.engines.mplus.launch import OUTPUT, Launcher, MplusCall
+from mplus_boot.engines.mplus.launch import Launcher, MplusCall
 from mplus_boot.engines.mplus.outputs.messages import status_of
 from mplus_boot.engines.mplus.outputs.output import Output
 from mplus_boot.engines.mplus.outputs.saved_cases import UnaccountedError

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mplus_boot.digest import digest
-from mplus_boot.engines.agreement import differences, figure_of, fits_better
+from mplus_boot.engines.agreement import differences, figure_of, fits_better, key_of
 from mplus_boot.engines.base import Request
 from mplus_boot.engines.mplus.engine import MplusEngine
 from mplus_boot.engines.mplus.inputs.starting import started_at
@@ -81,11 +81,6 @@ class Verifier(MplusEngine):
         best, other = (again, theirs) if fits_better(again, theirs, model.spec) else (theirs, again)
         restart = Restart(figure_of(theirs), figure_of(again), other.output)
         return replace(best, restart=restart, seconds=theirs.seconds + again.seconds)
-
-
-def key_of(fit: FitResult) -> str:
-    """A hash of what Mplus's check of this fit depends on."""
-    return digest(fit.status.value, f"{figure_of(fit) or 0:.3f}")
 
 
 def _with_our_search(theirs: FitResult, ours: FitResult) -> FitResult:

@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from mplus_boot.engines.mplus.inputs.render import input_text
-from mplus_boot.engines.mplus.launch import with_system_line_ends
+from mplus_boot.engines.mplus.files import with_system_line_ends
 from mplus_boot.run.storage.folder import Run
 from mplus_boot.study.study import Study
 
@@ -22,6 +21,8 @@ def write_inputs(run: Run) -> Path:
 
 
 def _inputs(study: Study) -> dict[str, bytes]:
+    from mplus_boot.engines.mplus.inputs.render import input_text  # few commands need it
+
     inputs = {}
     for number, model in enumerate(study.models, start=1):
         name = re.sub(r"[^\w-]+", "_", model.name)[:40]

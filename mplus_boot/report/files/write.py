@@ -18,7 +18,7 @@ from mplus_boot.analyses.findings import Findings
 from mplus_boot.files import make_private_folder
 from mplus_boot.report.elements import Plot
 from mplus_boot.report.files.contents import contents_of, extends
-from mplus_boot.report.files.selected import REMARK, replace_selected, selected_input
+from mplus_boot.report.files.selected import replace_selected
 from mplus_boot.report.files.unchanged import note_screen
 from mplus_boot.report.render.spreadsheet import csv_bytes
 from mplus_boot.results import Parameter
@@ -47,7 +47,9 @@ def write_results(findings: Findings, folder: OutputFolder, source: str = "") ->
 
     With the findings' `source`, a later command can tell that it has nothing to write.
     """
-    from mplus_boot.report.outline import screen  # loads matplotlib
+    # Late, as these load matplotlib and the reader of Mplus's outputs.
+    from mplus_boot.report.files.selected_input import REMARK, selected_input
+    from mplus_boot.report.outline import screen
 
     shown = screen(findings) if source else []
     if selected := selected_input(findings, folder):

@@ -3,8 +3,8 @@
 import pytest
 
 from mplus_boot.analyses.auxiliary import printed_auxiliary
+from mplus_boot.engines.mplus.files import INPUT
 from mplus_boot.engines.mplus.inputs.render import Renderer
-from mplus_boot.engines.mplus.launch import INPUT
 from mplus_boot.engines.mplus.outputs.auxiliary import auxiliary_figures
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.mplus.outputs.sections import Sections

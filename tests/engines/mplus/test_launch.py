@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from mplus_boot.engines.mplus import find
+from mplus_boot.engines.mplus.files import INPUT
 from mplus_boot.engines.mplus.find import find_mplus, installed
-from mplus_boot.engines.mplus.launch import INPUT, Launcher
+from mplus_boot.engines.mplus.launch import Launcher
 from mplus_boot.errors import InputError, MachineError
 from tests.engines.mplus.studies import REGRESSION
 from tests.stand_in import use

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mplus_boot.data.sample import Sample
+from mplus_boot.engines.mplus.files import INPUT, RESULTS
 from mplus_boot.engines.mplus.inputs.columns import (
     SampleColumns,
     centering_without,
     renamed,
     with_outcomes,
 )
-from mplus_boot.engines.mplus.launch import INPUT
 from mplus_boot.files import TEMPLATES
 from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Settings
@@ -34,7 +34,6 @@ Starts = tuple[int, int]  # in the initial and the final stage
 OFF: Starts = (0, 0)
 MPLUS_DEFAULT: Starts = (20, 4)
 DATA_FILE = "data.dat"
-RESULTS = "results.dat"
 SAVED_CASES = "cases.dat"
 SAVED_DERIVATIVES = "deriv.dat"
 _READ_DERIVATIVES = "general.dat"
