@@ -19,7 +19,8 @@ from mplus_boot.analyses.levels import (
     is_two_level,
 )
 from mplus_boot.analyses.named import named_parameters
-from mplus_boot.analyses.quantities import differences_in_words, quantities
+from mplus_boot.analyses.quantities import quantities
+from mplus_boot.analyses.quantities.quantity import Quantity, differences_in_words
 from mplus_boot.data.cases import known_cases
 from mplus_boot.digest import digest
 from mplus_boot.model.table import Level
@@ -105,6 +106,7 @@ def _intervals(
         if old.key in (named or ())
     }
     rows, notes = [], []
+    apart: dict[str, dict[str, Quantity | None]] = {}
     for winner, rivals in plausible.items():
         alike = [name for name in proper if sizes[name] == sizes[winner]]
         if any(resampled[name].is_batched for name in alike):
@@ -138,18 +140,15 @@ def _intervals(
             {name: exploratory_meanings(study.model(name).spec) for name in own},
             {name: response_meanings(study.model(name).spec) for name in own},
             meant,
+            {factor for name in own for factor in study.model(name).spec.model.latent},
         )
         found = list(inference.rows(winner, rivals))
         tested = {row.parameter.key[1:] for row in found}
         own_names = {new: old for old, new in common[winner].items()}
-        apart = {
-            _in_words(study.model(winner), own_names[row.parameter]): {
-                name: meant[name].get(row.parameter) for name in (winner, *others)
-            }
-            for row in found
-            if row.conclusion and (others := inference.with_another_quantity(winner, row.parameter))
-        }
-        notes += differences_in_words(apart)
+        for row in (each for each in found if each.conclusion and each.p <= study.settings.alpha):
+            if others := inference.with_another_quantity(winner, row.parameter):
+                by_model = {name: meant[name].get(row.parameter) for name in (winner, *others)}
+                apart.setdefault(_in_words(study.model(winner), own_names[row.parameter]), by_model)
         if redefined and any(row.shared and row.conclusion for row in found):
             variable = study.model(winner).data.shown.get(redefined, redefined)
             notes.append(f"There are no envelopes, since the models define {variable} differently.")
@@ -163,7 +162,7 @@ def _intervals(
             texts = sorted(str(Parameter("", *key).renamed(shown)) for key in lacking)
             notes.append(f"Of the named parameters, {winner} fixes or lacks {', '.join(texts)}.")
         notes += _notes(study.model(winner), found, own, resampled[winner], bool(named))
-    return Interval.frame(rows), tuple(notes)
+    return Interval.frame(rows), (*differences_in_words(apart), *notes)
 
 
 def _renamed(candidate: Candidate, names: Mapping[Parameter, Parameter]) -> Candidate:

@@ -11,6 +11,7 @@ from mplus_boot.analyses.candidates import classes_of, names
 from mplus_boot.analyses.checks import check_comparisons, require_applicable, require_criterion
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, ClusterCount, fewest_clusters
+from mplus_boot.analyses.quantities import quantities
 from mplus_boot.criteria import CRITERIA
 from mplus_boot.data.sample import Sample
 from mplus_boot.results import Estimates, FitResult
@@ -71,7 +72,8 @@ def summarise(study: Study, fits: Fits) -> Summary:
         aligned = aligned_records(study, fits, HALVES[1])
         estimates = next(fit.estimates for _, name, fit in aligned if name == model)
     pairs = [pair for pair in study.settings.nested if model in (pair.restricted, pair.full)]
-    made[tables.HeldOutEstimate] = wald_tests(estimates, beside, alpha)
+    meanings = quantities(study.model(model), estimates)
+    made[tables.HeldOutEstimate] = wald_tests(estimates, beside, alpha, meanings)
     if (fewest := clusters_tested(study)) and fewest.number < CLUSTERS_FOR_INTERVALS:
         made[tables.HeldOutEstimate][["z", "p", "low", "high"]] = math.nan
         pairs = []

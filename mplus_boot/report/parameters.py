@@ -99,11 +99,12 @@ def _indirect_in_words(parameter: Parameter) -> str:
     return f"the total indirect {effect}{f' {remark}' if remark else ''}"
 
 
-def row_name(parameter: Parameter) -> str:
+def row_name(parameter: Parameter, meaning: object = "") -> str:
     """The parameter without its block, which a table shows as a subheading."""
+    remark = f" ({meaning})" if meaning else ""
     if parameter.op is Op.VARIANCE:
-        return f"variance of {parameter.lhs}"
-    return str(parameter._replace(block=""))
+        return f"variance of {parameter.lhs}{remark}"
+    return f"{parameter._replace(block='')}{remark}"
 
 
 def equal_in_all_blocks(fits: Iterable[Estimates]) -> set[Parameter]:

@@ -40,6 +40,7 @@ class Inference:
         meanings: Each candidate's `exploratory_meanings`.
         responses: Each candidate's `response_meanings`.
         quantities: Each candidate's effects that differ from what their names say, and how.
+        factors: The latent variables. The estimates show only those with loadings.
     """
 
     def __init__(
@@ -52,7 +53,9 @@ class Inference:
         meanings: Mapping[str, Mapping[str, Hashable]] | None = None,
         responses: Mapping[str, Mapping[str, Response]] | None = None,
         quantities: Mapping[str, Mapping[Parameter, Hashable]] | None = None,
+        factors: Collection[str] = (),
     ) -> None:
+        self._factors = factors
         self._quantities = quantities or {model: {} for model in candidates}
         self._candidates, self._alpha, self._same_values = candidates, alpha, same_values
         self._is_member, self._families = is_member, Families(candidates, is_member)
@@ -105,6 +108,7 @@ class Inference:
                 shared=is_shared,
                 critical=critical,
                 conclusion=str(conclusion),
+                meaning=str(self._quantities[model].get(parameter, "")),
             )
 
     def with_another_quantity(self, model: str, parameter: Parameter) -> list[str]:
@@ -119,7 +123,7 @@ class Inference:
     def _is_effect(self, model: str, parameter: Parameter) -> bool:
         """Whether it is of interest that the parameter differs from 0."""
         if parameter.op is Op.MEAN:
-            return parameter.lhs in self._scales[model].factors
+            return parameter.lhs in self._factors or parameter.lhs in self._scales[model].factors
         return parameter.op in EFFECTS
 
     def _is_alike(self, model: str, other: str, parameter: Parameter) -> bool:

@@ -4,6 +4,8 @@ z = estimate / SE is referred to the standard normal, with critical value c. An 
 power P has the mean z of c + probit(P), which falls in proportion as its standard error grows.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
@@ -16,7 +18,9 @@ USUAL_POWER = 0.8
 _EXTREME_THRESHOLD = 9  # those that run away are fixed near 10 as probits, and near 15 as logits
 
 
-def wald_tests(half: Estimates, whole: Estimates, alpha: float) -> pd.DataFrame:
+def wald_tests(
+    half: Estimates, whole: Estimates, alpha: float, meanings: Mapping[Parameter, object]
+) -> pd.DataFrame:
     """Each free parameter with its test and interval, beside the estimate from all the data."""
     in_whole = {parameter: (value, error) for parameter, value, error in whole}
     rows = []
@@ -27,7 +31,8 @@ def wald_tests(half: Estimates, whole: Estimates, alpha: float) -> pd.DataFrame:
             z, margin = value / error, ndtri(1 - alpha / 2) * error
             test = z, 2 * ndtr(-abs(z)), value - margin, value + margin
             beside = in_whole.get(parameter, (np.nan, np.nan))
-            rows.append(HeldOutEstimate(parameter, value, error, *test, *beside))
+            meaning = str(meanings.get(parameter, ""))
+            rows.append(HeldOutEstimate(parameter, value, error, *test, *beside, meaning))
     return HeldOutEstimate.frame(rows)
 
 

@@ -334,6 +334,7 @@ class Interval(TableRow, stem="intervals"):
     shared: bool  # Whether it is free in every candidate that takes part
     critical: float  # The standard errors from `estimate` to `low`, in place of 1.96
     conclusion: str  # Of an effect: [whether it holds](after-selection.md#which-effects-hold)
+    meaning: str  # Such as `at w = 0`, where the parameter is not simply what its name says
 
 
 class PowerPopulation(TableRow, stem="population"):
@@ -446,6 +447,7 @@ class HeldOutEstimate(TableRow, stem="split_estimates"):
     high: float  # The upper end
     estimate_whole: float  # In the whole sample. Empty for a mixture, or an improper fit
     se_whole: float  # Its standard error
+    meaning: str  # Such as `at w = 0`, where the parameter is not simply what its name says
 
 
 class PairTest(PairRow, stem="split_tests"):

@@ -4,15 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mplus_boot import pipeline
 from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.quantities import quantities
+from mplus_boot.analyses.quantities.products import products_among
 from mplus_boot.report.reliability import unscaled_test, without_penalty
 from mplus_boot.report.sections.cautions import cautions
-from mplus_boot.report.sections.effects import effects_finding
+from mplus_boot.report.sections.effects import effects_finding, shown_intervals
+from mplus_boot.report.sections.intervals import intervals_tables
 from mplus_boot.report.sections.leaders import estimates_tables
 from mplus_boot.report.sections.results import results_paragraphs
+from mplus_boot.report.sections.split import split_section
 from mplus_boot.study.load import load_study
 from mplus_boot.summaries.conclusions import Conclusion
 from mplus_boot.summaries.tables import Interval, RejectionRate
@@ -116,14 +121,89 @@ VARYING = {"s", "i WITH s", "s WITH q"}
             f"i BY y1-y5@1; s BY {WAVES}\nq BY y2@.1 y3@.4 y4@.9 y5@1.6; [y1-y5@0 i s q]; x;",
             {"[s]", *VARYING},
         ),
-        ("i s | y1@0 y2@1 y3@2 y4@2 y5@2;\ni z | y1@0 y2@0 y3@0 y4@1 y5@2; x;", set()),
+        ("i s q c | y1@-2 y2@-1 y3@0 y4@1 y5@2; q-c@0; q-c WITH i-s@0; q WITH c@0; x;", {"[s]"}),
+        ("i s | y1@0 y2* y3* y4* y5@1; i s ON x;", set()),
     ],
 )
 def test_beside_a_higher_power_a_slope_is_that_at_time_0(tmp_path, text, at_zero):
+    assert _in_growth(tmp_path, text) == dict.fromkeys(at_zero, "at time 0")
+
+
+def _in_growth(tmp_path, text):
     rng, times = np.random.default_rng(3), np.vander(np.arange(5), 3, increasing=True)
     waves = rng.normal(rng.normal(size=(200, 3)) * [1, 0.6, 0.15] @ times.T, 0.5)
-    found = _found(tmp_path, "y1-y5 x", np.c_[waves, rng.normal(size=200)], f"MODEL: {text}")
-    assert found == dict.fromkeys(at_zero, "at time 0")
+    x = rng.normal(size=200)
+    return _found(tmp_path, "y1-y5 x", np.c_[waves, x - x.mean()], f"MODEL: {text}")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("y4@2 y5@2", "from y3 to y5"), ("y4@3 y5@4", "net of s")]
+)
+def test_a_piecewise_slope_is_that_of_its_own_waves(tmp_path, first, second):
+    pieces = f"i s | y1@0 y2@1 y3@2 {first};\ni z | y1@0 y2@0 y3@0 y4@1 y5@2;"
+    found = _in_growth(tmp_path, f"{pieces} i s z ON x;")
+    assert (found["s ON x"], found["z ON x"]) == ("from y1 to y3", second)
+    assert "i ON x" not in found
+
+
+def test_a_sum_through_all_growth_factors_holds_at_any_time(tmp_path):
+    text = "i s q | y1@0 y2@1 y3@2 y4@3; i s q ON x; y5 ON {};\nMODEL INDIRECT: y5 IND x;"
+    found = _in_growth(tmp_path, text.format("i s q"))
+    assert [name for name in found if "IND" in name] == ["y5 IND s x"]
+    assert _in_growth(tmp_path, text.format("i s"))["y5 IND x (total)"] == "at time 0"
+
+
+@pytest.mark.parametrize(
+    ("general", "expected"),
+    [
+        ("g BY y1-y6; g WITH f-h@0; f WITH h@0;", dict.fromkeys(["x ON f", "f", "h"], "net of g")),
+        ("g BY y1-y6@1; g@0; g WITH f-h@0;", {}),
+        ("h BY y3;", {}),
+    ],
+)
+def test_a_specific_factor_is_net_of_the_general_one(tmp_path, general, expected):
+    rng = np.random.default_rng(5)
+    g, f, h = rng.normal(size=(3, 400, 1))
+    values = rng.normal(g * [1, 0.5, 0.9, 0.6, 1, 0.7, 0] + np.repeat(np.c_[f, h, f], [3, 3, 1], 1))
+    found = _found(
+        tmp_path, "y1-y6 x", values, f"MODEL: f BY y1-y3; h BY y4-y6;\n{general} x ON f;"
+    )
+    assert {
+        name: own for name, own in found.items() if name in ("x ON f", "f", "h", "g")
+    } == expected
+
+
+@pytest.mark.parametrize(
+    ("product", "expected"),
+    [
+        (lambda x, w: x * w, {"y ON x": "at w = 0", "y ON w": "at x = 0"}),
+        (lambda x, w: (x - x.mean()) * (w - w.mean()) / 3, {}),
+        (lambda x, w: (x - 2) * w, {"y ON x": "at w = 0", "y ON w": "at x = 2"}),
+        (lambda x, w: x**2, {"y ON x": "at x = 0"}),
+        (lambda x, w: x * w + np.sin(9 * x) / 5, {}),
+    ],
+)
+def test_a_product_in_the_data_file_is_known_by_its_values(tmp_path, product, expected):
+    rng = np.random.default_rng(6)
+    y, x, w = *rng.normal([[0], [4]], size=(2, 90)), rng.integers(2, size=90)
+    found = _found(tmp_path, "y p x w", np.c_[y, product(x, w), x, w], "MODEL: y ON x w p;")
+    assert found == expected
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(0, 10_000), st.integers(2, 12))
+def test_just_the_product_is_found_among_other_predictors(seed, n_others):
+    rng = np.random.default_rng(seed)
+    others = rng.normal(
+        rng.uniform(-5, 5, n_others), rng.uniform(0.5, 3, n_others), (150, n_others)
+    )
+    dummies = rng.integers(4, size=(150, 1)) == np.arange(3)
+    columns = {f"v{at}": own for at, own in enumerate(np.c_[others, dummies].T)}
+    assert [*products_among(columns)] == []
+    a, b = sorted(rng.choice(n_others, 2, replace=False))
+    columns["p"] = np.round(-2 * (others[:, a] - 7) * (others[:, b] + 1), 3)
+    [(name, origins)] = products_among(columns)
+    assert (name, dict(origins)) == ("p", pytest.approx({f"v{a}": 7, f"v{b}": -1}, abs=0.01))
 
 
 @pytest.mark.parametrize("first", [0, -1.5])
@@ -136,10 +216,10 @@ def test_so_it_is_with_each_cases_own_times(tmp_path, first):
     assert found == ({} if first else {"[s]": "at time 0"})
 
 
-def _run(study, folder):
-    begun = pipeline.begin(study, "run", folder)
+def _run(study, folder, analysis="run"):
+    begun = pipeline.begin(study, analysis, folder)
     pipeline.fit_here(begun, lambda message: None)
-    return findings_of("run", study, begun.fits())
+    return findings_of(analysis, study, begun.fits())
 
 
 @pytest.mark.parametrize("centring", ["", "CENTER x w (GRANDMEAN);"])
@@ -158,6 +238,36 @@ def test_a_moderators_origin_does_not_reverse_an_effect(study, tmp_path, centrin
     names = [cell.text for cell in estimates_tables(found)[0].columns[0].cells]
     assert "y ON x" in names
     assert ("y ON x (at w = 0)" in names) != bool(centring)
+
+
+def test_every_table_and_sentence_says_where_an_effect_holds(tmp_path):
+    rng = np.random.default_rng(7)
+    a, b, c, x, w = rng.normal([[0], [0], [0], [0], [3]], size=(5, 300))
+    y = rng.normal(a + b + c - 2 * x + x * w)
+    np.savetxt(tmp_path / "d.dat", np.c_[y, a, b, c, x, x * w, w], "%.4f")
+    for name, last in (("with", "w"), ("without", "w@0")):
+        text = f"DATA: FILE = d.dat;\nVARIABLE: NAMES = y a b c x p w;\nMODEL: y ON a-p {last};"
+        (tmp_path / f"{name}.inp").write_text(text)
+    study = load_study([*tmp_path.glob("*.inp")], {"engine": "python", "jobs": 1, "samples": 99})
+    found = _run(study, tmp_path / "r")
+    assert "the effect of x on y at w = 0 and the effect of p on y remain" in effects_finding(found)
+    [table] = intervals_tables(found, shown_intervals(found))
+    in_half = split_section(_run(study, tmp_path / "s", "split")).elements[-1]
+    for each in (table, in_half):
+        assert "y ON x (at w = 0)" in [cell.text for cell in each.columns[0].cells]
+
+
+def test_growth_at_each_cases_own_times_has_means_to_report(tmp_path):
+    rng = np.random.default_rng(8)
+    times = rng.normal(np.arange(3), 0.2, (60, 3))
+    waves = rng.normal(rng.normal(size=(60, 1)) + rng.normal(1, 1, (60, 1)) * times, 0.5)
+    np.savetxt(tmp_path / "d.dat", np.c_[waves, times], "%.4f")
+    (tmp_path / "m.inp").write_text(
+        "DATA: FILE = d.dat;\nVARIABLE: NAMES = y1-y3 t1-t3; TSCORES = t1-t3;\n"
+        "ANALYSIS: TYPE = RANDOM;\nMODEL: i s | y1-y3 AT t1-t3; y1-y3 (1);"
+    )
+    study = load_study([tmp_path / "m.inp"], {"engine": "python", "jobs": 1, "samples": 99})
+    assert "the mean of s (" in effects_finding(_run(study, tmp_path / "r"))
 
 
 def test_a_small_scaling_correction_and_a_lack_of_penalty_are_pointed_out(study, tmp_path):

@@ -11,7 +11,8 @@ from mplus_boot.analyses.after_selection import has_too_few_clusters
 from mplus_boot.analyses.candidates import dimensions_of
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, is_two_level
-from mplus_boot.analyses.quantities import TIME_ZERO, Quantity, quantities
+from mplus_boot.analyses.quantities import quantities
+from mplus_boot.analyses.quantities.quantity import TIME_ZERO, Quantity
 from mplus_boot.report.level_parameters import at_its_level
 from mplus_boot.report.parameters import (
     EQUAL_BLOCKS,
@@ -149,24 +150,24 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
     model = findings.study.model(rows[0].model)
     predicted = {p.renamed(model.data.shown).lhs for p in estimates.parameters if p.op is Op.ON}
 
-    meant = {p.renamed(model.data.shown): q for p, q in quantities(model, estimates).items()}
+    meant = {
+        # To call a mean an intercept says where its predictors are.
+        p.renamed(model.data.shown)._replace(block=block): (
+            own._replace(at=own.at & {TIME_ZERO}) if p.op is Op.MEAN else own
+        )
+        for p, own in quantities(model, estimates).items()
+        for block in (p.block, EQUAL_BLOCKS)
+    }
 
     def worded(parameters: Sequence[Parameter]) -> str:
         text = in_words(parameters, predicted)
         if is_two_level(model):
             plain = in_words([parameters[0]._replace(block="")], predicted)
             text = at_its_level(parameters[0], plain, model, estimates)
-        if parameters[1:]:
-            return text
-        at, is_contextual = meant.get(parameters[0], Quantity())
-        if parameters[0].op is Op.MEAN:  # to call it an intercept says the rest
-            at &= {TIME_ZERO}
-        text = (
-            re.sub("(between-level )?effect", "contextual effect", text, count=1)
-            if is_contextual
-            else text
-        )
-        return f"{text} {Quantity(at)}".strip()
+        quantity = meant.get(parameters[0], Quantity())
+        if quantity.is_contextual:
+            text = re.sub("(between-level )?effect", "contextual effect", text, count=1)
+        return f"{text} {quantity._replace(is_contextual=False)}".strip()
 
     others = [row for row in rows if row.parameter.op is not Op.BY or len(rows) == 1]
     named, loadings = _without_repeats(others), len(rows) - len(others)
@@ -178,9 +179,9 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
     for parameter in (row.parameter for row in named[most:]):
         block, lhs, op, _ = parameter
         together = {Op.ON: lhs, Op.MEAN: lhs in predicted}.get(op, parameter)
-        groups[block, op, together].append(parameter)
-    for own in groups.values():
-        in_blocks[tuple(parameter[1:] for parameter in own)] += own
+        groups[block, op, together, meant.get(parameter, Quantity())].append(parameter)
+    for (*_, quantity), own in groups.items():
+        in_blocks[quantity, *(parameter[1:] for parameter in own)] += own
     singly = [[row.parameter] for row in named[most:]]
     by_name = singly if is_two_level(model) else [*in_blocks.values()]
     texts += map(worded, by_name[:_MOST_BY_NAME])

@@ -55,7 +55,7 @@ def intervals_tables(findings: Findings, every: Sequence[Interval]) -> list[Tabl
     ]
     envelopes = [limits(row.envelope_low, row.envelope_high, n) for row, n in placed]
     columns = [
-        words("Parameter", [row_name(row.parameter) for row in rows]),
+        words("Parameter", [row_name(row.parameter, row.meaning) for row in rows]),
         numbers("Estimate", estimates),
         numbers("SE", [decimal(row.se, n) for row, n in placed]),
         numbers(f"{level(alpha)} CI", [limits(row.low, row.high, n) for row, n in placed], group),

@@ -7,7 +7,8 @@ from scipy.special import ndtri
 
 from mplus_boot.analyses.candidates import classes_of
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.analyses.quantities import Quantity, quantities
+from mplus_boot.analyses.quantities import quantities
+from mplus_boot.analyses.quantities.quantity import Quantity
 from mplus_boot.model.classes.waves import wave_variables
 from mplus_boot.report.elements import Cell, Column, Element, Section, Table, numbers, words
 from mplus_boot.report.parameters import (
@@ -144,7 +145,7 @@ def _rows(
     """One for each quantity that the parameter stands for in some model."""
     found = {name: own[parameter] for name, own in estimates.items() if parameter in own}
     for quantity in dict.fromkeys(each.quantity for each in found.values()):
-        name = row_name(parameter) + (f" ({quantity})" if quantity else "")
+        name = row_name(parameter, quantity)
         yield _Row(parameter, name, {m: e for m, e in found.items() if e.quantity == quantity})
 
 

@@ -144,7 +144,7 @@ def _estimate_tables(findings: Findings, split: SplitOutcome) -> list[Table]:
     confidence = f"{100 * (1 - findings.study.settings.alpha):g}% CI"
     half, everything = "Test half", "Whole sample"
     columns = [
-        words("Parameter", map(row_name, parameters)),
+        words("Parameter", map(row_name, parameters, (row.meaning for row in found))),
         numbers("Estimate", [decimal(row.estimate, 3) for row in found], half),
         numbers("SE", [decimal(row.se, 3) for row in found], half),
         numbers(confidence, limits, half),

@@ -1,45 +1,31 @@
-"""Effects that have one name in several models, but stand for different quantities.
+"""Effects that a moderator or a cluster mean changes.
 
 Beside an interaction, an effect is that where its moderator is 0. That is the average effect, which
 a model without the interaction has, only if the moderator's mean is about 0. The effect of a
 cluster mean is the contextual effect if its variable predicts too and is not centred within
-clusters, and the between effect otherwise. Time moderates a slope factor's parameters as
-`polynomials.py` describes. An indirect effect or a NEW parameter holds where its terms do.
+clusters, and the between effect otherwise.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
-from mplus_boot.analyses.derived import slopes_of_indirect_effects, terms_of_new_parameters
 from mplus_boot.analyses.levels import group_and_level, random_slopes
-from mplus_boot.analyses.polynomials import CENTRED, at_time_zero, higher_powers
+from mplus_boot.analyses.quantities.products import products_among
+from mplus_boot.analyses.quantities.quantity import CENTRED, Quantity
 from mplus_boot.data.cases import Cases, known_cases
 from mplus_boot.data.reshaping import known_selection_of
 from mplus_boot.data.screen import is_constant
 from mplus_boot.data.transform import transform
-from mplus_boot.errors import first_few
 from mplus_boot.results import Estimates, Op, Parameter
 from mplus_boot.study.model import Model
 from mplus_boot.syntax.define import Assign
 from mplus_boot.syntax.expressions import Chain, Expression, Name, Number, evaluate, names_in
 
-TIME_ZERO = "time 0"
 _CLUSTER_MEAN = 0.9  # its least correlation with the analysed cases' cluster means
-
-
-class Quantity(NamedTuple):
-    """How an effect differs from what its name says."""
-
-    at: frozenset[str] = frozenset()  # for each moderator that is not centred, such as `w = 0`
-    is_contextual: bool = False
-
-    def __str__(self) -> str:
-        place = f"at {', '.join(sorted(self.at))}" if self.at else ""
-        return " ".join(filter(None, ("contextual effect" * self.is_contextual, place)))
 
 
 class _Factor(NamedTuple):
@@ -49,41 +35,7 @@ class _Factor(NamedTuple):
     zero: str  # where it is 0, in words; empty if that is about its mean
 
 
-def quantities(model: Model, estimates: Estimates) -> dict[Parameter, Quantity]:
-    """Of those parameters that differ from what their names say. Most take the data to tell."""
-    found, products = _beside_interactions(model, estimates)
-    higher = higher_powers(model, estimates)
-    for parameter in at_time_zero(estimates, higher):
-        own = found.get(parameter, Quantity())
-        found[parameter] = own._replace(at=own.at | {TIME_ZERO})
-    if not found:
-        return {}
-    derived = {}
-    for effect, slopes in slopes_of_indirect_effects(estimates).items():
-        parts = [found[each] for each in slopes if each in found]
-        derived[effect] = Quantity(_places(parts), any(each.is_contextual for each in parts))
-    modifying = products.union(*higher.values())
-    for new, terms in terms_of_new_parameters(model, estimates).items() if model.has_data else ():
-        if not _chooses_a_place(terms, modifying, random_slopes(model)):
-            derived[new] = Quantity(_places(found[each] for each in terms if each in found))
-    return found | {parameter: own for parameter, own in derived.items() if any(own)}
-
-
-def _places(parts: Iterable[Quantity]) -> frozenset[str]:
-    return frozenset(place for each in parts for place in each.at)
-
-
-def _chooses_a_place(terms: set[Parameter], modifying: set[str], slopes: Container[str]) -> bool:
-    """Whether a definition reads an interaction too, as a simple slope's does."""
-    with_mean = {each.lhs for each in terms if each.op is Op.MEAN}
-    return any(
-        not modifying.isdisjoint(each.variables)
-        or (each.op is Op.ON and (each.lhs in slopes or each.lhs in with_mean))
-        for each in terms
-    )
-
-
-def _beside_interactions(
+def beside_interactions(
     model: Model, estimates: Estimates
 ) -> tuple[dict[Parameter, Quantity], set[str]]:
     """The effects that a moderator or a cluster mean changes, and the products' names."""
@@ -94,9 +46,8 @@ def _beside_interactions(
     predictors = defaultdict(list)  # by group and outcome
     for block, lhs, _, rhs in effects:
         predictors[group_and_level(block)[0], lhs].append(rhs)
-    made = _products(
-        model, cases, {p.rhs for p in effects} | {s.covariate for s in slopes.values()}
-    )
+    used = {p.rhs for p in effects} | {s.covariate for s in slopes.values()}
+    made = _with_products_by_value(_products(model, cases, used), cases, used)
     means = {p.lhs: value for p, value, _ in estimates if p.op is Op.MEAN}
     random = {term.name for statement in model.spec.model for term in statement.latent}
 
@@ -133,39 +84,34 @@ def _beside_interactions(
     return found, set(made)
 
 
-def differences_in_words(found: Mapping[str, Mapping[str, Quantity | None]]) -> Iterator[str]:
-    """Notes on the effects that are not compared, from what each is in the models that differ."""
-    groups = defaultdict(list)
-    for effect, by_model in found.items():
-        for kind in (True, False):
-            own = {m: q for m, q in by_model.items() if q and (q.is_contextual if kind else q.at)}
-            if own and not (kind and len(own) == len(by_model)):
-                groups[kind].append((effect, *next(iter(own.items()))))
-    for is_contextual, own_effects in groups.items():
-        (effect, model, quantity), more = own_effects[0], [each[0] for each in own_effects[1:]]
-        likewise = f" The same goes for {first_few(more, 4)}." if more else ""
-        if is_contextual:
-            yield (
-                f"In {model}, {effect} is a contextual effect: the between effect less the within "
-                f"effect. It is not compared with another model's between effect.{likewise}"
-            )
-        else:
-            places = _places(each[2] for each in own_effects)
-            centred = ["the time scores"] * (TIME_ZERO in places)
-            if places - {TIME_ZERO}:
-                centred.append("the moderators, before any product is formed,")
-            yield (
-                f"In {model}, {effect} is the value {Quantity(quantity.at)}, so it is not compared "
-                f"with a model in which it is an average.{likewise} Centring "
-                f"{' and '.join(centred)} would allow that."
-            )
-
-
 def _moderators(own: list[_Factor], term: list[_Factor]) -> list[str]:
     """Where the term's further factors are 0, if it has all of an effect's own."""
     names, all_names = (Counter(each.name for each in part) for part in (own, term))
     further = all_names - names if names <= all_names else Counter()
-    return [each.zero for each in term if each.name in further]
+    return [
+        each.zero or f"the mean of {each.name}" * (further[each.name] > 1)  # a square's is not 0
+        for each in term
+        if each.name in further
+    ]
+
+
+def _with_products_by_value(
+    defined: dict[str, list[_Factor]], cases: Cases, used: set[str]
+) -> dict[str, list[_Factor]]:
+    predictors = used.union(cases.covariates)  # also those whose slopes are fixed at 0
+    columns = {name: values for name, values in cases.columns.items() if name in predictors}
+    products, found = dict(products_among(columns)), dict(defined)
+
+    def factors(name: str, origin: float) -> list[_Factor]:
+        if name not in found and (own := products.pop(name, None)):
+            found[name] = [factor for each in own for factor in factors(*each)]
+        zero = f"{cases.shown.get(name, name)} = {float(f'{origin:.3g}'):g}"
+        is_centred = _is_centred(columns[name] - origin, cases)
+        return found.get(name) or [_Factor(name, "" if is_centred else zero)]
+
+    for name in [*products]:
+        factors(name, 0)
+    return found
 
 
 def _products(model: Model, cases: Cases, wanted: set[str]) -> dict[str, list[_Factor]]:

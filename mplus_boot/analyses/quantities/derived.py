@@ -51,7 +51,8 @@ def slopes_of_indirect_effects(estimates: Estimates) -> dict[Parameter, set[Para
 
 def terms_of_new_parameters(model: Model, estimates: Estimates) -> dict[Parameter, set[Parameter]]:
     """The labelled parameters that each definition reads. Empty for a model that we cannot read."""
-    if not (new := [each for each in estimates.parameters if each.op is Op.NEW]):
+    new = [each for each in estimates.parameters if each.op is Op.NEW]
+    if not (new and model.has_data):
         return {}
     cases = known_cases(model.spec, model.data)
     try:

@@ -1,0 +1,55 @@
+"""Parameters that have one name in several models, but stand for different quantities.
+
+`interactions.py` finds those that a moderator or a cluster mean changes, and `factors.py` those
+that another factor changes. An indirect effect or a NEW parameter holds where its terms do.
+"""
+
+from collections.abc import Collection, Container, Iterator, Mapping
+
+from mplus_boot.analyses.levels import random_slopes
+from mplus_boot.analyses.quantities.derived import (
+    slopes_of_indirect_effects,
+    terms_of_new_parameters,
+)
+from mplus_boot.analyses.quantities.factors import Relation, relations
+from mplus_boot.analyses.quantities.interactions import beside_interactions
+from mplus_boot.analyses.quantities.quantity import Quantity, joined
+from mplus_boot.results import Estimates, Op, Parameter
+from mplus_boot.study.model import Model
+
+
+def quantities(model: Model, estimates: Estimates) -> dict[Parameter, Quantity]:
+    """Of those parameters that differ from what their names say. Most take the data to tell."""
+    moderated, products = beside_interactions(model, estimates)
+    related = relations(model, estimates)
+    if not (moderated or related):
+        return {}
+
+    def parts(terms: Collection[Parameter], ends: Container[str] | None = None) -> Quantity:
+        """Between `ends`, a sum through all the factors that share out an effect is the whole."""
+        passed = {name for each in terms for name in each.variables}
+        own = (each for term in terms for each in related.get(term, ()))
+        kept = (r for r in own if ends is None or r.factor in ends or not r.others <= passed)
+        return joined([*(moderated[t] for t in terms if t in moderated), *(r.says for r in kept)])
+
+    found = {parameter: parts([parameter]) for parameter in (*moderated, *related)}
+    for effect, slopes in slopes_of_indirect_effects(estimates).items():
+        found[effect] = parts(slopes, effect.variables)
+    for new, terms in terms_of_new_parameters(model, estimates).items():
+        if not _chooses_a_place(terms, {*products, *_others(terms, related)}, random_slopes(model)):
+            found[new] = parts(terms)._replace(is_contextual=False)
+    return {parameter: own for parameter, own in found.items() if any(own)}
+
+
+def _others(terms: set[Parameter], related: Mapping[Parameter, list[Relation]]) -> Iterator[str]:
+    return (name for term in terms for each in related.get(term, ()) for name in each.others)
+
+
+def _chooses_a_place(terms: set[Parameter], modifying: set[str], slopes: Container[str]) -> bool:
+    """Whether a definition reads an interaction too, as a simple slope's does."""
+    with_mean = {each.lhs for each in terms if each.op is Op.MEAN}
+    return any(
+        not modifying.isdisjoint(each.variables)
+        or (each.op is Op.ON and (each.lhs in slopes or each.lhs in with_mean))
+        for each in terms
+    )
