@@ -71,6 +71,15 @@ def with_boundary(fit: FitResult, shown: Mapping[str, str]) -> FitResult:
     return replace(found, status=Status.PROPER, reason="", faults=()).with_faults(left)
 
 
+def nullity_of(estimates: Estimates, places: Sequence[int]) -> int | None:
+    """That of one block's covariance matrix. None if it is inadmissible, or a free variance 0."""
+    variances = (k for k in places if estimates.parameters[k].op is Op.VARIANCE)
+    if any(estimates.values[k] <= 0 and estimates.errors[k] != 0 for k in variances):
+        return None
+    bound = _at_bound(estimates, places)
+    return bound.nullity if bound else None
+
+
 class _Bound(NamedTuple):
     constant: list[str]
     dependent: list[str]

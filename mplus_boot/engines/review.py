@@ -8,6 +8,7 @@ from mplus_boot import limits
 from mplus_boot.data.cases import known_cases
 from mplus_boot.data.sample import Sample
 from mplus_boot.engines.boundary import with_boundary
+from mplus_boot.engines.fixed_correlations import with_fixed_correlations
 from mplus_boot.engines.runaway import runaway_parameter
 from mplus_boot.engines.score_rank import harmless_cause
 from mplus_boot.model.identification import most_identified
@@ -47,6 +48,7 @@ def review(
         return fit.with_faults({Fault.FLAT_LIKELIHOOD: f"the estimate of {parameter} runs away"})
     if model.spec.analysis.multilevel and not information_checked:
         fit = with_boundary(fit, model.data.shown)
+    fit = with_fixed_correlations(fit)
     if fit.faults == (Fault.SINGULAR_SCORE_PRODUCT,) and (
         cause := harmless_cause(fit, model, sample, original, information_checked)
     ):

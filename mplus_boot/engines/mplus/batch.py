@@ -17,6 +17,7 @@ from pathlib import Path
 from mplus_boot.criteria import INFORMATION_CRITERIA
 from mplus_boot.digest import digest
 from mplus_boot.engines.base import Request
+from mplus_boot.engines.fixed_correlations import BY_DESIGN
 from mplus_boot.engines.mplus.files import RESULTS
 from mplus_boot.engines.mplus.inputs.render import (
     OFF,
@@ -251,5 +252,7 @@ def _judged(fit: FitResult, text: str, original: FitResult, mixture: bool) -> Fi
         return None
     # Without a proper original fit, only the estimates can show that this warning is harmless.
     if Fault.SINGULAR_SCORE_PRODUCT in faults and not original.proper:
+        return None
+    if Fault.INADMISSIBLE in faults and BY_DESIGN in original.notes:  # likewise
         return None
     return fit.with_faults(faults)

@@ -27,6 +27,7 @@ from scipy.linalg import null_space
 from mplus_boot.engines.python.moments.ram import RamModel
 from mplus_boot.engines.python.optimize.newton import Correction, Damping, Expansion, NewtonRun
 from mplus_boot.engines.python.problem import Problem
+from mplus_boot.engines.python.verdict import PSI
 from mplus_boot.model.mapping import Limit
 from mplus_boot.model.signs import orient, reflections
 from mplus_boot.model.squared import SquaredParameters, SquaredSet
@@ -214,7 +215,8 @@ class PenalisedObjective(Generic[Function]):
         """Why one point is inadmissible, or None if it is admissible."""
         slots = self.mapping.slots(theta)
         reasons = (model.why_inadmissible(slots, self._shown) for model in self.likelihood.models)
-        return next(filter(None, reasons), None)
+        # That of PSI comes last, since the model may make it singular on purpose.
+        return min(filter(None, reasons), key=lambda reason: PSI in reason, default=None)
 
     def feasible(self, theta: np.ndarray) -> bool:
         """Whether one point meets the constraints, which may contradict each other."""

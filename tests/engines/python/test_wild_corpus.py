@@ -9,6 +9,7 @@ import pytest
 
 from mplus_boot.data.cases import select_cases
 from mplus_boot.data.sample import Sample
+from mplus_boot.engines.fixed_correlations import with_fixed_correlations
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.review import review
 from mplus_boot.errors import InputError
@@ -123,4 +124,4 @@ def test_a_fit_matches_mplus_or_is_a_higher_maximum(case):
     if case["case"] in WARNED_BY_MPLUS:
         assert (ours.proper, theirs.faults) == (True, (Fault.SINGULAR_SCORE_PRODUCT,))
     elif theirs.faults != (Fault.NOT_REPLICATED,):
-        assert ours.proper == theirs.proper
+        assert ours.proper == with_fixed_correlations(theirs).proper

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from mplus_boot.data.sample import Sample
+from mplus_boot.engines.fixed_correlations import with_fixed_correlations
 from mplus_boot.engines.mplus.outputs.output import read_output
 from mplus_boot.engines.review import review
 from mplus_boot.results import Op, Parameter
@@ -34,7 +35,7 @@ def model_in(folder):
     "folder", [each for each in FOLDERS if each.name != SUBPOPULATION], ids=lambda each: each.name
 )
 def test_a_fit_has_the_figures_that_mplus_prints(folder):
-    model, theirs = model_in(folder), read_output(folder / "model.out").fit
+    model, theirs = model_in(folder), with_fixed_correlations(read_output(folder / "model.out").fit)
     ours = review(fit_original(model), model, Sample(0, np.arange(len(model.data))), None, True)
     for figure in ("status", "n", "n_parameters", "df", "df_baseline", "loglik", "estimator"):
         assert getattr(ours, figure) == getattr(theirs, figure)
