@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from mplus_boot.analyses.levels import (
 )
 from mplus_boot.analyses.named import named_parameters
 from mplus_boot.analyses.quantities import quantities
+from mplus_boot.analyses.quantities.derived import not_asked_for
 from mplus_boot.analyses.quantities.quantity import Quantity, differences_in_words
 from mplus_boot.data.cases import known_cases
 from mplus_boot.digest import digest
@@ -30,7 +31,7 @@ from mplus_boot.study.defaults import level_of
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.adjustment import new_study_range
-from mplus_boot.summaries.conclusions import Inference
+from mplus_boot.summaries.conclusions import Conclusion, Inference
 from mplus_boot.summaries.intervals import (
     LEAST_PROPER,
     Candidate,
@@ -142,7 +143,12 @@ def _intervals(
             meant,
             {factor for name in own for factor in study.model(name).spec.model.latent},
         )
-        found = list(inference.rows(winner, rivals))
+        not_asked = {
+            name: not_asked_for(study.model(winner), own[winner].original, own[name].original)
+            for name in own.keys() & set(rivals)
+        }
+        found = list(inference.rows(winner, rivals, not_asked))
+        notes += _not_asked_in_words(study.model(winner), found, not_asked)
         tested = {row.parameter.key[1:] for row in found}
         own_names = {new: old for old, new in common[winner].items()}
         for row in (each for each in found if each.conclusion and each.p <= study.settings.alpha):
@@ -262,6 +268,18 @@ def _in_words(model: Model, parameter: Parameter) -> str:
     if is_two_level(model) and shown.block:
         return f"{shown._replace(block='')} ({shown.block})"
     return str(shown)
+
+
+def _not_asked_in_words(
+    model: Model, rows: Sequence[Interval], not_asked: Mapping[str, Collection[Parameter]]
+) -> list[str]:
+    apart = (row.parameter for row in rows if row.conclusion == Conclusion.NOT_COMPARED)
+    found = ((p, name) for p in apart for name in sorted(not_asked) if p in not_asked[name])
+    return [
+        f"{_in_words(model, parameter)} is not compared with {name}, which does not ask for it. "
+        "Give the models the same MODEL INDIRECT and MODEL CONSTRAINT."
+        for parameter, name in islice(found, 1)
+    ]
 
 
 def _notes(

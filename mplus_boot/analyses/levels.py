@@ -13,7 +13,7 @@ from mplus_boot.data.sample import Sample, combined
 from mplus_boot.errors import InputError
 from mplus_boot.model.levels import RandomSlope
 from mplus_boot.model.table import Level
-from mplus_boot.model.translate.level_statements import by_level
+from mplus_boot.model.translate.level_statements import by_level, slopes_in
 from mplus_boot.results import Estimates, FitResult, Op, Parameter
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
@@ -59,8 +59,14 @@ def group_and_level(block: str) -> tuple[str, str]:
 @lru_cache(maxsize=limits.MODELS)
 def random_slopes(model: Model) -> Mapping[str, RandomSlope]:
     """By name, those that stand for one regression each. None of a model that we cannot read."""
+    spec = model.spec
     try:
-        slopes = [*by_level(model.spec)[1]] if is_two_level(model) else []
+        slopes = [*by_level(spec)[1]] if is_two_level(model) else []
+        if not spec.analysis.multilevel:
+            regressions = (
+                each for each in spec.model if each.latent and each.verb in ("on", "pon")
+            )
+            slopes = [*dict.fromkeys(s for each in regressions for s in slopes_in(each, spec))]
     except InputError:
         return {}
     names = [slope.name for slope in slopes]
@@ -78,7 +84,9 @@ def common_names(model: Model, estimates: Estimates) -> dict[Parameter, Paramete
     for parameter in estimates.parameters:
         found[parameter] = parameter.renamed(names) if names else parameter
         if parameter.op is Op.MEAN and (slope := slopes.get(parameter.lhs)):
-            block = parameter.block.removesuffix(Level.BETWEEN) + Level.WITHIN
+            block = parameter.block
+            if is_two_level(model):
+                block = block.removesuffix(Level.BETWEEN) + Level.WITHIN
             fixed = Parameter(block, slope.outcome, Op.ON, slope.covariate)
             if fixed not in estimates.parameters:
                 found[parameter] = fixed

@@ -1,8 +1,8 @@
 """The parameters of two-level models in words: by their level, and random slopes by their role."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from mplus_boot.analyses.levels import group_and_level, random_slopes
+from mplus_boot.analyses.levels import group_and_level, is_two_level, random_slopes
 from mplus_boot.model.levels import RandomSlope
 from mplus_boot.report.wording import capitalised, listed
 from mplus_boot.results import Estimates, Op, Parameter
@@ -59,7 +59,7 @@ def _word(word: str, slopes: Mapping[str, RandomSlope], ends: Sequence[str]) -> 
     return f"the {slope_in_words(slopes[word])}" if word in slopes and word in ends else word
 
 
-def slope_notation(models: Iterable[Model], parameters: Sequence[Parameter]) -> str:
+def slope_notation(models: Sequence[Model], parameters: Sequence[Parameter]) -> str:
     """How to read the rows of random slopes."""
     names = {name for parameter in parameters for name in parameter.variables}
     slopes = [slope for model in models for slope in shown_slopes(model).values()]
@@ -71,8 +71,9 @@ def slope_notation(models: Iterable[Model], parameters: Sequence[Parameter]) -> 
     text = f" The random slope{'s are' if slopes[1:] else ' is'} {text}."
     if crossed:
         _, slope, _, cause = crossed[0]
+        kind = "a cross-level" if any(map(is_two_level, models)) else "an"
         return (
-            f"{text} {slope} ON {cause} is a cross-level interaction, and [{slope}] the mean "
+            f"{text} {slope} ON {cause} is {kind} interaction, and [{slope}] the mean "
             "slope where its predictors are 0."
         )
     return f"{text} [{slopes[0].name}] is the mean slope."

@@ -73,8 +73,13 @@ class Inference:
         }
         self._z = -float(ndtri(alpha / 2))
 
-    def rows(self, model: str, plausible: Collection[str]) -> Iterator[Interval]:
-        """A row for each of the model's members."""
+    def rows(
+        self,
+        model: str,
+        plausible: Collection[str],
+        not_asked: Mapping[str, Collection[Parameter]] | None = None,
+    ) -> Iterator[Interval]:
+        """A row for each of the model's members. A rival has those `not_asked`, but no estimate."""
         for parameter, value, error in self._candidates[model].original:
             if error == 0 or not self._is_member(parameter.key):
                 continue
@@ -88,6 +93,7 @@ class Inference:
             elif self._is_effect(model, parameter) and p <= self._alpha:
                 rivals = self._candidates.keys() & set(plausible)
                 apart = rivals.intersection(self.with_another_quantity(model, parameter))
+                apart |= {each for each in rivals if parameter in (not_asked or {}).get(each, ())}
                 agree = all(self._agrees(model, each, parameter) for each in rivals - apart)
                 conclusion = Conclusion.NOT_COMPARED if apart else Conclusion.HOLDS
                 if not agree or low <= 0 <= high:
@@ -145,7 +151,20 @@ class Inference:
 
     def _agrees(self, model: str, rival: str, parameter: Parameter) -> bool:
         """Whether the rival has this effect too and, as far as we can tell, finds the same."""
-        value, error = self._estimates[rival].get(parameter.key, (0.0, 0.0))
+        theirs = self._estimates[rival]
+        keys = (
+            [parameter.key] if parameter.key in theirs else self._in_other_blocks(rival, parameter)
+        )
+        return bool(keys) and all(self._is_same(model, rival, parameter, *theirs[k]) for k in keys)
+
+    def _in_other_blocks(self, rival: str, parameter: Parameter) -> list[Parameter]:
+        """An effect on a class is either common, or given for each of the classes before it."""
+        keys = (key for key in self._estimates[rival] if key[1:] == parameter.key[1:])
+        return [key for key in keys if "#" in key.lhs and not (key.block and parameter.block)]
+
+    def _is_same(
+        self, model: str, rival: str, parameter: Parameter, value: float, error: float
+    ) -> bool:
         own, _ = self._estimates[model][parameter.key]
         if abs(value) < _ROUNDING * abs(own):  # as where a constraint sets it to 0
             return False

@@ -1,6 +1,7 @@
 """Effects of one name that are different quantities, and figures that need a word of caution."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -123,6 +124,7 @@ VARYING = {"s", "i WITH s", "s WITH q"}
         ),
         ("i s q c | y1@-2 y2@-1 y3@0 y4@1 y5@2; q-c@0; q-c WITH i-s@0; q WITH c@0; x;", {"[s]"}),
         ("i s | y1@0 y2* y3* y4* y5@1; i s ON x;", set()),
+        ("i BY y1-y5@1; s BY y2* y3 y4 y5@1; [y1-y5@0 i s]; i s ON x;", set()),
     ],
 )
 def test_beside_a_higher_power_a_slope_is_that_at_time_0(tmp_path, text, at_zero):
@@ -174,7 +176,7 @@ def test_a_specific_factor_is_net_of_the_general_one(tmp_path, general, expected
 
 
 @pytest.mark.parametrize(
-    ("product", "expected"),
+    ("multiply", "expected"),
     [
         (lambda x, w: x * w, {"y ON x": "at w = 0", "y ON w": "at x = 0"}),
         (lambda x, w: (x - x.mean()) * (w - w.mean()) / 3, {}),
@@ -183,11 +185,39 @@ def test_a_specific_factor_is_net_of_the_general_one(tmp_path, general, expected
         (lambda x, w: x * w + np.sin(9 * x) / 5, {}),
     ],
 )
-def test_a_product_in_the_data_file_is_known_by_its_values(tmp_path, product, expected):
+def test_a_product_in_the_data_file_is_known_by_its_values(tmp_path, multiply, expected):
     rng = np.random.default_rng(6)
     y, x, w = *rng.normal([[0], [4]], size=(2, 90)), rng.integers(2, size=90)
-    found = _found(tmp_path, "y p x w", np.c_[y, product(x, w), x, w], "MODEL: y ON x w p;")
+    found = _found(tmp_path, "y p x w", np.c_[y, multiply(x, w), x, w], "MODEL: y ON x w p;")
     assert found == expected
+
+
+_SIGNS = np.array([*product((-1, 1), repeat=3)])
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        np.r_[np.eye(3), -np.ones((1, 3))],
+        np.array([[-3, 1, -1], [-1, -1, 3], [1, -1, -3], [3, 1, 1]]),
+        np.c_[_SIGNS, _SIGNS * np.roll(_SIGNS, 1, axis=1), _SIGNS.prod(axis=1)],
+    ],
+    ids=["effects", "polynomials", "factorial"],
+)
+def test_contrasts_are_no_products(tmp_path, codes):
+    rng, k = np.random.default_rng(9), codes.shape[1]
+    values = np.c_[rng.normal(size=200), np.repeat(codes, 200 // len(codes), axis=0)]
+    assert _found(tmp_path, f"y x1-x{k}", values, f"MODEL: y ON x1-x{k};") == {}
+
+
+def test_three_dummies_have_the_same_marks_whoever_multiplies_them(tmp_path):
+    rng = np.random.default_rng(10)
+    y, (a, b, c) = rng.normal(size=200), rng.integers(2, size=(3, 200))
+    values, model = np.c_[y, a, b, c, a * b, a * c, b * c, a * b * c], "MODEL: y ON a-abc;"
+    defined = "USEV = y-c ab ac bc abc;\nDEFINE: ab = a*b; ac = a*c; bc = b*c; abc = ab*c;\n"
+    found = _found(tmp_path, "y a b c ab ac bc abc", values, model)
+    assert found == _found(tmp_path, "y a b c", values[:, :4], defined + model)
+    assert found["y ON ac"] == "at b = 0"
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
@@ -268,6 +298,51 @@ def test_growth_at_each_cases_own_times_has_means_to_report(tmp_path):
     )
     study = load_study([tmp_path / "m.inp"], {"engine": "python", "jobs": 1, "samples": 99})
     assert "the mean of s (" in effects_finding(_run(study, tmp_path / "r"))
+
+
+def _compared(tmp_path, names, values, **models):
+    np.savetxt(tmp_path / "d.dat", values, "%.4f")
+    for name, text in models.items():
+        head = f"DATA: FILE = d.dat;\nVARIABLE: NAMES = {names};\n"
+        (tmp_path / f"{name}.inp").write_text(head + text)
+    paths = [tmp_path / f"{name}.inp" for name in models]
+    return _run(load_study(paths, {"engine": "python", "jobs": 1, "samples": 99}), tmp_path / "r")
+
+
+def _conclusions(found):
+    return {str(row.parameter): row.conclusion for row in shown_intervals(found)}
+
+
+def test_a_random_slopes_mean_is_a_fixed_slope_without_levels_too(tmp_path):
+    rng = np.random.default_rng(11)
+    x = rng.normal(size=150)
+    values = np.c_[rng.normal(rng.normal(1, 0.4, 150) * x), x]
+    random = "ANALYSIS: TYPE = RANDOM;\nMODEL: s | y ON x;"
+    found = _compared(tmp_path, "y x", values, fixed="MODEL: y ON x;", random=random)
+    assert len(found.plausible("bic")) == 2
+    assert [*_conclusions(found).values()].count(Conclusion.HOLDS) == 1
+
+
+def test_an_effect_that_a_rival_does_not_ask_for_is_not_absent_there(tmp_path):
+    x, m, y = np.random.default_rng(12).normal(size=(3, 150)).cumsum(axis=0)
+    paths = "MODEL: m ON x (a);\ny ON m (b)\n{};\nMODEL "
+    full = paths.format("x@0") + "INDIRECT: y IND x;\nMODEL CONSTRAINT: NEW (ab); ab = a*b;"
+    partial = paths.format("x") + "INDIRECT: y IND m x;"
+    found = _compared(tmp_path, "x m y", np.c_[x, m, y], full=full, partial=partial)
+    conclusions = _conclusions(found)
+    assert conclusions["y IND m x"] == Conclusion.HOLDS
+    assert conclusions["y IND x (total)"] == conclusions["ab"] == Conclusion.NOT_COMPARED
+    assert "partial, which does not ask for it" in " ".join(found.notes)
+
+
+def test_no_effect_is_not_said_of_a_difference_in_means(tmp_path):
+    rng, g = np.random.default_rng(14), np.arange(120) % 2
+    text = "GROUPING = g (0 = a 1 = b);\nMODEL: y ON z;"
+    values = np.c_[rng.normal(g), rng.normal(size=120), g]
+    found = _compared(tmp_path, "y z g", values, free=text, equal=f"{text}\n[y] (1);")
+    assert "leaves out the differences in observed means between its groups" in effects_finding(
+        found
+    )
 
 
 def test_a_small_scaling_correction_and_a_lack_of_penalty_are_pointed_out(study, tmp_path):

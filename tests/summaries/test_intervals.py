@@ -167,3 +167,15 @@ def test_a_rival_that_constrains_an_effect_to_0_does_not_agree():
         return Candidate(estimates(("", "d", Op.NEW, "", value, error)), np.ones((99, 1)))
 
     assert rows({"a": new(1, 0.1), "b": new(1e-9, 0)}, "a", "ab")["d"].conclusion != "holds"
+
+
+@pytest.mark.parametrize(("second", "conclusion"), [(5, "holds"), (0, "depends on the model")])
+def test_a_common_effect_on_a_class_is_matched_to_a_rivals_for_each_earlier_class(
+    second, conclusion
+):
+    t = half_normal(2, 199, 2)
+    common = estimates(("", "c2#1", Op.ON, "x", 5, 1))
+    own = estimates(("c1#1", "c2#1", Op.ON, "x", 5, 1), ("c1#2", "c2#1", Op.ON, "x", second, 1))
+    rivals = {"common": Candidate(common, t[:, :1]), "own": Candidate(own, t)}
+    found = rows(rivals, "common", rivals, class_variables=["c1", "c2"])
+    assert found["c2#1 ON x"].conclusion == conclusion

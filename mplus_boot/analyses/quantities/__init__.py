@@ -33,7 +33,7 @@ def quantities(model: Model, estimates: Estimates) -> dict[Parameter, Quantity]:
         return joined([*(moderated[t] for t in terms if t in moderated), *(r.says for r in kept)])
 
     found = {parameter: parts([parameter]) for parameter in (*moderated, *related)}
-    for effect, slopes in slopes_of_indirect_effects(estimates).items():
+    for effect, slopes in slopes_of_indirect_effects(estimates, estimates.parameters).items():
         found[effect] = parts(slopes, effect.variables)
     for new, terms in terms_of_new_parameters(model, estimates).items():
         if not _chooses_a_place(terms, {*products, *_others(terms, related)}, random_slopes(model)):

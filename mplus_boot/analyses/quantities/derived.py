@@ -1,7 +1,7 @@
 """Which of a model's parameters each indirect effect and each NEW parameter is made of."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 
@@ -16,8 +16,10 @@ from mplus_boot.syntax.indirect import paths_of
 _Variable = tuple[str, str]  # a block and a name
 
 
-def slopes_of_indirect_effects(estimates: Estimates) -> dict[Parameter, set[Parameter]]:
-    """The regressions along each effect's paths."""
+def slopes_of_indirect_effects(
+    estimates: Estimates, effects: Iterable[Parameter]
+) -> dict[Parameter, set[Parameter]]:
+    """The regressions along the paths of each indirect effect that the model has."""
     causes: dict[_Variable, set[str]] = defaultdict(set)
     for (block, lhs, op, rhs), value, error in estimates:
         if op in (Op.ON, Op.BY) and (value or error):
@@ -38,14 +40,15 @@ def slopes_of_indirect_effects(estimates: Estimates) -> dict[Parameter, set[Para
             yield from ((affected, each) for each in own if cause in upstream(block, each))
 
     found = {}
-    for effect in (each for each in estimates.parameters if each.op is Op.IND):
+    for effect in (each for each in effects if each.op is Op.IND):
         chains, are_whole, has_direct = paths_of(effect)
         steps = {step for chain in chains for step in pairwise(chain)}
         if not are_whole:
             steps = {step for ends in steps for step in between(effect.block, *ends)}
         if not has_direct:
             steps.discard((chains[0][0], chains[0][-1]))
-        found[effect] = {Parameter(effect.block, lhs, Op.ON, rhs) for lhs, rhs in steps}
+        if steps and all(cause in causes[effect.block, affected] for affected, cause in steps):
+            found[effect] = {Parameter(effect.block, lhs, Op.ON, rhs) for lhs, rhs in steps}
     return found
 
 
@@ -65,3 +68,14 @@ def terms_of_new_parameters(model: Model, estimates: Estimates) -> dict[Paramete
     for name, definition in table.constraints.definitions:
         reads[name] = reads[name].union(*(reads[each] for each in names_in(definition)))
     return {each: reads[each.lhs] for each in new}
+
+
+def not_asked_for(model: Model, estimates: Estimates, rival: Estimates) -> set[Parameter]:
+    """A model's derived effects that the rival has too, though its input does not ask for them."""
+    asked = set(rival.parameters)
+    if not (lacking := {p for p in estimates.parameters if p.op in (Op.IND, Op.NEW)} - asked):
+        return set()
+    free = {parameter for parameter, _, error in rival if error != 0}
+    new = terms_of_new_parameters(model, estimates).items()
+    defined = {parameter for parameter, terms in new if terms and terms <= free}
+    return (defined & lacking).union(slopes_of_indirect_effects(rival, lacking))

@@ -63,17 +63,14 @@ def relations(model: Model, estimates: Estimates) -> dict[Parameter, list[Relati
     return {parameter: own for parameter, own in found.items() if own}
 
 
-def _waves_of_intercepts(loadings: _Loadings) -> list[tuple[str, ...]]:
-    return [*dict.fromkeys(tuple(own) for own in loadings.values() if set(own.values()) == {1})]
-
-
 def _is_slope(loadings: dict[str, float]) -> bool:
     return len(set(loadings.values())) > 1 and not np.isnan([*loadings.values()]).any()
 
 
 def _of_slopes(loadings: _Loadings, shown: Mapping[str, str]) -> Iterator[Relation]:
     """From the fixed loadings, so that growth written with BY is found too."""
-    for waves in _waves_of_intercepts(loadings):
+    intercepts = [own for own in loadings.values() if set(own.values()) == {1}]
+    for waves in dict.fromkeys(tuple(own) for own in intercepts):
         slopes = {
             factor: np.array([own.get(wave, 0) for wave in waves])
             for factor, own in loadings.items()
@@ -130,13 +127,17 @@ def _by_time_scores(model: Model) -> Iterator[Relation]:
 
 
 def _specific(loadings: _Loadings) -> Iterator[Relation]:
-    """A slope is no specific factor, nor a general one, even if some time scores are free."""
-    waves = [set(each) for each in _waves_of_intercepts(loadings)]
+    """Beside an intercept, a factor is a change unless every wave has such a factor."""
     indicators = {
         factor: {name for name, value in own.items() if value}
         for factor, own in loadings.items()
-        if any(own.values()) and not (_is_slope(own) or (0 in own.values() and set(own) in waves))
+        if any(own.values()) and not _is_slope(own)
     }
-    for factor, own in indicators.items():
-        if general := frozenset(name for name, more in indicators.items() if own < more):
-            yield Relation(factor, general, Quantity(net_of=general))
+    general = defaultdict(set)
+    for factor, whole in indicators.items():
+        parts = {name: own for name, own in indicators.items() if own < whole}
+        if set(loadings[factor].values()) != {1} or set().union(*parts.values()) == whole:
+            for name in parts:
+                general[name].add(factor)
+    for factor, others in general.items():
+        yield Relation(factor, frozenset(others), Quantity(net_of=frozenset(others)))

@@ -101,10 +101,17 @@ def _with_products_by_value(
     predictors = used.union(cases.covariates)  # also those whose slopes are fixed at 0
     columns = {name: values for name, values in cases.columns.items() if name in predictors}
     products, found = dict(products_among(columns)), dict(defined)
+    for factor in (factor for own in defined.values() for factor in own):
+        if any(name in defined for name, _ in products.get(factor.name, ())):
+            del products[factor.name]  # it is the other way round
 
     def factors(name: str, origin: float) -> list[_Factor]:
         if name not in found and (own := products.pop(name, None)):
-            found[name] = [factor for each in own for factor in factors(*each)]
+            found[name] = []
+            for factor in (factor for each in own for factor in factors(*each)):
+                # A dummy variable is its own square.
+                if factor not in found[name] or len(np.unique(columns.get(factor.name, ()))) != 2:
+                    found[name].append(factor)
         zero = f"{cases.shown.get(name, name)} = {float(f'{origin:.3g}'):g}"
         is_centred = _is_centred(columns[name] - origin, cases)
         return found.get(name) or [_Factor(name, "" if is_centred else zero)]

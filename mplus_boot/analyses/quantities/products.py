@@ -14,6 +14,7 @@ import numpy as np
 _CASES = 400  # that are screened, beyond one for each variable
 _LEAST_CASES = 20
 _MOST_VARIABLES = 100
+_MOST_LEVELS = 10
 _ROUNDING = 1e-3  # the share of a product's variance that a file's few decimals may leave
 _NEGLIGIBLE = 0.02  # a slope, or a distance from 0, in standard deviations
 
@@ -44,9 +45,10 @@ def products_among(columns: Mapping[str, np.ndarray]) -> Iterator[Product]:
     for p, pair in zip(*np.nonzero(is_exact & (abs(slopes) > _NEGLIGIBLE)), strict=True):
         factors = [first[pair], second[pair]]
         if p not in factors and (origins := _origins(*values.T[[p, *factors]])):
-            own = zip(origins, values.T[factors], strict=True)
+            own = [*zip(origins, values.T[factors], strict=True)]
             usual = sum(not at or abs(at - x.mean()) < _NEGLIGIBLE * x.std() for at, x in own)
-            found.append((usual, p, factors, origins))
+            if not _is_a_coding([np.unique(x) for _, x in own], usual):
+                found.append((usual, p, factors, origins))
     taken: set[object] = set()  # the products, and their sets of three
     for _, p, factors, origins in sorted(found, reverse=True):
         if taken.isdisjoint(keys := {p, frozenset([p, *factors])}):
@@ -54,6 +56,12 @@ def products_among(columns: Mapping[str, np.ndarray]) -> Iterator[Product]:
             yield Product(
                 names[p], [(names[f], at) for f, at in zip(factors, origins, strict=True)]
             )
+
+
+def _is_a_coding(levels: list[np.ndarray], usual: int) -> bool:
+    """Whether the contrasts of a few categories, such as effect codes, explain the identity."""
+    is_signs = all(len(own) == 2 and own[0] == -own[1] for own in levels)
+    return is_signs or (usual < 2 and all(len(own) <= _MOST_LEVELS for own in levels))
 
 
 def _origins(p: np.ndarray, a: np.ndarray, b: np.ndarray) -> list[float]:

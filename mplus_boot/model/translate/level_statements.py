@@ -33,7 +33,7 @@ def by_level(spec: ModelSpec) -> tuple[dict[Level, Statements], dict[RandomSlope
                 if label or level is Level.BETWEEN:
                     feature = "a random slope outside the main MODEL's %WITHIN%"
                     raise UnsupportedError(feature, statement.where)
-                slopes |= dict.fromkeys(_slopes(statement, spec), statement.where)
+                slopes |= dict.fromkeys(slopes_in(statement, spec), statement.where)
             elif statement.latent and statement.verb:
                 raise UnsupportedError(f"`|` with {statement.verb.upper()}", statement.where)
             else:
@@ -41,7 +41,7 @@ def by_level(spec: ModelSpec) -> tuple[dict[Level, Statements], dict[RandomSlope
     return found, slopes
 
 
-def _slopes(statement: Statement, spec: ModelSpec) -> Iterator[RandomSlope]:
+def slopes_in(statement: Statement, spec: ModelSpec) -> Iterator[RandomSlope]:
     """One name serves all the statement's regressions, or there is a name for each."""
     left, right, where = statement.left, statement.right, statement.where
     if "RANDOM" not in spec.analysis.types:

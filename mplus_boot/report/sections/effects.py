@@ -10,10 +10,10 @@ import numpy as np
 from mplus_boot.analyses.after_selection import has_too_few_clusters
 from mplus_boot.analyses.candidates import dimensions_of
 from mplus_boot.analyses.findings import Findings
-from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, is_two_level
+from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, group_and_level, is_two_level
 from mplus_boot.analyses.quantities import quantities
 from mplus_boot.analyses.quantities.quantity import TIME_ZERO, Quantity
-from mplus_boot.report.level_parameters import at_its_level
+from mplus_boot.report.level_parameters import at_its_level, shown_slopes, slope_in_words
 from mplus_boot.report.parameters import (
     EQUAL_BLOCKS,
     equal_in_all_blocks,
@@ -159,8 +159,13 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
         for block in (p.block, EQUAL_BLOCKS)
     }
 
+    slopes = shown_slopes(model)
+
     def worded(parameters: Sequence[Parameter]) -> str:
         text = in_words(parameters, predicted)
+        if parameters[0].op is Op.MEAN and not parameters[1:] and parameters[0].lhs in slopes:
+            name = parameters[0].lhs
+            text = text.replace(f" of {name}", f" of the {slope_in_words(slopes[name])}", 1)
         if is_two_level(model):
             plain = in_words([parameters[0]._replace(block="")], predicted)
             text = at_its_level(parameters[0], plain, model, estimates)
@@ -216,7 +221,7 @@ def _figures(findings: Findings, row: Interval, with_test: bool) -> str:
 
 
 def _verb(rows: Sequence[Interval], one: str, several: str) -> str:
-    return one if len(rows) == 1 else several
+    return one if len(_without_repeats(rows)) == 1 else several
 
 
 def effects_finding(findings: Findings) -> str:
@@ -257,6 +262,7 @@ def effects_finding(findings: Findings) -> str:
         which = "holds across the models" if depending else "is significant"
         among = "none of the named effects" if is_named else "no effect"
         first = f"{among} of {model_name(winner or '')} {which}."
+        first = sentences(first, _untested_differences(findings, winner or ""))
     parts = [_allowing(findings) + first, capitalised(not_compared) if holding else ""]
     if depending:
         verb = _verb(depending, "is significant but depends", "are significant but depend")
@@ -276,6 +282,19 @@ def effects_finding(findings: Findings) -> str:
         parts.append(f"{capitalised(described(null))} {_verb(null, 'is', 'are')} not significant.")
     logits = _reference_class(findings, [*holding, *apart])
     return sentences(*parts, logits, _BEFOREHAND if is_named else "")
+
+
+def _untested_differences(findings: Findings, winner: str) -> str:
+    """If observed variables' means differ between the selected model's groups or classes."""
+    model, values = findings.study.model(winner), defaultdict(set)
+    for (block, name, op, _), value, _error in findings.originals[winner].estimates:
+        if op in (Op.MEAN, Op.THRESHOLD) and name not in model.spec.model.latent:
+            values[name, group_and_level(block)[1]].add(value)
+    blocks = "classes" if model.spec.variables.latent_classes else "groups"
+    return (
+        f"That leaves out the differences in observed means between its {blocks}, which a NEW "
+        "parameter can test."
+    ) * any(len(own) > 1 for own in values.values())
 
 
 def _reference_class(findings: Findings, rows: Sequence[Interval]) -> str:
