@@ -44,12 +44,8 @@ def with_boundary(fit: FitResult, shown: Mapping[str, str]) -> FitResult:
     fit = replace(fit, at_bound=0)
     if not set(fit.faults) <= {*_FROM_THE_BOUND, Fault.SINGULAR_SCORE_PRODUCT}:
         return fit
-    places = defaultdict(list)
-    for at, parameter in enumerate(fit.estimates.parameters):
-        if parameter.op in (Op.VARIANCE, Op.WITH):
-            places[parameter.block].append(at)
     errors, notes, count = fit.estimates.errors.copy(), [], 0
-    for block, own in places.items():
+    for block, own in covariance_places(fit.estimates).items():
         if (bound := _at_bound(fit.estimates, own)) is None:
             return fit
         names = [*bound.constant, *bound.dependent]
@@ -71,10 +67,20 @@ def with_boundary(fit: FitResult, shown: Mapping[str, str]) -> FitResult:
     return replace(found, status=Status.PROPER, reason="", faults=()).with_faults(left)
 
 
+def covariance_places(estimates: Estimates) -> dict[str, list[int]]:
+    """Those of each block's variances and covariances."""
+    places = defaultdict(list)
+    for at, parameter in enumerate(estimates.parameters):
+        if parameter.op in (Op.VARIANCE, Op.WITH):
+            places[parameter.block].append(at)
+    return places
+
+
 def nullity_of(estimates: Estimates, places: Sequence[int]) -> int | None:
-    """That of one block's covariance matrix. None if it is inadmissible, or a free variance 0."""
-    variances = (k for k in places if estimates.parameters[k].op is Op.VARIANCE)
-    if any(estimates.values[k] <= 0 and estimates.errors[k] != 0 for k in variances):
+    """That of one block's covariance matrix. None if it is inadmissible, or too small to tell."""
+    rows = [(estimates.parameters[k], estimates.values[k], estimates.errors[k]) for k in places]
+    small = {p.lhs for p, value, _ in rows if p.op is Op.VARIANCE and value < _PRINTED_AS_ZERO}
+    if any((value or error) and not small.isdisjoint(p.variables) for p, value, error in rows):
         return None
     bound = _at_bound(estimates, places)
     return bound.nullity if bound else None

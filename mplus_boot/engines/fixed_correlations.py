@@ -4,11 +4,10 @@ Mplus warns that such a covariance matrix is not positive definite, in every sam
 nothing of the estimates, and to bar the fit would give the win to a model without those factors.
 """
 
-from collections import defaultdict
 from dataclasses import replace
 from math import isclose
 
-from mplus_boot.engines.boundary import nullity_of
+from mplus_boot.engines.boundary import covariance_places, nullity_of
 from mplus_boot.results import Estimates, Fault, FitResult, Op, Status
 
 BY_DESIGN = "the factors' covariance matrix is singular, but only because the model makes it so"
@@ -22,10 +21,7 @@ def with_fixed_correlations(fit: FitResult) -> FitResult:
     # The residual variances of categorical outcomes need not be among the estimates.
     if "(PSI)" not in fit.reason or any("(THETA)" in each for each in fit.notes):
         return fit
-    places = defaultdict(list)
-    for at, parameter in enumerate(fit.estimates.parameters):
-        if parameter.op in (Op.VARIANCE, Op.WITH):
-            places[parameter.block].append(at)
+    places = covariance_places(fit.estimates)
     copies = [_n_copies(fit.estimates, own) for own in places.values()]
     if not any(copies) or copies != [nullity_of(fit.estimates, own) for own in places.values()]:
         return fit

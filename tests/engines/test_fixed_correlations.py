@@ -52,6 +52,8 @@ def printed(covariance=(1, 0), third=(1, 0.1), cross=(0, 0), matrix="PSI"):
         (printed(third=(-0.2, 0.1)), False),
         (printed(third=(-0.0001, 0.00001)), False),
         (printed(cross=(0.5, 0.1)), False),
+        (printed(third=(0, 0)), True),
+        (printed(third=(0, 0), cross=(0.5, 0.1)), False),
         (printed(matrix="THETA"), False),
         (replace(printed(), notes=("THE RESIDUAL COVARIANCE MATRIX (THETA)",)), False),
         (printed().with_faults({Fault.FLAT_LIKELIHOOD: "flat"}), False),
