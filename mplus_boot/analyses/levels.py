@@ -1,4 +1,4 @@
-"""What a two-level model's clusters and random slopes are, for its summaries and its report."""
+"""What a model's clusters and random slopes are, for its summaries and its report."""
 
 from collections.abc import Mapping
 from functools import lru_cache
