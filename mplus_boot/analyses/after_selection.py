@@ -143,10 +143,8 @@ def _intervals(
             meant,
             {factor for name in own for factor in study.model(name).spec.model.latent},
         )
-        not_asked = {
-            name: not_asked_for(study.model(winner), own[winner].original, own[name].original)
-            for name in own.keys() & set(rivals)
-        }
+        theirs = {name: each.original for name, each in own.items() if name in rivals}
+        not_asked = not_asked_for(study.model(winner), own[winner].original, theirs)
         found = list(inference.rows(winner, rivals, not_asked))
         notes += _not_asked_in_words(study.model(winner), found, not_asked)
         tested = {row.parameter.key[1:] for row in found}

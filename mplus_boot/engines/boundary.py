@@ -17,6 +17,8 @@ import numpy as np
 
 from mplus_boot.results import Estimates, Fault, FitResult, Op, Status
 
+SINGULAR_PRODUCT = "the first-order derivative product matrix is not positive definite"
+
 _PRINTED_AS_ZERO = 0.0005
 _SINGULAR = 0.005  # an eigenvalue of correlations that come from three decimals
 _INVOLVED = 0.01  # a variable's least squared weight in the null vectors
@@ -60,11 +62,13 @@ def with_boundary(fit: FitResult, shown: Mapping[str, str]) -> FitResult:
         return fit
     estimates = replace(fit.estimates, errors=errors)
     found = replace(fit, estimates=estimates, at_bound=count, notes=(*fit.notes, *notes))
-    if not _FROM_THE_BOUND & set(fit.faults):
-        return found
-    reason = "the first-order derivative product matrix is not positive definite"
-    left = {fault: reason for fault in fit.faults if fault not in _FROM_THE_BOUND}
-    return replace(found, status=Status.PROPER, reason="", faults=()).with_faults(left)
+    return excused(found) if _FROM_THE_BOUND & set(fit.faults) else found
+
+
+def excused(fit: FitResult) -> FitResult:
+    """The fit without its faults, but for a first-derivative warning, which is judged apart."""
+    left = dict.fromkeys({Fault.SINGULAR_SCORE_PRODUCT} & set(fit.faults), SINGULAR_PRODUCT)
+    return replace(fit, status=Status.PROPER, reason="", faults=()).with_faults(left)
 
 
 def covariance_places(estimates: Estimates) -> dict[str, list[int]]:

@@ -7,16 +7,15 @@ nothing of the estimates, and to bar the fit would give the win to a model witho
 from dataclasses import replace
 from math import isclose
 
-from mplus_boot.engines.boundary import covariance_places, nullity_of
-from mplus_boot.results import Estimates, Fault, FitResult, Op, Status
+from mplus_boot.engines.boundary import covariance_places, excused, nullity_of
+from mplus_boot.results import Estimates, Fault, FitResult, Op
 
 BY_DESIGN = "the factors' covariance matrix is singular, but only because the model makes it so"
 
 
 def with_fixed_correlations(fit: FitResult) -> FitResult:
     """The fit without its fault, if these correlations are all that makes it inadmissible."""
-    others = set(fit.faults) - {Fault.INADMISSIBLE}
-    if Fault.INADMISSIBLE not in fit.faults or others - {Fault.SINGULAR_SCORE_PRODUCT}:
+    if set(fit.faults) - {Fault.SINGULAR_SCORE_PRODUCT} != {Fault.INADMISSIBLE}:
         return fit
     # The residual variances of categorical outcomes need not be among the estimates.
     if "(PSI)" not in fit.reason or any("(THETA)" in each for each in fit.notes):
@@ -25,9 +24,7 @@ def with_fixed_correlations(fit: FitResult) -> FitResult:
     copies = [_n_copies(fit.estimates, own) for own in places.values()]
     if not any(copies) or copies != [nullity_of(fit.estimates, own) for own in places.values()]:
         return fit
-    found = replace(fit, status=Status.PROPER, reason="", faults=(), notes=(*fit.notes, BY_DESIGN))
-    reason = "the first-order derivative product matrix is not positive definite"
-    return found.with_faults(dict.fromkeys(others, reason))
+    return excused(replace(fit, notes=(*fit.notes, BY_DESIGN)))
 
 
 def _n_copies(estimates: Estimates, places: list[int]) -> int:

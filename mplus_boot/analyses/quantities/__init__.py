@@ -5,6 +5,7 @@ that another factor changes. An indirect effect or a NEW parameter holds where i
 """
 
 from collections.abc import Collection, Container, Iterator, Mapping
+from functools import lru_cache
 
 from mplus_boot.analyses.levels import random_slopes
 from mplus_boot.analyses.quantities.derived import (
@@ -18,7 +19,8 @@ from mplus_boot.results import Estimates, Op, Parameter
 from mplus_boot.study.model import Model
 
 
-def quantities(model: Model, estimates: Estimates) -> dict[Parameter, Quantity]:
+@lru_cache(maxsize=8)  # each sentence and table of a report asks about the leading models
+def quantities(model: Model, estimates: Estimates) -> Mapping[Parameter, Quantity]:
     """Of those parameters that differ from what their names say. Most take the data to tell."""
     moderated, products = beside_interactions(model, estimates)
     related = relations(model, estimates)

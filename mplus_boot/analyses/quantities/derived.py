@@ -1,7 +1,7 @@
 """Which of a model's parameters each indirect effect and each NEW parameter is made of."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import pairwise
 
@@ -70,12 +70,15 @@ def terms_of_new_parameters(model: Model, estimates: Estimates) -> dict[Paramete
     return {each: reads[each.lhs] for each in new}
 
 
-def not_asked_for(model: Model, estimates: Estimates, rival: Estimates) -> set[Parameter]:
-    """A model's derived effects that the rival has too, though its input does not ask for them."""
-    asked = set(rival.parameters)
-    if not (lacking := {p for p in estimates.parameters if p.op in (Op.IND, Op.NEW)} - asked):
-        return set()
-    free = {parameter for parameter, _, error in rival if error != 0}
-    new = terms_of_new_parameters(model, estimates).items()
-    defined = {parameter for parameter, terms in new if terms and terms <= free}
-    return (defined & lacking).union(slopes_of_indirect_effects(rival, lacking))
+def not_asked_for(
+    model: Model, estimates: Estimates, rivals: Mapping[str, Estimates]
+) -> dict[str, set[Parameter]]:
+    """A model's derived effects that each rival has too, though its input does not ask for them."""
+    derived = {p for p in estimates.parameters if p.op in (Op.IND, Op.NEW)}
+    new, found = terms_of_new_parameters(model, estimates), {}
+    for name, rival in rivals.items():
+        if lacking := derived - set(rival.parameters):
+            free = {parameter for parameter, _, error in rival if error != 0}
+            defined = {parameter for parameter, terms in new.items() if terms and terms <= free}
+            found[name] = (defined & lacking).union(slopes_of_indirect_effects(rival, lacking))
+    return found

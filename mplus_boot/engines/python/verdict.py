@@ -16,6 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, null_space
 
+from mplus_boot.engines.boundary import SINGULAR_PRODUCT
 from mplus_boot.engines.python.bordered import Bordered, Symmetric
 from mplus_boot.results import Fault
 
@@ -129,8 +130,7 @@ def verdict(solution: Solution, curvature: Curvature | None) -> Verdict:
     ):
         faults = _singular(curvature.names[at])
     elif curvature.checks_product and curvature.has_singular_product:
-        reason = "the first-order derivative product matrix is not positive definite"
-        faults[Fault.SINGULAR_SCORE_PRODUCT] = reason
+        faults[Fault.SINGULAR_SCORE_PRODUCT] = SINGULAR_PRODUCT
     if curvature.flat and (at := curvature.first_not_above(curvature.flat)) is not None:
         reason = f"the likelihood is flat at {curvature.names[at]}"
         faults[Fault.FLAT_LIKELIHOOD] = f"{reason}: it runs away or is not identified"

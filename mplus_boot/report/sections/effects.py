@@ -163,12 +163,12 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
 
     def worded(parameters: Sequence[Parameter]) -> str:
         text = in_words(parameters, predicted)
-        if parameters[0].op is Op.MEAN and not parameters[1:] and parameters[0].lhs in slopes:
-            name = parameters[0].lhs
-            text = text.replace(f" of {name}", f" of the {slope_in_words(slopes[name])}", 1)
         if is_two_level(model):
             plain = in_words([parameters[0]._replace(block="")], predicted)
             text = at_its_level(parameters[0], plain, model, estimates)
+        elif parameters[0].op is Op.MEAN and not parameters[1:] and parameters[0].lhs in slopes:
+            name = parameters[0].lhs
+            text = text.replace(f" of {name}", f" of the {slope_in_words(slopes[name])}", 1)
         quantity = meant.get(parameters[0], Quantity())
         if quantity.is_contextual:
             text = re.sub("(between-level )?effect", "contextual effect", text, count=1)
