@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mplus_boot import pipeline
-from mplus_boot.analyses.base import ANALYSES
+from mplus_boot.analyses.base import analysis_named
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.results import FitResult
 from mplus_boot.run.scheduler import Scheduler
@@ -60,7 +60,7 @@ def fitted(study: Study, plan: Plan) -> Iterator[Fits]:
 
 def tables(study: Study, name: str) -> Mapping[str, pd.DataFrame]:
     """What an analysis finds in a study."""
-    analysis = ANALYSES[name]
+    analysis = analysis_named(name)
     analysis.check(study)
     with fitted(study, analysis.series) as fits:
         return {kind.stem: table for kind, table in analysis.summarise(study, fits).tables.items()}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mplus_boot.analyses import verification
-from mplus_boot.analyses.base import ANALYSES, findings_of, revision_of
+from mplus_boot.analyses.base import ANALYSES, analysis_named
 from mplus_boot.analyses.checks import check_against_originals
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.analyses.timing import quicker_way
@@ -66,7 +66,7 @@ def begin(
     require_comparable(study)
     for model in study.models:
         require_categories_in_every_group(model)
-    for note in ANALYSES[analysis].check(study):
+    for note in analysis_named(analysis).check(study):
         tell(f"Note: {note}")
     name = "results" if analysis == "run" else f"results-{analysis}"
     folder = ResultsFolder.create(out or (study.path.parent if study.path else Path()) / name)
@@ -126,7 +126,7 @@ def series_for(run: Run, originals: Mapping[str, FitResult]) -> list[Series]:
         return verification.series(run.study, _fits_to_verify(run), originals)
     require_same_n(run.study, originals)
     check_against_originals(run.study, originals)
-    return ANALYSES[run.analysis].series(run.study, originals)
+    return analysis_named(run.analysis).series(run.study, originals)
 
 
 @lru_cache(1)
@@ -207,6 +207,8 @@ def fit_originals(study: Study, tell: Tell) -> dict[str, FitResult]:
 
 def summarise(run: Run, study: Study | None = None) -> Findings:
     """What the finished fits show. `study` may select by other rules than the run's own."""
+    from mplus_boot.analyses.summarising import findings_of, revision_of  # a rerun needs neither
+
     fits = run.fits()
     study = revision_of(run.analysis, run.study, study or run.study, fits.originals)
     findings = findings_of(run.analysis, study, fits)

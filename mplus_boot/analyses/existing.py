@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.classes import joined
 from mplus_boot.analyses.findings import Findings
+from mplus_boot.analyses.summarising import findings_of
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.engines.mplus.outputs.classification import printed_classification
 from mplus_boot.engines.mplus.outputs.existing import ExistingFit, comparable_sets, difference

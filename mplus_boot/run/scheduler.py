@@ -156,7 +156,7 @@ class Scheduler:
 
     def _fit_in_this_process(self, worker: Worker) -> None:
         """The Python engine's tasks, if there is one worker or for as long as the work is short."""
-        if self._pool or not worker.engine.in_process:
+        if self._pool or not (worker.engine.in_process and self._has_task()):
             return
         started, done_before = time.monotonic(), self._queue.done
         with threadpool_limits(1):

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from mplus_boot import pipeline
-from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.candidates import features, sample_count
+from mplus_boot.analyses.summarising import findings_of
 from mplus_boot.data.cases import select_cases
 from mplus_boot.errors import InputError
 from mplus_boot.report.simulation import missing_values

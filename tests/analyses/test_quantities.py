@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mplus_boot import pipeline
-from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.quantities import quantities
 from mplus_boot.analyses.quantities.products import products_among
+from mplus_boot.analyses.summarising import findings_of
 from mplus_boot.report.reliability import unscaled_test, without_penalty
 from mplus_boot.report.sections.cautions import cautions
 from mplus_boot.report.sections.effects import effects_finding, shown_intervals

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from mplus_boot import pipeline
-from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.candidates import factor_pairs, names
+from mplus_boot.analyses.summarising import findings_of
 from mplus_boot.errors import InputError
 from mplus_boot.report.sections.method import method_paragraphs
 from mplus_boot.report.sections.original import original_tables

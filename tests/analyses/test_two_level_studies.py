@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from mplus_boot import pipeline
-from mplus_boot.analyses.base import findings_of
 from mplus_boot.analyses.levels import common_names
 from mplus_boot.analyses.loadings import loading_rows
+from mplus_boot.analyses.summarising import findings_of
 from mplus_boot.errors import InputError
 from mplus_boot.report.levels import clusters_of, inflated_chi_squares
 from mplus_boot.report.loadings import loadings_element

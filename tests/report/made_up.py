@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mplus_boot.analyses.base import findings_of
+from mplus_boot.analyses.summarising import findings_of
 from mplus_boot.data.dataset import Dataset
 from mplus_boot.report.elements import Paragraph, Table
 from mplus_boot.report.outline import build_report, finding_section

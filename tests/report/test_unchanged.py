@@ -39,6 +39,7 @@ def test_a_rerun_prints_the_same_without_writing_or_loading_the_figures(first):
     rerun = [sys.executable, "-X", "importtime", "-m", "mplus_boot", *RUN]
     done = subprocess.run(rerun, capture_output=True, text=True, check=True)
     assert "pandas" in done.stderr and "matplotlib" not in done.stderr
+    assert "samples.resample" in done.stderr and "samples.simulate" not in done.stderr
     assert command(*RUN) == first
     settings = {"samples": 25, "engine": "python", "jobs": 1, "nested": ["a:b"]}
     assert len(analyse(["a.inp", "b.inp"], **settings)["fits"]) == 52

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from docs import make_tables
-from mplus_boot.analyses.base import ANALYSES
+from mplus_boot.analyses import resampling
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.summaries import tables
 from tests.report.made_up import FAILED, findings, fit, won_by
@@ -25,7 +25,7 @@ def test_every_row_type_with_a_file_is_listed():
 )
 def test_an_analysis_cannot_give_a_table_with_a_wrong_column(monkeypatch, columns, named):
     summary = Summary({tables.RunningRate: pd.DataFrame(1, [0], columns.split())})
-    monkeypatch.setattr(ANALYSES["run"], "summarise", lambda study, fits: summary)
+    monkeypatch.setattr(resampling, "summarise", lambda study, fits: summary)
     with pytest.raises(TypeError, match=named):
         findings(won_by("a")[0])
 
