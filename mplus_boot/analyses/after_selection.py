@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, islice
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +14,12 @@ from mplus_boot.analyses.candidates import dimensions_of
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.analyses.levels import (
     CLUSTERS_FOR_INTERVALS,
-    common_names,
     fewest_clusters,
     is_two_level,
 )
 from mplus_boot.analyses.named import named_parameters
-from mplus_boot.analyses.quantities import quantities
-from mplus_boot.analyses.quantities.derived import not_asked_for
-from mplus_boot.analyses.quantities.quantity import Quantity, differences_in_words
+from mplus_boot.analyses.quantities.counterparts import Fitted, counterparts
+from mplus_boot.analyses.quantities.notes import notes_on_counterparts
 from mplus_boot.data.cases import known_cases
 from mplus_boot.digest import digest
 from mplus_boot.model.table import Level
@@ -31,7 +29,7 @@ from mplus_boot.study.defaults import level_of
 from mplus_boot.study.model import Model
 from mplus_boot.study.study import Study
 from mplus_boot.summaries.adjustment import new_study_range
-from mplus_boot.summaries.conclusions import Conclusion, Inference
+from mplus_boot.summaries.conclusions import Inference
 from mplus_boot.summaries.intervals import (
     LEAST_PROPER,
     Candidate,
@@ -99,15 +97,15 @@ def _intervals(
     wanted = {sizes[model] for model in plausible}
     proper = [m for m, fit in fits.originals.items() if fit.proper and sizes[m] in wanted]
     resampled = _resampled(study, fits, series, proper)
-    common = {m: common_names(study.model(m), fit.estimates) for m, fit in fits.originals.items()}
+    fitted = {m: Fitted(study.model(m), fit.estimates) for m, fit in fits.originals.items()}
     members = {
         new.key: old.key
-        for own in common.values()
-        for old, new in own.items()
+        for each in fitted.values()
+        for old, new in each.names.items()
         if old.key in (named or ())
     }
     rows, notes = [], []
-    apart: dict[str, dict[str, Quantity | None]] = {}
+    differences: list[str] = []  # of one selected model, since the others' would say much the same
     for winner, rivals in plausible.items():
         alike = [name for name in proper if sizes[name] == sizes[winner]]
         if any(resampled[name].is_batched for name in alike):
@@ -120,16 +118,9 @@ def _intervals(
                 f"{LEAST_PROPER} resamples give it a proper fit with standard errors."
             )
             continue
-        meant = {
-            name: {
-                common[name][parameter]: quantity
-                for parameter, quantity in quantities(study.model(name), each.original).items()
-            }
-            for name, each in own.items()
-        }
         redefined = _with_other_values([study.model(name) for name in own])
         inference = Inference(
-            {name: _renamed(each, common[name]) for name, each in own.items()},
+            {name: replace(each, original=fitted[name].estimates) for name, each in own.items()},
             study.settings.alpha,
             [
                 variable
@@ -140,22 +131,20 @@ def _intervals(
             lambda key: named is None or key in members,
             {name: exploratory_meanings(study.model(name).spec) for name in own},
             {name: response_meanings(study.model(name).spec) for name in own},
-            meant,
             {factor for name in own for factor in study.model(name).spec.model.latent},
         )
-        theirs = {name: each.original for name, each in own.items() if name in rivals}
-        not_asked = not_asked_for(study.model(winner), own[winner].original, theirs)
-        found = list(inference.rows(winner, rivals, not_asked))
-        notes += _not_asked_in_words(study.model(winner), found, not_asked)
+        theirs = {m: counterparts(fitted[winner], fitted[m]) for m in own if m != winner}
+        found = list(inference.rows(winner, rivals, theirs))
         tested = {row.parameter.key[1:] for row in found}
-        own_names = {new: old for old, new in common[winner].items()}
-        for row in (each for each in found if each.conclusion and each.p <= study.settings.alpha):
-            if others := inference.with_another_quantity(winner, row.parameter):
-                by_model = {name: meant[name].get(row.parameter) for name in (winner, *others)}
-                apart.setdefault(_in_words(study.model(winner), own_names[row.parameter]), by_model)
+        own_names = {new: old for old, new in fitted[winner].names.items()}
+        significant = (r for r in found if r.conclusion and r.p <= study.settings.alpha)
+        effects = {_in_words(study.model(winner), own_names[r.parameter]): r for r in significant}
+        differences = differences or [*notes_on_counterparts(effects, theirs, fitted, rivals)]
         if redefined and any(row.shared and row.conclusion for row in found):
             variable = study.model(winner).data.shown.get(redefined, redefined)
             notes.append(f"There are no envelopes, since the models define {variable} differently.")
+        meant = fitted[winner].quantities
+        found = [replace(row, meaning=str(meant.get(row.parameter.key, ""))) for row in found]
         found = [replace(row, parameter=own_names[row.parameter]) for row in found]
         if level_of(study.model(winner)) == "metric":
             # Its factor means rest on whichever thresholds were held equal to identify it.
@@ -166,12 +155,7 @@ def _intervals(
             texts = sorted(str(Parameter("", *key).renamed(shown)) for key in lacking)
             notes.append(f"Of the named parameters, {winner} fixes or lacks {', '.join(texts)}.")
         notes += _notes(study.model(winner), found, own, resampled[winner], bool(named))
-    return Interval.frame(rows), (*differences_in_words(apart), *notes)
-
-
-def _renamed(candidate: Candidate, names: Mapping[Parameter, Parameter]) -> Candidate:
-    parameters = tuple(names[each] for each in candidate.original.parameters)
-    return replace(candidate, original=replace(candidate.original, parameters=parameters))
+    return Interval.frame(rows), (*differences, *notes)
 
 
 class _Resampled(NamedTuple):
@@ -266,18 +250,6 @@ def _in_words(model: Model, parameter: Parameter) -> str:
     if is_two_level(model) and shown.block:
         return f"{shown._replace(block='')} ({shown.block})"
     return str(shown)
-
-
-def _not_asked_in_words(
-    model: Model, rows: Sequence[Interval], not_asked: Mapping[str, Collection[Parameter]]
-) -> list[str]:
-    apart = (row.parameter for row in rows if row.conclusion == Conclusion.NOT_COMPARED)
-    found = ((p, name) for p in apart for name in sorted(not_asked) if p in not_asked[name])
-    return [
-        f"{_in_words(model, parameter)} is not compared with {name}, which does not ask for it. "
-        "Give the models the same MODEL INDIRECT and MODEL CONSTRAINT."
-        for parameter, name in islice(found, 1)
-    ]
 
 
 def _notes(

@@ -56,6 +56,7 @@ class Findings:
     remarks: tuple[str, ...] = ()  # as `notes`, but without a bearing on the results
     keeps_categories: bool = True  # whether samples were made to; not in formats 1 to 3
     verified: Verified | None = None
+    equivalent: tuple[tuple[str, str], ...] = ()  # models; the first gets the second's wins
 
     @property
     def criteria(self) -> list[str]:

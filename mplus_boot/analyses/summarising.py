@@ -1,6 +1,6 @@
 """An analysis's findings: its own tables, and those that all analyses share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -71,7 +71,11 @@ def findings_of(analysis: str, study: Study, fits: Fits) -> Findings:
         models = map(study.model, of_interest(study, fits.originals))
         tables[Transition] = transition_table(models, fits.originals)
     planned, finished = fits.planned, fits.finished
-    notes = [*study.notes, *summary.notes, *_chain_notes(study, fits), *_equivalence_notes(fits)]
+    longest = max([fitting.original_fits(fits.originals), *fits.tables.values()], key=len)
+    panel = Panel.of(longest, list(fits.originals))
+    equivalent = tuple(rules.equivalent_pairs(panel))
+    notes = [*study.notes, *summary.notes, *_chain_notes(study, fits)]
+    notes += _equivalence_notes(panel, equivalent)
     notes += notes_on_difference_tests(study, analysis, fits.originals)
     if finished < planned:
         notes.append(
@@ -91,6 +95,7 @@ def findings_of(analysis: str, study: Study, fits: Fits) -> Findings:
         tables={kind.stem: kind.checked(table) for kind, table in tables.items() if len(table)},
         notes=tuple(dict.fromkeys(notes)),
         estimates=partial(_estimates, study, fits),
+        equivalent=equivalent,
     )
 
 
@@ -132,9 +137,7 @@ def _chain_notes(study: Study, fits: Fits) -> list[str]:
     ]
 
 
-def _equivalence_notes(fits: Fits) -> list[str]:
-    tables = [fitting.original_fits(fits.originals), *fits.tables.values()]
-    panel = Panel.of(max(tables, key=len), list(fits.originals))
+def _equivalence_notes(panel: Panel, pairs: Iterable[tuple[str, str]]) -> list[str]:
     figures = "loglikelihood and number of parameters"
     if np.isnan(panel["loglik"]).all():
         figures = "chi-square and degrees of freedom"
@@ -151,7 +154,7 @@ def _equivalence_notes(fits: Fits) -> list[str]:
     return [
         f"{first} and {second} seem to be equivalent: they have the same {figures}, so no "
         f"criterion can tell them apart. Ties go to {first}, listed first.{shared(first, second)}"
-        for first, second in rules.equivalent_pairs(panel)
+        for first, second in pairs
     ]
 
 

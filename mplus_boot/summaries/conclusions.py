@@ -8,6 +8,7 @@ right, which no shorter interval can promise (Leeb & Pötscher, 2006, Annals of 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 from scipy.special import ndtr, ndtri
 
@@ -17,7 +18,7 @@ from mplus_boot.summaries.scales import Response, ResponseScales, Scales
 from mplus_boot.summaries.tables import Interval
 
 EFFECTS = (Op.ON, Op.IND, Op.NEW, Op.MEAN, Op.WITH, Op.BY)  # of the means, only factors' count
-_ROUNDING = 1e-6
+ROUNDING = 1e-6  # of an effect: a rival with less of it has fixed it at 0
 
 
 class Conclusion(StrEnum):
@@ -30,6 +31,17 @@ class Conclusion(StrEnum):
     NOT_SIGNIFICANT = "not significant"
 
 
+class Counterpart(NamedTuple):
+    """What a rival has for one of a model's parameters."""
+
+    key: Parameter | None  # None if it lacks the effect, though it may use the name
+    sign: int = 1  # -1 if its variables run the other way
+    why_not: str = ""  # it is compared, if it is not
+
+
+Counterparts = Mapping[str, Mapping[Parameter, Counterpart]]  # by rival and key; few need one
+
+
 class Inference:
     """Inference among candidates with the same numbers of classes and of exploratory factors.
 
@@ -39,7 +51,6 @@ class Inference:
         is_member: Which parameters are of interest.
         meanings: Each candidate's `exploratory_meanings`.
         responses: Each candidate's `response_meanings`.
-        quantities: Each candidate's effects that differ from what their names say, and how.
         factors: The latent variables. The estimates show only those with loadings.
     """
 
@@ -52,11 +63,9 @@ class Inference:
         is_member: Callable[[Parameter], bool] = lambda _: True,
         meanings: Mapping[str, Mapping[str, Hashable]] | None = None,
         responses: Mapping[str, Mapping[str, Response]] | None = None,
-        quantities: Mapping[str, Mapping[Parameter, Hashable]] | None = None,
         factors: Collection[str] = (),
     ) -> None:
         self._factors = factors
-        self._quantities = quantities or {model: {} for model in candidates}
         self._candidates, self._alpha, self._same_values = candidates, alpha, same_values
         self._is_member, self._families = is_member, Families(candidates, is_member)
         self._scales = {
@@ -74,27 +83,29 @@ class Inference:
         self._z = -float(ndtri(alpha / 2))
 
     def rows(
-        self,
-        model: str,
-        plausible: Collection[str],
-        not_asked: Mapping[str, Collection[Parameter]] | None = None,
+        self, model: str, plausible: Collection[str], counterparts: Counterparts | None = None
     ) -> Iterator[Interval]:
-        """A row for each of the model's members. A rival has those `not_asked`, but no estimate."""
+        """A row for each of the model's members. By default its counterparts have its name."""
         for parameter, value, error in self._candidates[model].original:
             if error == 0 or not self._is_member(parameter.key):
                 continue
             is_shared, critical, p = self._families.test(model, parameter, self._alpha)
             naive_p = 2 * float(ndtr(-abs(value / error)))
-            low, high = self._envelope(model, parameter) if is_shared else (math.nan, math.nan)
+            same = Counterpart(parameter.key)
+            theirs = {
+                rival: (counterparts or {}).get(rival, {}).get(parameter.key, same)
+                for rival in self._candidates
+            }
+            is_common = is_shared and set(theirs.values()) == {same}
+            low, high = self._envelope(model, parameter) if is_common else (math.nan, math.nan)
             conclusion = ""
             if self._is_effect(model, parameter) and p > self._alpha:
                 is_lost = naive_p <= self._alpha
                 conclusion = Conclusion.LOST if is_lost else Conclusion.NOT_SIGNIFICANT
             elif self._is_effect(model, parameter) and p <= self._alpha:
-                rivals = self._candidates.keys() & set(plausible)
-                apart = rivals.intersection(self.with_another_quantity(model, parameter))
-                apart |= {each for each in rivals if parameter in (not_asked or {}).get(each, ())}
-                agree = all(self._agrees(model, each, parameter) for each in rivals - apart)
+                rivals = theirs.keys() & set(plausible)
+                apart = {each for each in rivals if theirs[each].why_not}
+                agree = all(self._agrees(model, m, parameter, theirs[m]) for m in rivals - apart)
                 conclusion = Conclusion.NOT_COMPARED if apart else Conclusion.HOLDS
                 if not agree or low <= 0 <= high:
                     conclusion = Conclusion.DEPENDS
@@ -114,17 +125,8 @@ class Inference:
                 shared=is_shared,
                 critical=critical,
                 conclusion=str(conclusion),
-                meaning=str(self._quantities[model].get(parameter, "")),
+                meaning="",
             )
-
-    def with_another_quantity(self, model: str, parameter: Parameter) -> list[str]:
-        """The candidates in which a parameter of this name is free, but means something else."""
-        own = self._quantities[model].get(parameter)
-        return [
-            other
-            for other, each in self._candidates.items()
-            if parameter.key in each.free and self._quantities[other].get(parameter) != own
-        ]
 
     def _is_effect(self, model: str, parameter: Parameter) -> bool:
         """Whether it is of interest that the parameter differs from 0."""
@@ -141,21 +143,20 @@ class Inference:
         known = all(error > 0 for _, error in found)
         if not (others and known and all(self._is_alike(model, m, parameter) for m in others)):
             return math.nan, math.nan
-        if self.with_another_quantity(model, parameter):
-            return math.nan, math.nan
         # A latent response's unit bears on a parameter's size, but not on its sign.
         if not all(self._responses[model].is_alike(parameter, self._responses[m]) for m in others):
             return math.nan, math.nan
         low = min(value - self._z * error for value, error in found)
         return low, max(value + self._z * error for value, error in found)
 
-    def _agrees(self, model: str, rival: str, parameter: Parameter) -> bool:
+    def _agrees(self, model: str, rival: str, parameter: Parameter, its: Counterpart) -> bool:
         """Whether the rival has this effect too and, as far as we can tell, finds the same."""
+        if its.key is None:
+            return False
         theirs = self._estimates[rival]
-        keys = (
-            [parameter.key] if parameter.key in theirs else self._in_other_blocks(rival, parameter)
-        )
-        return bool(keys) and all(self._is_same(model, rival, parameter, *theirs[k]) for k in keys)
+        keys = [its.key] if its.key in theirs else self._in_other_blocks(rival, parameter)
+        found = [(its.sign * theirs[key][0], theirs[key][1]) for key in keys]
+        return bool(keys) and all(self._is_same(model, rival, parameter, *each) for each in found)
 
     def _in_other_blocks(self, rival: str, parameter: Parameter) -> list[Parameter]:
         """An effect on a class is either common, or given for each of the classes before it."""
@@ -166,11 +167,10 @@ class Inference:
         self, model: str, rival: str, parameter: Parameter, value: float, error: float
     ) -> bool:
         own, _ = self._estimates[model][parameter.key]
-        if abs(value) < _ROUNDING * abs(own):  # as where a constraint sets it to 0
+        if abs(value) < ROUNDING * abs(own):
             return False
         if self._scales[model].is_of_another_factor(parameter, self._scales[rival]):
             return False
         if any(self._scales[each].is_of_a_class(parameter) for each in (model, rival)):
             return True
-        is_opposite = value * own < 0 and self._is_alike(model, rival, parameter)
-        return abs(value) > self._z * error and not is_opposite
+        return abs(value) > self._z * error and value * own > 0

@@ -8,10 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mplus_boot import pipeline
 from mplus_boot.analyses.quantities import quantities
 from mplus_boot.analyses.quantities.products import products_among
-from mplus_boot.analyses.summarising import findings_of
 from mplus_boot.report.reliability import unscaled_test, without_penalty
 from mplus_boot.report.sections.cautions import cautions
 from mplus_boot.report.sections.effects import effects_finding, shown_intervals
@@ -22,6 +20,7 @@ from mplus_boot.report.sections.split import split_section
 from mplus_boot.study.load import load_study
 from mplus_boot.summaries.conclusions import Conclusion
 from mplus_boot.summaries.tables import Interval, RejectionRate
+from tests.analyses.comparing import compared, conclusions_of, findings_after
 from tests.engines.python.fitting import fit_original
 
 LEVELS = "CLUSTER = id; WITHIN = x; BETWEEN = {};\nANALYSIS: TYPE = TWOLEVEL RANDOM;\n"
@@ -246,24 +245,20 @@ def test_so_it_is_with_each_cases_own_times(tmp_path, first):
     assert found == ({} if first else {"[s]": "at time 0"})
 
 
-def _run(study, folder, analysis="run"):
-    begun = pipeline.begin(study, analysis, folder)
-    pipeline.fit_here(begun, lambda message: None)
-    return findings_of(analysis, study, begun.fits())
-
-
 @pytest.mark.parametrize("centring", ["", "CENTER x w (GRANDMEAN);"])
 def test_a_moderators_origin_does_not_reverse_an_effect(study, tmp_path, centring):
     models = {
         "plain": f"USEV = y x w;\nMODEL: y ON x w;\nDEFINE: {centring}",
         "product": f"{PRODUCT}\nDEFINE: {centring} p = x*w;",
     }
-    found = _run(study({"samples": 99, "nested": ["plain:product"]}, **models), tmp_path / "r")
+    found = findings_after(
+        study({"samples": 99, "nested": ["plain:product"]}, **models), tmp_path / "r"
+    )
     assert len(found.plausible("bic")) == 2
     row = next(row for row in found.rows(Interval) if str(row.parameter) == "y ON x")
     assert row.conclusion == (Conclusion.HOLDS if centring else Conclusion.NOT_COMPARED)
     assert np.isnan(row.envelope_low) != bool(centring)
-    assert ("Centring the moderators" in " ".join(found.notes)) != bool(centring)
+    assert ("Centring those variables" in " ".join(found.notes)) != bool(centring)
     assert ("no comparable quantity" in effects_finding(found)) != bool(centring)
     names = [cell.text for cell in estimates_tables(found)[0].columns[0].cells]
     assert "y ON x" in names
@@ -279,10 +274,10 @@ def test_every_table_and_sentence_says_where_an_effect_holds(tmp_path):
         text = f"DATA: FILE = d.dat;\nVARIABLE: NAMES = y a b c x p w;\nMODEL: y ON a-p {last};"
         (tmp_path / f"{name}.inp").write_text(text)
     study = load_study([*tmp_path.glob("*.inp")], {"engine": "python", "jobs": 1, "samples": 99})
-    found = _run(study, tmp_path / "r")
+    found = findings_after(study, tmp_path / "r")
     assert "the effect of x on y at w = 0 and the effect of p on y remain" in effects_finding(found)
     [table] = intervals_tables(found, shown_intervals(found))
-    in_half = split_section(_run(study, tmp_path / "s", "split")).elements[-1]
+    in_half = split_section(findings_after(study, tmp_path / "s", "split")).elements[-1]
     for each in (table, in_half):
         assert "y ON x (at w = 0)" in [cell.text for cell in each.columns[0].cells]
 
@@ -297,20 +292,7 @@ def test_growth_at_each_cases_own_times_has_means_to_report(tmp_path):
         "ANALYSIS: TYPE = RANDOM;\nMODEL: i s | y1-y3 AT t1-t3; y1-y3 (1);"
     )
     study = load_study([tmp_path / "m.inp"], {"engine": "python", "jobs": 1, "samples": 99})
-    assert "the mean of s (" in effects_finding(_run(study, tmp_path / "r"))
-
-
-def _compared(tmp_path, names, values, **models):
-    np.savetxt(tmp_path / "d.dat", values, "%.4f")
-    for name, text in models.items():
-        head = f"DATA: FILE = d.dat;\nVARIABLE: NAMES = {names};\n"
-        (tmp_path / f"{name}.inp").write_text(head + text)
-    paths = [tmp_path / f"{name}.inp" for name in models]
-    return _run(load_study(paths, {"engine": "python", "jobs": 1, "samples": 99}), tmp_path / "r")
-
-
-def _conclusions(found):
-    return {str(row.parameter): row.conclusion for row in shown_intervals(found)}
+    assert "the mean of s (" in effects_finding(findings_after(study, tmp_path / "r"))
 
 
 def test_a_random_slopes_mean_is_a_fixed_slope_without_levels_too(tmp_path):
@@ -318,9 +300,9 @@ def test_a_random_slopes_mean_is_a_fixed_slope_without_levels_too(tmp_path):
     x = rng.normal(size=150)
     values = np.c_[rng.normal(rng.normal(1, 0.4, 150) * x), x]
     random = "ANALYSIS: TYPE = RANDOM;\nMODEL: s | y ON x;"
-    found = _compared(tmp_path, "y x", values, fixed="MODEL: y ON x;", random=random)
+    found = compared(tmp_path, "y x", values, fixed="MODEL: y ON x;", random=random)
     assert len(found.plausible("bic")) == 2
-    assert [*_conclusions(found).values()].count(Conclusion.HOLDS) == 1
+    assert [*conclusions_of(found).values()].count(Conclusion.HOLDS) == 1
 
 
 def test_an_effect_that_a_rival_does_not_ask_for_is_not_absent_there(tmp_path):
@@ -328,8 +310,8 @@ def test_an_effect_that_a_rival_does_not_ask_for_is_not_absent_there(tmp_path):
     paths = "MODEL: m ON x (a);\ny ON m (b)\n{};\nMODEL "
     full = paths.format("x@0") + "INDIRECT: y IND x;\nMODEL CONSTRAINT: NEW (ab); ab = a*b;"
     partial = paths.format("x") + "INDIRECT: y IND m x;"
-    found = _compared(tmp_path, "x m y", np.c_[x, m, y], full=full, partial=partial)
-    conclusions = _conclusions(found)
+    found = compared(tmp_path, "x m y", np.c_[x, m, y], full=full, partial=partial)
+    conclusions = conclusions_of(found)
     assert conclusions["y IND m x"] == Conclusion.HOLDS
     assert conclusions["y IND x (total)"] == conclusions["ab"] == Conclusion.NOT_COMPARED
     assert "partial, which does not ask for it" in " ".join(found.notes)
@@ -339,7 +321,7 @@ def test_no_effect_is_not_said_of_a_difference_in_means(tmp_path):
     rng, g = np.random.default_rng(14), np.arange(120) % 2
     text = "GROUPING = g (0 = a 1 = b);\nMODEL: y ON z;"
     values = np.c_[rng.normal(g), rng.normal(size=120), g]
-    found = _compared(tmp_path, "y z g", values, free=text, equal=f"{text}\n[y] (1);")
+    found = compared(tmp_path, "y z g", values, free=text, equal=f"{text}\n[y] (1);")
     assert "leaves out the differences in observed means between its groups" in effects_finding(
         found
     )
@@ -348,7 +330,7 @@ def test_no_effect_is_not_said_of_a_difference_in_means(tmp_path):
 def test_a_small_scaling_correction_and_a_lack_of_penalty_are_pointed_out(study, tmp_path):
     models = {"a": "USEV = y x w;\nMODEL: y ON x w@0;", "b": "USEV = y x w;\nMODEL: y ON x w;"}
     settings = {"samples": 0, "nested": ["a:b"], "criteria": "sabic"}
-    found = _run(study(settings, **models), tmp_path / "r")
+    found = findings_after(study(settings, **models), tmp_path / "r")
     tests = found.tables["tests"]
     for ratio, statistic, ending in (
         (10, 80, "Unscaled it was 10.00, p = .002, with the same conclusion."),

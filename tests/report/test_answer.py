@@ -265,6 +265,9 @@ def test_a_tiny_class_and_a_poor_fit_are_part_of_the_finding():
     for rmsea, is_poor in ((0.12, True), (0.05, False)):
         found = findings({"a": fit(-500, cfi=0.97, rmsea=rmsea), "b": fit(-510)})
         assert ("a itself fits poorly (RMSEA = .120)" in opening(found)) is is_poor
+    for chi2 in (4.2, 42):
+        found = findings({"a": fit(-500, cfi=0.0, chi2=chi2, df=3), "b": fit(-510)})
+        assert ("a itself fits poorly (CFI = .000)" in opening(found)) is (chi2 > 10)
 
 
 def test_a_clear_winner_gets_no_table_of_zeros_and_no_flat_figure():

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import pairwise
 
+import numpy as np
+
 from mplus_boot.data.cases import known_cases
 from mplus_boot.errors import InputError
+from mplus_boot.model.table import ParameterTable
 from mplus_boot.model.translate.build import build_table
 from mplus_boot.results import Estimates, Op, Parameter
 from mplus_boot.study.model import Model
-from mplus_boot.syntax.expressions import names_in
+from mplus_boot.syntax.expressions import Expression, evaluate, names_in
 from mplus_boot.syntax.indirect import paths_of
 
 _Variable = tuple[str, str]  # a block and a name
@@ -52,33 +55,49 @@ def slopes_of_indirect_effects(
     return found
 
 
-def terms_of_new_parameters(model: Model, estimates: Estimates) -> dict[Parameter, set[Parameter]]:
-    """The labelled parameters that each definition reads. Empty for a model that we cannot read."""
-    new = [each for each in estimates.parameters if each.op is Op.NEW]
-    if not (new and model.has_data):
-        return {}
+class Definitions:
+    """A model's NEW parameters in terms of its others. It has none if we cannot read the model.
+
+    Args:
+        names: What to call each parameter of the model's estimates.
+
+    Attributes:
+        terms: The parameters that each definition reads.
+    """
+
+    def __init__(self, model: Model, names: Mapping[Parameter, Parameter]) -> None:
+        new = {each.lhs: each for each in names if each.op is Op.NEW}
+        self._labels: dict[str, list[Parameter]] = defaultdict(list)
+        self._definitions: dict[str, Expression] = {}
+        if new and (table := _table(model)):
+            by_key = {old.key: name for old, name in names.items()}
+            for row in (each for each in table.rows if each.label):
+                parameter = table.parameter(row)
+                self._labels[row.label].append(by_key.get(parameter.key, parameter))
+            self._definitions = {
+                name: each for name, each in table.constraints.definitions if name in new
+            }
+            self._labels |= {name: [new[name]] for name in new.keys() - self._definitions.keys()}
+        reads = defaultdict(set, {label: set(own) for label, own in self._labels.items()})
+        for name, definition in self._definitions.items():
+            reads[name] = set().union(*(reads[each] for each in names_in(definition)))
+        self.terms = {new[name]: reads[name] for name in self._definitions}
+
+    def value(self, new: Parameter, values: Mapping[Parameter, float]) -> float:
+        """At these values of its terms, by their keys. One that has no value counts as 0."""
+        known: dict[str, float] = defaultdict(float)
+        for label, own in self._labels.items():
+            known[label] = np.mean([values.get(each.key, 0) for each in own], dtype=float)
+        for name, definition in self._definitions.items():
+            known[name] = evaluate(definition, known)
+        return float(known[new.lhs])
+
+
+def _table(model: Model) -> ParameterTable | None:
+    if not model.has_data:
+        return None
     cases = known_cases(model.spec, model.data)
     try:
-        table = build_table(model.spec, cases.n_categories, cases.group_labels)
+        return build_table(model.spec, cases.n_categories, cases.group_labels)
     except InputError:
-        return {}
-    reads: dict[str, set[Parameter]] = defaultdict(set)
-    for row in table.rows:
-        reads[row.label].add(table.parameter(row))
-    for name, definition in table.constraints.definitions:
-        reads[name] = reads[name].union(*(reads[each] for each in names_in(definition)))
-    return {each: reads[each.lhs] for each in new}
-
-
-def not_asked_for(
-    model: Model, estimates: Estimates, rivals: Mapping[str, Estimates]
-) -> dict[str, set[Parameter]]:
-    """A model's derived effects that each rival has too, though its input does not ask for them."""
-    derived = {p for p in estimates.parameters if p.op in (Op.IND, Op.NEW)}
-    new, found = terms_of_new_parameters(model, estimates), {}
-    for name, rival in rivals.items():
-        if lacking := derived - set(rival.parameters):
-            free = {parameter for parameter, _, error in rival if error != 0}
-            defined = {parameter for parameter, terms in new.items() if terms and terms <= free}
-            found[name] = (defined & lacking).union(slopes_of_indirect_effects(rival, lacking))
-    return found
+        return None

@@ -50,6 +50,9 @@ def beside_interactions(
     made = _with_products_by_value(_products(model, cases, used), cases, used)
     means = {p.lhs: value for p, value, _ in estimates if p.op is Op.MEAN}
     random = {term.name for statement in model.spec.model for term in statement.latent}
+    # Where a group's mean is fixed, the others' are differences from it.
+    relative = {p.lhs for p, _, error in estimates if p.op is Op.MEAN and error == 0}
+    random |= set(model.spec.model.latent) - relative
 
     def factors(name: str) -> list[_Factor]:
         values = cases.columns.get(name)
@@ -69,7 +72,7 @@ def beside_interactions(
     for parameter in estimates.parameters:
         block, outcome, op, cause = parameter
         group, at = group_and_level(block)[0], set()
-        if op is Op.MEAN and outcome in random:  # of a random slope or a growth factor
+        if op is Op.MEAN and outcome in random:  # of a random slope or a factor
             at = {each.zero for w in predictors[group, outcome] for each in factors(w)}
             if slope := slopes.get(outcome):
                 outcome, cause = slope.outcome, slope.covariate

@@ -100,23 +100,29 @@ def is_rival(row: SelectionRate) -> bool:
     return row.rate >= RIVAL or row.rate_adjusted >= RIVAL
 
 
+def with_equivalents(findings: Findings, model: str) -> str:
+    """Its name as a winner, since the data cannot tell it from the models whose wins it takes."""
+    others = [model_name(second) for first, second in findings.equivalent if first == model]
+    return model_name(model) + f" (or the equivalent {listed(others, 4, 'or')})" * bool(others)
+
+
 def _wins_again(findings: Findings) -> str:
     own, others = findings.winner_and_others(findings.criteria[0])
     if own is None:
         top = [row for row in others if row.wins == others[0].wins > 0]
         choice = f"The most frequent choice in {counted(findings.finished, 'resample')} was"
         return f"{choice} {'a tie between ' if top[1:] else ''}{with_rates(top)}." if top else ""
-    name = model_name(own.model)
+    name = with_equivalents(findings, own.model)
     text = f"With the comparison repeated, {name} won {share_of(own.wins, own.samples)}"
     if known(own.rate_adjusted) and percent(own.rate_adjusted) != percent(own.rate):
         text += (
             f", or {percent(own.rate_adjusted)} adjusted for the bias of resampling towards "
             "complex models"
         )
-    return sentences(f"{text}.", _rivals(own, others), _chance(own))
+    return sentences(f"{text}.", _rivals(own, others), _chance(own, name))
 
 
-def _chance(own: SelectionRate) -> str:
+def _chance(own: SelectionRate, name: str) -> str:
     low, high = own.new_study_low, own.new_study_high
     if not known(low):
         return ""
@@ -127,7 +133,7 @@ def _chance(own: SelectionRate) -> str:
         span = f"is at most {percent(high)}"
     return (
         f"With roughly 95% confidence, the chance that a new study of this size would select "
-        f"{model_name(own.model)} {span}."
+        f"{name} {span}."
     )
 
 

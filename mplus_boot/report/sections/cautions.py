@@ -100,11 +100,13 @@ def _tiny_class(findings: Findings, winner: str) -> str:
 
 
 def _poor_fit(findings: Findings, winner: str) -> str:
-    fit = findings.originals[winner]
+    [fit] = (row for row in findings.rows(tables.OriginalFit) if row.model == winner)
+    # Unless the test of fit rejects, a low CFI shows only that the variables hardly correlate.
+    has_cfi = known(fit.cfi) and not fit.p > findings.study.settings.alpha
     missed = [
         f"{name} = {proportion(value)}"
         for name, value, is_poor in (
-            ("CFI", fit.cfi, known(fit.cfi) and fit.cfi < _LEAST_CFI),
+            ("CFI", fit.cfi, has_cfi and fit.cfi < _LEAST_CFI),
             ("RMSEA", fit.rmsea, known(fit.rmsea) and fit.rmsea > _MOST_RMSEA),
             ("SRMR", fit.srmr, known(fit.srmr) and fit.srmr > _MOST_SRMR),
         )

@@ -47,7 +47,6 @@ ROTATED = (
 )
 _NOT_COMPARED = "though some rival has no comparable quantity"
 _PATH = re.compile(r"[^ (]+( [^ (]+)+")  # mediators and a cause
-_DERIVED = (Op.IND, Op.NEW)
 _STRICT = 4  # standard errors
 _MOST_IN_THE_FINDING, _MOST_IN_THE_RESULTS = 3, 8  # effects that are given with their figures
 _MOST_BY_NAME = 4
@@ -195,20 +194,21 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
 
 
 def _without_repeats(rows: Sequence[Interval]) -> list[Interval]:
-    """Indirect effects and new parameters first, and only one of their names for one number."""
+    """Indirect effects and new parameters first, less those that only repeat an effect."""
 
     def number(row: Interval) -> tuple[str, str]:
         return f"{row.estimate:.4g}", f"{row.se:.2g}"
 
-    derived = [row for row in rows if row.parameter.op in _DERIVED]
-    others = [row for row in rows if row.parameter.op not in _DERIVED]
+    indirect = [row for row in rows if row.parameter.op is Op.IND]
+    others = [row for row in rows if row.parameter.op not in (Op.IND, Op.NEW)]
     # A path through its mediators says more than a new parameter's name, or than a total.
-    derived.sort(key=lambda row: not _PATH.fullmatch(row.parameter.rhs))
+    indirect.sort(key=lambda row: not _PATH.fullmatch(row.parameter.rhs))
     taken = set(map(number, others))
     distinct: dict[tuple[str, str], Interval] = {}
-    for row in derived:
+    for row in (each for each in indirect if number(each) not in taken):
         distinct.setdefault(number(row), row)
-    return [*(row for key, row in distinct.items() if key not in taken), *others]
+    new = (row for row in rows if row.parameter.op is Op.NEW and number(row) not in distinct)
+    return [*distinct.values(), *new, *others]
 
 
 def _figures(findings: Findings, row: Interval, with_test: bool) -> str:

@@ -278,7 +278,7 @@ def _after_selection(findings: Findings) -> Iterator[str]:
         "Symmetric intervals and tests of parameters allowed for the selection (cf. Berk et al., "
         "2013) by the bootstrap distribution of the largest |t| over the proper "
         f"candidates{among}: for each parameter that they all have, and jointly for the others of "
-        "one kind."
+        "one kind. They concern a parameter's value in the selected model."
     )
     yield from rotated
     if settings.parameters:

@@ -7,7 +7,7 @@ from mplus_boot.analyses.findings import Findings
 from mplus_boot.criteria import RMSEA
 from mplus_boot.report.levels import doubt_about_fit, slope_variances, tests_a_variance
 from mplus_boot.report.reliability import few_clusters, unscaled_test, without_penalty
-from mplus_boot.report.sections.answer import is_rival, other_choices, with_rates
+from mplus_boot.report.sections.answer import is_rival, other_choices, with_equivalents, with_rates
 from mplus_boot.report.sections.auxiliary import auxiliary_results
 from mplus_boot.report.sections.cautions import about_classes, failed_fits
 from mplus_boot.report.sections.effects import effects_results
@@ -189,12 +189,13 @@ def _uncertainty(findings: Findings) -> Iterator[str]:
         return
     adjusted = f" (adjusted rate {percent(own.rate_adjusted)})" if known(own.rate_adjusted) else ""
     rivals = [row for row in others if is_rival(row)]
+    name = with_equivalents(findings, own.model)
     yield (
-        f"Over {counted(own.samples, 'bootstrap sample')}, {model_name(own.model)} was selected in "
+        f"Over {counted(own.samples, 'bootstrap sample')}, {name} was selected in "
         f"{percent(own.rate)}{adjusted}{f', beside {with_rates(rivals)}' if rivals else ''}."
     )
     yield failed_fits(findings)
-    yield from (_confidence_set(findings, name) for name in findings.with_sets[:1])
+    yield from (_confidence_set(findings, each) for each in findings.with_sets[:1])
 
 
 def _confidence_set(findings: Findings, criterion: str) -> str:

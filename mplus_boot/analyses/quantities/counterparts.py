@@ -1,0 +1,224 @@
+"""What a rival has for each of a model's parameters, where the name alone would mislead.
+
+The rival may have the effect under another name or with the opposite sign, or give its name to
+another quantity. `coding.py` tells that from the predictors, and `factor_pairs.py` from loadings.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from mplus_boot.analyses.levels import common_names, group_and_level, random_slopes
+from mplus_boot.analyses.quantities import quantities
+from mplus_boot.analyses.quantities.coding import Term, direction, rival_terms
+from mplus_boot.analyses.quantities.derived import Definitions, slopes_of_indirect_effects
+from mplus_boot.analyses.quantities.factor_pairs import (
+    factor_directions,
+    loadings_by_block,
+    time_origins,
+)
+from mplus_boot.analyses.quantities.quantity import CENTRED, TIME_ZERO, Quantity
+from mplus_boot.data.cases import known_cases
+from mplus_boot.results import Estimates, Op, Parameter
+from mplus_boot.study.model import Model
+from mplus_boot.summaries.conclusions import ROUNDING, Counterpart
+
+# Each completes "not compared with m2, which ...".
+MARKED = "has another quantity"
+NOT_ASKED = "does not ask for it"
+_OTHER_DEFINITION = "defines it by other parameters"
+_OTHER_TIME = "counts time from another origin"
+_OTHER_REFERENCE = "measures that mean from another origin"
+_REVERSED_TERM = "reverses one of its terms"
+
+_Equation = tuple[str, str]  # a group and an outcome, at both levels
+
+
+class Fitted:
+    """A model with its `estimates` in the original data, under their `common_names`."""
+
+    def __init__(self, model: Model, estimates: Estimates) -> None:
+        self.model, self._own = model, estimates
+        self.names = common_names(model, estimates)
+        renamed = tuple(self.names[each] for each in estimates.parameters)
+        self.estimates = replace(estimates, parameters=renamed)
+        self.values = {p.key: value for p, value, _ in self.estimates}
+        self.free = {p.key for p, _, error in self.estimates if error != 0}
+        self.loadings = loadings_by_block(self.estimates)
+
+    @cached_property
+    def quantities(self) -> dict[Parameter, Quantity]:
+        return {self.names[p].key: own for p, own in quantities(self.model, self._own).items()}
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return Definitions(self.model, self.names)
+
+    @cached_property
+    def references(self) -> dict[str, set[str]]:
+        """For each variable, the blocks in which its mean is fixed."""
+        found = defaultdict(set)
+        for each in self.values.keys() - self.free:
+            if each.op is Op.MEAN:
+                found[each.lhs].add(each.block)
+        return found
+
+    @cached_property
+    def equations(self) -> dict[_Equation, dict[Parameter, str]]:
+        """The slopes with their predictors. That of `s ON w`, for `s | y ON x`, is `x*w`."""
+        found: dict[_Equation, dict[Parameter, str]] = defaultdict(dict)
+        for parameter, value, error in self.estimates:
+            if parameter.op is Op.ON and (value or error):
+                outcome, _, covariate = parameter.lhs.partition("|")
+                term = f"{covariate}*{parameter.rhs}" if covariate else parameter.rhs
+                found[group_and_level(parameter.block)[0], outcome][parameter] = term
+        return found
+
+
+def counterparts(own: Fitted, rival: Fitted) -> dict[Parameter, Counterpart]:
+    """By key, those that are not simply the rival's parameter of that name."""
+    pair = _Pair(own, rival)
+    found = {key: pair.of_estimated(key) for key in own.free if key.op not in (Op.IND, Op.NEW)}
+    slopes = slopes_of_indirect_effects(own.estimates, own.free)
+    also_theirs = slopes_of_indirect_effects(rival.estimates, own.free - rival.values.keys())
+    for key in own.free - found.keys():
+        if key.op is Op.NEW:
+            found[key] = pair.of_new(key, found)
+        elif key in also_theirs:
+            found[key] = Counterpart(key, why_not=NOT_ASKED)
+        else:
+            reasons = (found[each].why_not for each in sorted(slopes.get(key, set()) & own.free))
+            found[key] = pair.signed(key, key.variables, next(filter(None, reasons), ""))
+    for key, its in found.items():
+        if its.key in rival.free and own.quantities.get(key) != rival.quantities.get(its.key):
+            found[key] = its._replace(why_not=MARKED)
+    return {key: its for key, its in found.items() if its != Counterpart(key)}
+
+
+class _Pair:
+    def __init__(self, own: Fitted, rival: Fitted) -> None:
+        self._own, self._rival = own, rival
+        self._cases = [known_cases(each.model.spec, each.model.data) for each in (own, rival)]
+        are_aligned = np.array_equal(self._cases[0].records, self._cases[1].records)
+        self._columns = [each.all_columns if are_aligned else {} for each in self._cases]
+        self._of_observed, self._terms = cache(self._observed_direction), cache(self._rival_terms)
+        self._of_factors: dict[str, dict[str, int]] = defaultdict(dict)
+        self._other_time: set[str] = set()
+        for block in {each.block for each in own.free}:
+            loadings = own.loadings[block], rival.loadings[block]
+            self._of_factors[block] = factor_directions(*loadings, self._of_observed)
+            first, second = (
+                time_origins(each.loadings[block], each.model.spec, cases.all_columns)
+                for each, cases in zip((own, rival), self._cases, strict=True)
+            )
+            shared = first.keys() & second.keys()
+            self._other_time |= {name for name in shared if not first[name].is_at(second[name])}
+
+    def of_estimated(self, key: Parameter) -> Counterpart:
+        """For a parameter that is neither an indirect effect nor NEW."""
+        if key.op is Op.MEAN and self._has_another_reference(key):
+            return Counterpart(key, why_not=_OTHER_REFERENCE)
+        outcome = key.lhs.partition("|")[0]
+        equation = group_and_level(key.block)[0], outcome
+        own, theirs = (each.equations.get(equation, {}) for each in (self._own, self._rival))
+        why_not = self._other_origin(key, [*own.values()])
+        terms = self._terms(frozenset(own.values()), frozenset(theirs.values()))
+        if (term := terms.get(own.get(key, ""))) is None:
+            return self.signed(key, key.variables, why_not)
+        if not term.sign:
+            why_not = f"codes the predictors of {self._shown(outcome)} otherwise"
+            return Counterpart(key, why_not=why_not)
+        if term.name != own[key] or key not in theirs:
+            named = (each for each, name in theirs.items() if name == term.name)
+            others = [each for each in named if each[1:] != key[1:] and each not in own]
+            key = min(others, key=lambda each: each.block != key.block, default=key)
+        its = self.signed(key, [outcome], why_not)
+        return its._replace(sign=its.sign * term.sign)
+
+    def signed(self, key: Parameter, variables: Iterable[str], why_not: str) -> Counterpart:
+        """The rival's parameter of this name, if it is free, with the sign of these variables."""
+        if key not in self._rival.free and not self._rival.values.get(key):
+            return Counterpart(key)
+        sign = 1
+        for name in (part for each in variables for part in each.split("|")):
+            if own := self._of_factors[key.block].get(name, self._of_observed(name)):
+                sign *= own
+            else:
+                why_not = why_not or f"gives the name {self._shown(name)} to another variable"
+        return Counterpart(key, 1 if key.op is Op.VARIANCE else sign, why_not)
+
+    def of_new(self, key: Parameter, others: dict[Parameter, Counterpart]) -> Counterpart:
+        """`others` has the counterparts of the parameters that it may be made of."""
+        own, rival = self._own, self._rival
+        if (terms := own.definitions.terms.get(key)) is None:
+            return Counterpart(key)
+        if key not in rival.values or self._is_defined_otherwise(key):
+            value = own.definitions.value(key, rival.values)
+            if not abs(value) > ROUNDING * abs(own.values[key]) or math.isinf(value):
+                return Counterpart(None)
+            return Counterpart(key, why_not=_OTHER_DEFINITION if key in rival.values else NOT_ASKED)
+        theirs = {p.key: others[p.key] for p in sorted(terms) if p.key in others}
+        why_not = next((each.why_not for each in theirs.values() if each.why_not), "")
+        if signed := {p: -own.values[p] for p, each in theirs.items() if each.sign < 0}:
+            before, after = (own.definitions.value(key, own.values | v) for v in ({}, signed))
+            why_not = why_not or _REVERSED_TERM * (not math.isclose(before, after))
+        return Counterpart(key, why_not=why_not * (key in rival.free))
+
+    def _is_defined_otherwise(self, new: Parameter) -> bool:
+        """A definition may lack a term that its model lacks, as a total lacks a direct effect."""
+        if new not in self._rival.definitions.terms:
+            return False
+        pair = self._own, self._rival
+        own, theirs = ({p.key[1:] for p in each.definitions.terms[new]} for each in pair)
+        in_own, in_rival = ({p[1:] for p in each.free} for each in pair)
+        reverse = {(rhs, op, lhs) for lhs, op, rhs in own if op is Op.ON}
+        left_out = (own - theirs) & in_rival or (theirs - own) & in_own
+        return bool(left_out or own.isdisjoint(theirs) or (reverse - own) & (theirs - own))
+
+    def _has_another_reference(self, mean: Parameter) -> bool:
+        """Whether the rival estimates this variable's means too, but fixes it in other blocks."""
+        own, theirs = (each.references[mean.lhs] for each in (self._own, self._rival))
+        is_free = any(each[1:] == mean[1:] for each in self._rival.free)
+        return is_free and own != theirs and own.isdisjoint(theirs)
+
+    def _other_origin(self, key: Parameter, predictors: list[str]) -> str:
+        """Why the rival has the parameter at another 0 of time, or of a predictor."""
+        at = self._own.quantities.get(key, Quantity()).at
+        names = {*key.variables, *(predictors if key.op is Op.ON else ())}
+        is_timed = self._other_time & names or (self._other_time and TIME_ZERO in at)
+        if is_timed and key.op is not Op.BY:
+            return _OTHER_TIME
+        origins = predictors if key.op is Op.MEAN and at else []
+        if key.op is Op.WITH:
+            slopes = random_slopes(self._own.model).values()
+            origins = [each.covariate for each in slopes if each.outcome in key.variables]
+        moved = (name for name in origins if self._is_moved(name))
+        return next((f"centres {self._shown(name)} otherwise" for name in moved), "")
+
+    def _is_moved(self, name: str) -> bool:
+        if not all(name in each for each in self._columns):
+            return False
+        first, second = (np.nanmean(own[name]) / np.nanstd(own[name]) for own in self._columns)
+        return bool(abs(first * self._of_observed(name) - second) > CENTRED)
+
+    def _observed_direction(self, name: str) -> int:
+        own, theirs = self._columns
+        return direction(own[name], theirs[name]) if name in own and name in theirs else 1
+
+    def _rival_terms(self, *terms: frozenset[str]) -> dict[str, Term]:
+        own, theirs = (
+            {
+                term: np.prod([columns[name] for name in term.split("*")], axis=0)
+                for term in sorted(each)
+                if columns.keys() >= set(term.split("*"))
+            }
+            for each, columns in zip(terms, self._columns, strict=True)
+        )
+        return rival_terms(own, theirs)
+
+    def _shown(self, name: str) -> str:
+        return self._cases[0].shown.get(name, name)
