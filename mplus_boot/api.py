@@ -91,9 +91,12 @@ def analyse(
 
 
 def open_results(folder: File, analysis: str | None = None) -> Results:
-    """The tables of a results folder's latest analysis, or of the one named. Writes nothing."""
+    """The tables of a results folder's latest analysis, or of the one named. Writes nothing.
+
+    They have the settings of its latest report.
+    """
     run = ResultsFolder.open(Path(folder)).latest_with_results(analysis, _tell)
-    return Results(run.folder.path, pipeline.summarise(run))
+    return Results(run.folder.path, pipeline.summarise(run, run.as_reported()))
 
 
 def _tell(message: str) -> None:

@@ -245,6 +245,7 @@ def write_report(run: Run, study: Study | None = None, tell: Tell | None = None)
     source = "" if study else source_of(run)  # first, since other processes may add fits
     findings = summarise(run, study)
     write_results(findings, run.folder, source)
+    run.note_reported(findings.study.settings)
     tidy_copies(run.folder)
     _announce_kept(run.folder, tell)
     return findings

@@ -1,3 +1,3 @@
 """The package version."""
 
-__version__ = "0.5.8"
+__version__ = "0.5.9"

@@ -61,6 +61,12 @@ def _check_chi_square(study: Study, first: str, second: str) -> None:
             "so their likelihood ratio is not chi-square distributed. "
             "For the bootstrap test, use `mplus-boot parametric --tests-only`.",
         )
+    if any(m.spec.analysis.complex for m in (one, other)) and _design(one) != _design(other):
+        raise mistake(
+            study,
+            f"{first} and {second} allow for different clusters or strata, so their difference "
+            "cannot be scaled. Give both TYPE = COMPLEX, with the same CLUSTER and STRATIFICATION.",
+        )
     estimators = [model.spec.analysis.estimator for model in (one, other)]
     if one.spec.analysis.has_difftest or other.spec.analysis.has_difftest:
         _check_difftest(study, one, other)
@@ -94,6 +100,13 @@ def _check_chi_square(study: Study, first: str, second: str) -> None:
         )
 
 
+def _design(model: Model) -> tuple[object, ...]:
+    """The highest clusters and the strata that its scaling factor allows for."""
+    analysis, variables = model.spec.analysis, model.spec.variables
+    clusters = variables.clusters[:1] if analysis.complex or analysis.multilevel else ()
+    return *clusters, variables.stratification if analysis.complex else None
+
+
 def _check_difftest(study: Study, one: Model, other: Model) -> None:
     require_same_unrestricted_model([one, other], "a difference test")
     # Mplus matches the rows of the saved derivatives by their place.
@@ -116,6 +129,19 @@ def require_tests_made(study: Study, analysis: str, originals: Mapping[str, FitR
                     f"DIFFTEST is computed with the fits, and this run did not test {restricted} "
                     f"against {name}. Run the analysis again with this pair or rule.",
                 )
+
+
+def require_tests_decided(study: Study, alpha: float, originals: Mapping[str, FitResult]) -> None:
+    """Refuse a level at which a bootstrap test, stopped at `alpha`, would only seem to retain."""
+    for name, fit in originals.items():
+        is_sequential = fit.blrt_replaced is not None and fit.blrt_p is not None
+        if is_sequential and study.settings.alpha < (fit.blrt_p or 0) <= alpha:
+            raise mistake(
+                study,
+                f"the bootstrap test (TECH14) of {name} stopped once it was significant at "
+                f"{alpha:g}, too soon to tell at {study.settings.alpha:g}. Run the analysis again "
+                "with this alpha: only these tests are redone.",
+            )
 
 
 def notes_on_difference_tests(
@@ -165,7 +191,7 @@ def check_against_originals(study: Study, originals: Mapping[str, FitResult]) ->
     for pair in study.settings.nested:
         _check_nesting(study, pair, originals)
     for name, rule in rules_of(study.settings).items():
-        for pair in _links(rule.chain, originals):
+        for pair in links(rule.chain, originals):
             _check_nesting(study, pair, originals, f"the rule `{name}`: ")
         proper = [model for model in rule.chain or originals if originals[model].proper]
         user = f"the rule `{name}` uses" if name in study.settings.rules else "you select by"
@@ -177,7 +203,7 @@ def check_against_originals(study: Study, originals: Mapping[str, FitResult]) ->
                 raise mistake(study, f"{user} {statistic}, which {lacking[0]} does not have.")
 
 
-def _links(chain: Sequence[str], originals: Mapping[str, FitResult]) -> Iterator[Pair]:
+def links(chain: Sequence[str], originals: Mapping[str, FitResult]) -> Iterator[Pair]:
     """A chain's neighbours, whether it runs towards more parameters or towards fewer."""
     return (Pair(restricted=a, full=b) for a, b in pairwise(ascending(chain, originals)))
 

@@ -1,9 +1,10 @@
 """`run`: how often each model wins in resamples of the data, and what may still be concluded."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 from mplus_boot.analyses.candidates import features, names, panel_of, sample_count
-from mplus_boot.analyses.checks import check_comparisons
+from mplus_boot.analyses.checks import check_comparisons, links
 from mplus_boot.analyses.classes import class_summary
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.analyses.levels import LEAST_CLUSTERS
@@ -48,7 +49,9 @@ def summarise(study: Study, fits: Fits) -> Summary:
 
     settings = study.settings
     original, panel = original_panel(fits.originals), panel_of(fits, SERIES)
-    tests = nested_tests(original, panel, settings.nested, settings.alpha)
+    chains = ([*links(rule.lrt, fits.originals)][::-1] for rule in settings.rules.values())
+    pairs = [*dict.fromkeys(chain(*chains, settings.nested))]
+    tests = nested_tests(original, panel, pairs, settings.alpha)
     rates = rate_tables(settings, features(study), panel, original) if len(panel) else {}
     notes = []
     for test in RejectionRate.read(tests):

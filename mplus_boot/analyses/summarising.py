@@ -14,6 +14,7 @@ from mplus_boot.analyses.candidates import class_pairs, classes_of, names
 from mplus_boot.analyses.checks import (
     check_against_originals,
     notes_on_difference_tests,
+    require_tests_decided,
     require_tests_made,
 )
 from mplus_boot.analyses.classes import of_interest
@@ -58,6 +59,7 @@ def revision_of(
     analysis_named(analysis).check(asked)
     check_against_originals(asked, originals)
     require_tests_made(asked, analysis, originals)
+    require_tests_decided(asked, ran.settings.alpha, originals)
     return asked
 
 

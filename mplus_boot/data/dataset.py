@@ -46,6 +46,7 @@ class Dataset:
     blank_as_zero: tuple[str, ...] = ()  # the columns of a fixed format whose blanks were read as 0
     read_from: Places | None = None  # None where the records come from no file
     labels: Mapping[str, str] = field(default_factory=dict)  # of SPSS or Stata, by Mplus's name
+    nominal: tuple[str, ...] = ()  # the columns that SPSS measures so
 
     def __len__(self) -> int:
         return len(self.values)

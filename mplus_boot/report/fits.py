@@ -45,6 +45,7 @@ from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Labels
 from mplus_boot.summaries.fitting import comparison
 from mplus_boot.summaries.tables import OriginalFit
+from mplus_boot.syntax.spec import ModelSpec
 
 IMPROPER = "Not a proper fit, so it cannot be selected."
 BEST = "each criterion's lowest value among the proper fits."
@@ -62,7 +63,12 @@ _OF_SEVERAL_VARIABLES = {
 }
 
 
-def comparison_tables(fits: Mapping[str, FitResult], title: str, ranked: bool) -> list[Table]:
+def comparison_tables(
+    fits: Mapping[str, FitResult],
+    title: str,
+    ranked: bool,
+    specs: Mapping[str, ModelSpec] | None = None,
+) -> list[Table]:
     """A row for each fit, then the reasons of those that are not proper.
 
     `ranked` marks each criterion's lowest value, and is only for fits known to be comparable.
@@ -72,6 +78,9 @@ def comparison_tables(fits: Mapping[str, FitResult], title: str, ranked: bool) -
     classes = {name: len(fit.class_sizes) or 1 for name, fit in fits.items() if fit.proper}
     classes |= {name: len(fit.class_sizes) for name, fit in fits.items() if fit.class_sizes}
     classes |= {name: len(fit.class_margins[-1]) for name, fit in fits.items() if fit.class_margins}
+    for name, spec in (specs or {}).items():
+        if spec.variables.known_class:  # which only the input tells from a latent one
+            classes[name] = max(spec.variables.latent_classes.values(), default=1)
     rows = OriginalFit.read(comparison(fits, classes))
     several = any(fit.class_margins for fit in fits.values())
     with_indices = any(fit.has_fit and fit.loglik is None for fit in fits.values())

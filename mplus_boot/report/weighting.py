@@ -23,6 +23,8 @@ def design_in_words(findings: Findings) -> str:
     allowed = listed([name for name, is_present in features.items() if is_present])
     some = "" if len(complex_) == len(models) else " of the models with TYPE = COMPLEX"
     return sentences(
+        "Each row counted for as many cases as its frequency weight."
+        * any(each.freqweight for each in variables),
         f"Sampling weights were applied, scaled to sum to the number of cases{within}."
         if weighted
         else "",

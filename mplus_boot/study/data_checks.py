@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -119,6 +120,24 @@ def notes_on_blanks(models: Sequence[Model], may_be_zero: bool) -> Iterator[str]
         )
     for data in with_blanks:
         yield f"Blank fields of {data.file} are read as 0, since MISSING = BLANK is not given."
+
+
+def notes_on_nominal(models: Sequence[Model]) -> Iterator[str]:
+    """SPSS also calls most rating scales nominal by default, so this cannot be refused."""
+    names: dict[str, None] = {}
+    for model in (each for each in models if each.data.nominal):
+        spec, data = model.spec, model.data
+        as_numbers = {*spec.roles.covariates, *chain(*spec.third_steps.values())}
+        for name in (each for each in data.nominal if each in as_numbers):
+            values = data.values[:, data.names.index(name)]
+            if len(np.unique(values[~np.isnan(values)])) > 2:
+                names[data.shown.get(name, name)] = None
+    if names:
+        yield (
+            f"The data file marks {', '.join(names)} as nominal, but the codes are analysed as "
+            "numbers. Where the categories have no order, that gives meaningless results: use a "
+            "dummy variable for each category but one."
+        )
 
 
 def require_weight_settled(models: Sequence[Model], table: DataTable, where: Where) -> None:

@@ -16,6 +16,7 @@ from mplus_boot.files import read_text, resolve_path
 from mplus_boot.study.data_checks import (
     in_words,
     notes_on_blanks,
+    notes_on_nominal,
     real_values_in,
     require_a_name_for_each_value,
     require_codes_settled,
@@ -147,6 +148,7 @@ def build_study(
         require_weight_settled(models, data.table, source.where("data"))
     real = [*settings.real_values, *(v for each in everyone for v in real_values_in(each.spec))]
     notes += notes_on_blanks(models, may_be_zero=is_lenient or 0 in real)
+    notes += notes_on_nominal(models)
     if suspects := undeclared_codes(models):
         no_codes = file.data and file.data.reading_options.get("missing") == ()
         if not (is_lenient or no_codes):

@@ -55,6 +55,17 @@ def test_fits_at_the_bound_count_in_the_test_of_an_intraclass_correlation(analys
     assert 10 < (fits["intercept"] - fits["single"] < 1e-3).sum() < 35
 
 
+def test_a_clustered_model_is_not_tested_against_an_unclustered_one(analyse):
+    with pytest.raises(InputError, match="different clusters or strata"):
+        analyse("run", "other complex", samples=0, nested="other:complex")
+
+
+def test_the_steps_of_a_rule_are_among_the_tests(analyse):
+    findings = analyse("run", "other single", samples=0, rules={"r": {"lrt": "single, other"}})
+    [test] = findings.rows(tables.RejectionRate)
+    assert (test.restricted, test.full, test.df) == ("other", "single", 1)
+
+
 def test_power_has_a_rate_for_each_number_and_size_of_clusters(analyse):
     power = {"clusters": [30, 15], "cluster_sizes": [10, 3]}
     findings = analyse("power", samples=4, nested="single:intercept", power=power)

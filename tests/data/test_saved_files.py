@@ -126,6 +126,20 @@ def test_init_writes_the_lines_that_settle_the_weight(weighted, line, used):
     assert ("anzahl" in load_study([path]).models[0].data.names) is used
 
 
+@pytest.mark.parametrize(("measure", "n_codes"), [("nominal", 3), ("nominal", 2), ("ordinal", 3)])
+def test_a_nominal_predictor_is_not_taken_for_a_number_in_silence(tmp_path, measure, n_codes):
+    pyreadstat.write_sav(
+        pd.DataFrame({"y": Y, "Faith": np.arange(len(Y)) % n_codes}),
+        tmp_path / "d.sav",
+        variable_value_labels={"Faith": {0: "none", 1: "old", 2: "new"}},
+        variable_measure={"Faith": measure},
+    )
+    (tmp_path / "m.inp").write_text("VARIABLE: NAMES = y faith;\nMODEL: y ON faith;")
+    (tmp_path / "s.yaml").write_text("data: d.sav\nmodels: [m.inp]")
+    notes = " ".join(load_study([tmp_path / "s.yaml"]).notes)
+    assert ("marks Faith as nominal" in notes) == ((measure, n_codes) == ("nominal", 3))
+
+
 @pytest.mark.parametrize("file", ["d.sav", "d.dta"])
 def test_a_label_in_another_encoding_stops_nothing(tmp_path, file):
     write = pyreadstat.write_sav if file == "d.sav" else pyreadstat.write_dta

@@ -92,6 +92,23 @@ def test_how_variances_were_restricted(text, fits, words):
     assert ("variances" in found) == (FAILED not in fits)
 
 
+def test_a_restriction_of_one_parameter_is_not_said_of_all():
+    rows = [
+        (f"c#{k}", *row, 0.1)
+        for k in (1, 2)
+        for row in (
+            *((name, Op.VARIANCE, "", k if name == "y3" else 1) for name in ("y1", "y2", "y3")),
+            ("y2", Op.WITH, "y1", 0.5),
+        )
+    ]
+    own = mixture("c(2)")
+    found = mixtures_in_words(
+        Study((own,), Settings()), {own.name: fit(-1, estimates=estimates(*rows))}
+    )
+    assert "were equal across classes (but allowed to differ between classes for y3)." in found
+    assert "were fixed at 0 (but equal across classes for y1 with y2)." in found
+
+
 def test_transitions_gaps_in_the_range_and_other_candidates():
     text = "\n%OVERALL% b ON a;\nMODEL a: %a#1% [y1];\nMODEL b: %b#1% [y2];"
     assert in_words(mixture("a(2) b(2)", text=text)).startswith(

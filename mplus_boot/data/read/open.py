@@ -47,8 +47,9 @@ def open_table(
     if suffix in (".sav", ".zsav", ".dta"):
         from mplus_boot.data.read.statistical_files import read_saved
 
-        frame, weight, labels = read_saved(path)
-        table = replace(_frame_table(frame, file, codes, mark), weight=weight, labels=labels)
+        frame, weight, labels, nominal = read_saved(path)
+        table = _frame_table(frame, file, codes, mark)
+        table = replace(table, weight=weight, labels=labels, nominal=nominal)
     elif suffix in (".xlsx", ".xlsm"):
         from mplus_boot.data.read.excel import sheet_rows
 

@@ -4,6 +4,7 @@ import io
 import struct
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyreadstat
@@ -18,12 +19,17 @@ _AS_BYTES = "latin1"
 _LAYOUT_AT, _WEIGHT_AT, _HEADER_BYTES = 64, 76, 176
 
 
-def read_saved(path: Path) -> tuple[pd.DataFrame, str | None, dict[int, str]]:
-    """The cases of a `.sav`, `.zsav` or `.dta` file, SPSS's WEIGHT BY, and the variable labels.
+class Saved(NamedTuple):
+    """A file's content. Columns go by their positions."""
 
-    The labels go by the columns' positions. Values are codes, not their labels. Declared
-    missing values are NaN.
-    """
+    frame: pd.DataFrame  # with codes, not their labels. Declared missing values are NaN
+    weight: str | None  # SPSS's WEIGHT BY
+    labels: dict[int, str]
+    nominal: frozenset[int]  # those that SPSS measures so, and whose values have labels
+
+
+def read_saved(path: Path) -> Saved:
+    """A `.sav`, `.zsav` or `.dta` file."""
     where, is_stata = Where(str(path)), path.suffix.lower() == ".dta"
     content = read_bytes(path, limits.DATA_BYTES)
     reader = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
@@ -56,7 +62,13 @@ def read_saved(path: Path) -> tuple[pd.DataFrame, str | None, dict[int, str]]:
             frame[name] = frame[name].map(text, na_action="ignore")
     numeric = [text(name) for name in frame.columns if kinds[name] != "string"]
     labels = {at: text(each) for at, each in enumerate(layout.column_labels) if each}
-    return frame.rename(columns=text), None if weight is None else numeric[weight], labels
+    nominal = frozenset(
+        at
+        for at, name in enumerate(frame.columns)
+        if layout.variable_measure.get(name) == "nominal" and name in layout.variable_value_labels
+    )
+    weight_name = None if weight is None else numeric[weight]
+    return Saved(frame.rename(columns=text), weight_name, labels, nominal)
 
 
 def _byte_order(content: bytes) -> str:

@@ -58,6 +58,7 @@ class DataTable:
     weight: str | None = None  # the column by which the file says that its cases are weighted
     size: int | None = None  # if only so many of the first rows count
     labels: Mapping[int, str] = field(default_factory=dict)  # of SPSS or Stata, by position
+    nominal: frozenset[int] = frozenset()  # the positions of those that SPSS measures so
     _converted: dict[int, _Converted | InputError] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -134,6 +135,7 @@ class DataTable:
                 for name, at in zip(names, positions, strict=True)
                 if at in self.labels
             },
+            nominal=tuple(n for n, at in zip(names, positions, strict=True) if at in self.nominal),
             notes=(*self.notes, *first_notes.values()),
             surplus=self.surplus,
             read_from=Places(np.arange(len(rows)) + 1, np.array(rows)),

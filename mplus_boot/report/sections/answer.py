@@ -174,9 +174,17 @@ def _other_criteria(findings: Findings) -> Iterator[str]:
             outcome = f"{model_name(model)} too"
         else:
             own = [findings.winner_and_others(criterion)[0] for criterion in criteria]
-            rates = listed([percent(row.rate) for row in own if row], most=None)
-            outcome = model_name(model) + (f", which won {rates} of the resamples" if rates else "")
+            outcome = model_name(model) + _which_won([row for row in own if row])
         yield f"{capitalised(listed(rules, most=None))} {selects} {outcome}."
+
+
+def _which_won(rows: Sequence[SelectionRate]) -> str:
+    """With the adjusted rates, if a plain one would mislead."""
+    text = f", which won {listed([percent(row.rate) for row in rows], None)} of the resamples"
+    if any(abs(row.rate_adjusted - row.rate) >= _FAR_APART for row in rows):
+        adjusted = [percent(r.rate_adjusted if known(r.rate_adjusted) else r.rate) for r in rows]
+        text += f" (adjusted {listed(adjusted, None)})"
+    return text if rows else ""
 
 
 def leaders_by_rate(findings: Findings, criterion: str) -> tuple[SelectionRate, SelectionRate]:

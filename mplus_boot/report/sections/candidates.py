@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -28,6 +28,7 @@ _MISSING = {
 }
 _ZERO, _EQUAL, _FREE = "fixed at 0", "equal across classes", "allowed to differ between classes"
 _OVER_TIME = {True: "equal over time", False: "allowed to differ over time"}
+_MOST_EXCEPTIONS = 4  # by name
 _WAYS = _ZERO, _EQUAL, _FREE, *_OVER_TIME.values()
 
 
@@ -50,11 +51,18 @@ def mixtures_in_words(study: Study, originals: Mapping[str, FitResult]) -> str:
     return sentences(
         kinds,
         _third_step_in_words(mixtures),
-        missing_in_words(mixtures),
+        _known_classes_in_words(mixtures),
         *_spreads_in_words(mixtures, originals),
         *_waves_in_words(mixtures, originals),
         _covariates_in_words(mixtures),
     )
+
+
+def _known_classes_in_words(models: Sequence[Model]) -> str:
+    each = [(m.data.shown, own) for m in models if (own := m.spec.variables.known_class)]
+    names = [*dict.fromkeys(shown.get(own.variable, own.variable) for shown, own in each)]
+    some = "" if len(each) == len(models) else " in some models"
+    return f"The groups of {listed(names)} were known classes{some}." if names else ""
 
 
 def _third_step_in_words(models: Sequence[Model]) -> str:
@@ -110,11 +118,15 @@ def _restrictions(known: Sequence[Mapping[str, str]], n_models: int) -> Iterator
             ways[subject].add(way)
     for subject, own in ways.items():
         if len(own) > 1 or len(known) == n_models:  # a fit that failed may have had another
-            subjects[tuple(way for way in _WAYS if way in own)].append(subject)
+            subjects[tuple(sorted(own, key=_place_of_way))].append(subject)
     for own_ways, own_subjects in subjects.items():
         depending = "depending on the model, " * (len(own_ways) > 1)
         which = listed(own_subjects, None)
         yield capitalised(f"{depending}{which} were {listed(own_ways, None, 'or')}.")
+
+
+def _place_of_way(way: str) -> tuple[int, str]:
+    return [*map(way.startswith, _WAYS)].index(True), way
 
 
 def _spreads(model: Model, estimates: Estimates) -> Iterator[tuple[str, str]]:
@@ -122,17 +134,37 @@ def _spreads(model: Model, estimates: Estimates) -> Iterator[tuple[str, str]]:
     factors, equal = model.spec.model.latent, equal_in_all_blocks([estimates])
     outcomes = [name for name, scale in scales_of(model).items() if scale == "continuous"]
     predicted = {p.lhs for p in estimates.parameters if p.op is Op.ON}
+    ways: dict[frozenset[str], str] = defaultdict(lambda: _ZERO)
+    for p, value, error in estimates:
+        if p.op in (Op.VARIANCE, Op.WITH) and (value or error > 0):
+            ways[frozenset(p.variables)] = _EQUAL if p in equal else _FREE
+    printed = {p.lhs for p in estimates.parameters if p.op is Op.VARIANCE}
     for whose, names in (("factors'", factors), ("outcomes'", outcomes)):
         is_residual = not predicted.isdisjoint(names) or (factors and names is outcomes)
-        for op, noun, least in ((Op.VARIANCE, "variances", 1), (Op.WITH, "covariances", 2)):
+        varying = [n for n in names if n not in printed or ways[frozenset([n])] != _ZERO]
+        for noun, members in (
+            ("variances", ([name] for name in names if name in printed)),
+            ("covariances", combinations(varying, 2)),
+        ):
             own = {
-                p
-                for p, value, error in estimates
-                if p.op is op and (value or error > 0) and {p.lhs, p.rhs or p.lhs} <= {*names}
+                " with ".join(model.data.shown.get(n, n) for n in each): ways[frozenset(each)]
+                for each in members
             }
-            way = _ZERO if not own else _EQUAL if own <= equal else _FREE
-            if len(names) >= least:
-                yield f"the {whose} {'residual ' if is_residual else ''}{noun}", way
+            if own:
+                yield (
+                    f"the {whose} {'residual ' if is_residual else ''}{noun}",
+                    _with_exceptions(own),
+                )
+
+
+def _with_exceptions(ways: Mapping[str, str]) -> str:
+    """Such as `equal across classes (but fixed at 0 for s)`."""
+    usual, *others = (way for way, _ in Counter(ways.values()).most_common())
+    exceptions = [
+        f"{way} for {listed([name for name, own in ways.items() if own == way], _MOST_EXCEPTIONS)}"
+        for way in others
+    ]
+    return f"{usual} (but {', and '.join(exceptions)})" if others else usual
 
 
 def _covariates_in_words(models: Sequence[Model]) -> str:
@@ -149,7 +181,7 @@ def missing_in_words(models: Sequence[Model]) -> str:
     if not any(map(_has_gaps, models)):
         return ""
     how = _MISSING[models[0].spec.analysis.has_likelihood]
-    return f"Cases with some of these values missing were kept, {how}."
+    return f"Cases with some outcomes missing were kept, {how}."
 
 
 def range_in_words(counts: Sequence[int], noun: str) -> str:

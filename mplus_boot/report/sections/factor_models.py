@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mplus_boot.data.cases import known_cases
-from mplus_boot.report.sections.candidates import missing_in_words, range_in_words, scales_of
+from mplus_boot.report.sections.candidates import range_in_words, scales_of
 from mplus_boot.report.wording import counted, listed, model_name, sentences
 from mplus_boot.study.model import FACTORS_TEMPLATE, INVARIANCE_TEMPLATE, Model
 from mplus_boot.study.study import Study
@@ -30,7 +30,7 @@ def factor_models_in_words(study: Study) -> str:
         (INVARIANCE_TEMPLATE, "partial", _invariance),
     ):
         if all(model.template == template and key in model.features for model in models):
-            return sentences(describe(models), missing_in_words(models))
+            return describe(models)
     return ""
 
 

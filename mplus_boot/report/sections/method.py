@@ -13,7 +13,7 @@ from mplus_boot.report.enumeration import class_tests_in_words
 from mplus_boot.report.levels import bound_in_words, is_two_level_pair, levels_in_words
 from mplus_boot.report.rotation import rotation_sentence
 from mplus_boot.report.sections.auxiliary import auxiliary_method
-from mplus_boot.report.sections.candidates import mixtures_in_words
+from mplus_boot.report.sections.candidates import missing_in_words, mixtures_in_words
 from mplus_boot.report.sections.effects import (
     ROTATED,
     chosen_numbers,
@@ -67,6 +67,7 @@ def method_paragraphs(findings: Findings) -> list[str]:
     fitting = sentences(
         _estimation(findings),
         _cases_left_out(findings),
+        missing_in_words(findings.study.models),
         levels_in_words(findings),
         design_in_words(findings),
         _distributions(findings),
@@ -179,8 +180,11 @@ def _proper_as_printed(findings: Findings) -> str:
 
 
 def _within(findings: Findings, design: Design) -> str:
-    stratified = any(model.spec.variables.stratification for model in findings.study.models)
-    count, parts = len(design.members), "strata" if stratified else "groups"
+    models = findings.study.models
+    stratified = any(model.spec.variables.stratification for model in models)
+    is_grouped = any(model.spec.variables.splits or model.data.file_groups for model in models)
+    strata = "combinations of stratum and group" if is_grouped else "strata"
+    count, parts = len(design.members), strata if stratified else "groups"
     return f", separately within each of {count:,} {parts}" if count > 1 else ""
 
 

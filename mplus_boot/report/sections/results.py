@@ -107,11 +107,12 @@ def _fit(findings: Findings, fit: OriginalFit) -> str:
 
 
 def _classes(findings: Findings, fit: OriginalFit) -> str:
-    sizes = findings.originals[fit.model].class_sizes
-    if fit.classes == 1 or len(sizes) != fit.classes:
-        model, labels = findings.study.model(fit.model), findings.study.settings.labels
-        return transitions_in_words(model, findings.originals[fit.model], labels)
-    variable = next(iter(findings.study.model(fit.model).spec.variables.latent_classes), "")
+    model, own = findings.study.model(fit.model), findings.originals[fit.model]
+    variable = next(iter(model.spec.variables.latent_classes), "")
+    margins = dict(zip(model.spec.variables.classes, own.class_margins, strict=False))
+    sizes = margins.get(variable, own.class_sizes)
+    if len(model.spec.variables.latent_classes) != 1 or len(sizes) != fit.classes:
+        return transitions_in_words(model, own, findings.study.settings.labels)
     names = (
         class_name(findings.study.settings.labels, fit.model, variable, k + 1)
         for k in range(len(sizes))
@@ -121,7 +122,9 @@ def _classes(findings: Findings, fit: OriginalFit) -> str:
         for n, name in zip(sizes, names, strict=True)
     )
     shares = listed([*texts], most=None)
-    entropy = f", with an entropy of {proportion(fit.entropy, 2)}" if known(fit.entropy) else ""
+    # Mplus's entropy counts known classes too, which raises it.
+    has_entropy = known(fit.entropy) and not model.spec.variables.known_class
+    entropy = f", with an entropy of {proportion(fit.entropy, 2)}" if has_entropy else ""
     return (
         f"The {len(sizes)} classes of {model_name(fit.model)} held {shares} of the cases{entropy}."
     )

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +25,7 @@ from mplus_boot.version import __version__
 FORMAT = 4
 
 _MANIFESTS = "ledgers"  # the name of their folder, which the format fixes
+_REPORTED = "reported.json"
 _VERIFICATION = "verify"
 _DRAFTS_LAST_SECONDS = 24 * 3600
 
@@ -194,6 +196,15 @@ class Run:
                 if manifest.original_keys() == own.original_keys() and check.manifests():
                     return check
         return None
+
+    def note_reported(self, settings: Settings) -> None:
+        """Keep the settings of its latest report, which `report` may have changed."""
+        write_json(self.path / _REPORTED, settings.model_dump(mode="json", by_alias=True))
+
+    def as_reported(self) -> Study:
+        """The study with those settings."""
+        noted = read_json(self.path / _REPORTED)
+        return replace(self.study, settings=Settings.model_validate(noted)) if noted else self.study
 
     def timing(self) -> "Run":
         return self._with_key(f"{self.key}-timing")

@@ -35,6 +35,19 @@ def test_the_figures_come_back_and_are_stored(tmp_path):
     assert (stored.class_margins, stored.transitions) == (ours.class_margins, ours.transitions)
 
 
+@pytest.mark.usefixtures("in_process")
+def test_beside_known_classes_the_smallest_class_is_not_a_cell(tmp_path):
+    text = HEAD + (
+        "USEVARIABLES = p;\nCLASSES = cg(2) c(2);\nKNOWNCLASS = cg (k = 0 k = 1);\n"
+        "DEFINE: k = 0; IF (z GT 0) THEN k = 1;\n"
+        "ANALYSIS: TYPE = MIXTURE;\nMODEL: %OVERALL% c ON cg;\nMODEL c: %c#1% [p]; %c#2% [p];\n"
+    )
+    for each in (engine(tmp_path), PythonEngine()):
+        found = fit_one(each, model(tmp_path, text))
+        assert [*map(sum, found.class_margins)] == pytest.approx([found.n] * 2, abs=0.01)
+        assert not found.transitions
+
+
 def test_probabilities_of_relabelled_classes_are_withheld_and_not_taken_for_logits():
     def rows(first, share):
         return estimates(

@@ -1,4 +1,4 @@
-"""The counts and transition probabilities of several latent class variables, under the model."""
+"""The counts of several class variables under the model, and latent ones' transitions."""
 
 import re
 from itertools import pairwise
@@ -22,10 +22,11 @@ def transition_figures(analysis: Sections) -> dict[str, Any]:
         if k == "1" or not margins:
             margins.append([])
         margins[-1].append(float(count))
-    if len(margins) < 2 or len(margins) - bool(_KNOWN.search(analysis.text)) < 2:
+    if len(margins) < 2:
         return {}
     matrices = tuple(map(_matrix, _TITLE.split(analysis.first(_TRANSITIONS).body)[1:]))
     is_whole = [*map(len, matrices)] == [len(a) * len(b) for a, b in pairwise(margins)]
+    is_whole &= len(margins) - bool(_KNOWN.search(analysis.text)) > 1
     return {
         "class_margins": tuple(map(tuple, margins)),
         "transitions": matrices if is_whole else (),

@@ -196,10 +196,12 @@ class CasewiseEstimation:
         if solution.unbounded is not None:
             at = self._pooled.mapping, solution.theta, solution.unbounded
             result = replace(result, estimates=without_errors(result.estimates, *at))
-        if self._structure.table.chain:
+        if len(self._structure.table.class_variables) > 1:
             margins, transitions = margins_of(sizes, self._structure.table.blocks[-1].classes)
-            result = replace(result, class_margins=margins, transitions=transitions)
-            result = replace(result, estimates=_each_once(result.estimates))
+            result = replace(result, class_margins=margins)
+            if self._structure.table.chain:
+                estimates = _each_once(result.estimates)
+                result = replace(result, transitions=transitions, estimates=estimates)
         result = replace(result, estimates=without_varying(result.estimates, self._structure.table))
         classes = () if self._job.is_simulated else self._classified(posteriors)
         result = replace(result, classifications=classes, notes=tuple(notes))
