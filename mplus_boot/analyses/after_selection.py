@@ -18,7 +18,8 @@ from mplus_boot.analyses.levels import (
     is_two_level,
 )
 from mplus_boot.analyses.named import named_parameters
-from mplus_boot.analyses.quantities.counterparts import Fitted, counterparts
+from mplus_boot.analyses.quantities.counterparts import counterparts
+from mplus_boot.analyses.quantities.fitted import Fitted
 from mplus_boot.analyses.quantities.notes import notes_on_counterparts
 from mplus_boot.data.cases import known_cases
 from mplus_boot.digest import digest

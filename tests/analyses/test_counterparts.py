@@ -168,3 +168,79 @@ def test_a_new_parameter_is_reported_though_it_equals_a_covariance(tmp_path):
     assert "the parameter a (" in effects_finding(
         compared(tmp_path, "y1 y2 g", np.c_[twins, g], ae=model)
     )
+
+
+@pytest.mark.parametrize(
+    ("rival", "expected"),
+    [
+        ("MODEL: a b c | y1@0 y2@1 y3@2 y4@3 y5@4;\na b c ON x;", [HOLDS] * 3),
+        ("MODEL: i s q | y1@-4 y2@-3 y3@-2 y4@-1 y5@0;\ni s q ON x;", [APART, APART, HOLDS]),
+        ("MODEL: i s q | y1@0 y2@-1 y3@-2 y4@-3 y5@-4;\ni s q ON x;", [HOLDS] * 3),
+    ],
+)
+def test_quadratic_growth_under_other_names_and_times(tmp_path, rival, expected):
+    rng = np.random.default_rng(10)
+    x = rng.normal(size=400)
+    factors = rng.normal(np.outer(x, [0.5, 0.6, -0.2]), [1, 0.7, 0.2])
+    waves = rng.normal(factors @ np.vander(np.arange(5), 3, increasing=True).T, 0.5)
+    first = "MODEL: i s q | y1@0 y2@1 y3@2 y4@3 y5@4;\ni s q ON x;"
+    found = conclusions_of(compared(tmp_path, "y1-y5 x", np.c_[waves, x], first=first, rival=rival))
+    assert [found[f"{factor} ON x"] for factor in "isq"] == expected
+
+
+@pytest.mark.parametrize(("times", "of_intercept"), [("t", HOLDS), ("2 - t", APART)])
+def test_each_cases_own_times_have_an_origin_and_a_direction_too(tmp_path, times, of_intercept):
+    rng = np.random.default_rng(11)
+    x, t = rng.normal(size=150), np.arange(3) + rng.normal(0, [0, 0.01, 0.01], (150, 3))
+    waves = rng.normal(rng.normal(x)[:, None] + rng.normal(x / 2, 0.7)[:, None] * t, 0.6)
+    fixed = "USEV = y1-y3 x;\nMODEL: i s | y1@0 y2@1 y3@2; i s ON x; y1-y3 (1);"
+    own = (
+        f"TSCORES = t1-t3;\nDEFINE: DO (1, 3) t# = {times}#;\nANALYSIS: TYPE = RANDOM;\n"
+        "MODEL: i s | y1-y3 AT t1-t3; i s ON x; y1-y3 (1);"
+    )
+    found = compared(tmp_path, "y1-y3 x t1-t3", np.c_[waves, x, t], fixed=fixed, own=own)
+    assert [conclusions_of(found)[f"{factor} ON x"] for factor in "is"] == [of_intercept, HOLDS]
+
+
+def test_a_factor_is_known_by_its_indicators(tmp_path):
+    rng = np.random.default_rng(12)
+    x = rng.normal(size=300)
+    factors = rng.normal(np.outer(x, [0.5, -0.5]))
+    items = rng.normal(np.repeat(factors, 3, axis=1), 0.6)
+    text = "MODEL: {} BY y1-y3; {} BY y4-y6; f g ON x;"
+    models = {"first": text.format("f", "g"), "swapped": text.format("g", "f")}
+    found = conclusions_of(compared(tmp_path, "y1-y6 x", np.c_[items, x], **models))
+    assert found["f ON x"] == found["g ON x"] == found["f BY y2"] == HOLDS
+
+
+def test_an_indirect_effect_is_known_under_another_name_of_its_cause(tmp_path):
+    x, m, y = np.random.default_rng(13).normal(size=(3, 150)).cumsum(axis=0)
+    text = "USEV = m y {0};\nMODEL: m ON {0}; y ON m {0};\nMODEL INDIRECT: y IND m {0};"
+    models = {"raw": text.format("x"), "reversed": text.format("r")}
+    found = compared(tmp_path, "x m y r", np.c_[x, m, y, 3 - x], **models)
+    assert conclusions_of(found)["y IND m x"] == HOLDS
+
+
+def test_a_nominal_outcome_with_another_reference_category_is_not_compared(tmp_path):
+    rng = np.random.default_rng(14)
+    x = rng.normal(size=400)
+    u = (np.outer(x, [1.4, 0.7, 0]) + rng.gumbel(size=(400, 3))).argmax(axis=1)
+    last = "NOMINAL = u;\nMODEL: u ON x;"
+    found = compared(tmp_path, "u x", np.c_[u, x], last=last, first=f"{last}\nDEFINE: u = 2 - u;")
+    assert set(conclusions_of(found).values()) == {APART}
+
+
+def test_a_change_score_in_the_place_of_a_wave_is_another_coding(tmp_path):
+    y1, y2, z = np.random.default_rng(15).normal(size=(3, 200)).cumsum(axis=0)
+    change = "MODEL: y2 ON y1@1; d BY y2@1; y2@0; [y2@0 d]; d ON y1; z ON y1 d;"
+    values = np.c_[y1, y2, z + y1]
+    found = compared(
+        tmp_path, "y1 y2 z", values, change=change, waves="MODEL: y2 z ON y1; z ON y2;"
+    )
+    assert conclusions_of(found)["z ON y1"] == APART
+
+
+def test_a_predictor_that_both_have_is_compared_though_no_case_has_all_the_others():
+    x, a, b = np.random.default_rng(16).normal(size=(3, 60))
+    a[:30] = b[30:] = np.nan
+    assert rival_terms({"x": x, "a": a}, {"x": x, "b": b}) == {"x": Term("x", 1)}

@@ -13,11 +13,11 @@ from mplus_boot.analyses.levels import random_slopes
 from mplus_boot.analyses.quantities.derived import Definitions, slopes_of_indirect_effects
 from mplus_boot.analyses.quantities.factors import Relation, relations
 from mplus_boot.analyses.quantities.interactions import beside_interactions
-from mplus_boot.analyses.quantities.quantity import Quantity, joined
+from mplus_boot.analyses.quantities.quantity import INFLATION, Quantity, joined
 from mplus_boot.results import Estimates, Op, Parameter
 from mplus_boot.study.model import Model
 
-_COUNT_PART = Quantity(net_of=frozenset(["the inflation part"]))
+_COUNT_PART = Quantity(net_of=frozenset([INFLATION]))
 
 
 @lru_cache(maxsize=8)  # each sentence and table of a report asks about the leading models

@@ -38,6 +38,14 @@ def direction(first: np.ndarray, second: np.ndarray) -> int:
     return 1 if is_same(first, second) else _sign(_correlations([first, second])[0, 1])
 
 
+def same_variables(own: Columns, theirs: Columns) -> dict[str, str]:
+    """The own name of each of their columns that is one of `own` but for its unit and origin."""
+    if not (own and theirs):
+        return {}
+    r = _correlations([*own.values(), *theirs.values()])[: len(own), len(own) :]
+    return {[*theirs][j]: [*own][k] for k, j in np.argwhere(r**2 > 1 - _ROUNDING)}
+
+
 def rival_terms(own: Columns, theirs: Columns) -> dict[str, Term]:
     """For those of `own` that the rival has in some form."""
     shared = own.keys() & theirs.keys()
@@ -47,18 +55,17 @@ def rival_terms(own: Columns, theirs: Columns) -> dict[str, Term]:
     r = _correlations([*own.values(), *theirs.values()])
     x = {name: at for at, name in enumerate(own)}
     z = {name: at for at, name in enumerate(theirs, len(own))}
-    called = {
-        other: name
-        for name in x.keys() - z.keys()
-        for other in z.keys() - x.keys()
-        if r[x[name], z[other]] ** 2 > 1 - _ROUNDING
-    }
+    called = same_variables(
+        {name: own[name] for name in own if name not in shared},
+        {name: theirs[name] for name in theirs if name not in shared},
+    )
     names = {called.get(other, other): other for other in z}
     z = {name: z[other] for name, other in names.items()}
     found = {
         name: Term(names[name], _sign(_partial(r, x[name], z[name], [*z.values()])))
         for name in x.keys() & z.keys()
     }
+    found |= {name: Term(name, 1) for name in shared if is_same(own[name], theirs[name])}
     mixed = {*_mixed(r, x, z), *_mixed(r, z, x)}
     return found | {name: Term(name, 0) for name in mixed & x.keys()}
 

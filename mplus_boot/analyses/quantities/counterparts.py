@@ -7,24 +7,28 @@ another quantity. `coding.py` tells that from the predictors, and `factor_pairs.
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
+import pandas as pd
 
-from mplus_boot.analyses.levels import common_names, group_and_level, random_slopes
-from mplus_boot.analyses.quantities import quantities
-from mplus_boot.analyses.quantities.coding import Term, direction, rival_terms
-from mplus_boot.analyses.quantities.derived import Definitions, slopes_of_indirect_effects
+from mplus_boot.analyses.levels import group_and_level, random_slopes
+from mplus_boot.analyses.quantities.coding import (
+    Term,
+    direction,
+    is_same,
+    rival_terms,
+    same_variables,
+)
+from mplus_boot.analyses.quantities.derived import slopes_of_indirect_effects
 from mplus_boot.analyses.quantities.factor_pairs import (
     factor_directions,
-    loadings_by_block,
+    factor_names,
     time_origins,
 )
-from mplus_boot.analyses.quantities.quantity import CENTRED, TIME_ZERO, Quantity
-from mplus_boot.data.cases import known_cases
-from mplus_boot.results import Estimates, Op, Parameter
-from mplus_boot.study.model import Model
+from mplus_boot.analyses.quantities.fitted import Fitted
+from mplus_boot.analyses.quantities.quantity import CENTRED, INFLATION, TIME_ZERO, Quantity
+from mplus_boot.results import Op, Parameter
 from mplus_boot.summaries.conclusions import ROUNDING, Counterpart
 
 # Each completes "not compared with m2, which ...".
@@ -35,90 +39,84 @@ _OTHER_TIME = "counts time from another origin"
 _OTHER_REFERENCE = "measures that mean from another origin"
 _REVERSED_TERM = "reverses one of its terms"
 
-_Equation = tuple[str, str]  # a group and an outcome, at both levels
-
-
-class Fitted:
-    """A model with its `estimates` in the original data, under their `common_names`."""
-
-    def __init__(self, model: Model, estimates: Estimates) -> None:
-        self.model, self._own = model, estimates
-        self.names = common_names(model, estimates)
-        renamed = tuple(self.names[each] for each in estimates.parameters)
-        self.estimates = replace(estimates, parameters=renamed)
-        self.values = {p.key: value for p, value, _ in self.estimates}
-        self.free = {p.key for p, _, error in self.estimates if error != 0}
-        self.loadings = loadings_by_block(self.estimates)
-
-    @cached_property
-    def quantities(self) -> dict[Parameter, Quantity]:
-        return {self.names[p].key: own for p, own in quantities(self.model, self._own).items()}
-
-    @cached_property
-    def definitions(self) -> Definitions:
-        return Definitions(self.model, self.names)
-
-    @cached_property
-    def references(self) -> dict[str, set[str]]:
-        """For each variable, the blocks in which its mean is fixed."""
-        found = defaultdict(set)
-        for each in self.values.keys() - self.free:
-            if each.op is Op.MEAN:
-                found[each.lhs].add(each.block)
-        return found
-
-    @cached_property
-    def equations(self) -> dict[_Equation, dict[Parameter, str]]:
-        """The slopes with their predictors. That of `s ON w`, for `s | y ON x`, is `x*w`."""
-        found: dict[_Equation, dict[Parameter, str]] = defaultdict(dict)
-        for parameter, value, error in self.estimates:
-            if parameter.op is Op.ON and (value or error):
-                outcome, _, covariate = parameter.lhs.partition("|")
-                term = f"{covariate}*{parameter.rhs}" if covariate else parameter.rhs
-                found[group_and_level(parameter.block)[0], outcome][parameter] = term
-        return found
-
 
 def counterparts(own: Fitted, rival: Fitted) -> dict[Parameter, Counterpart]:
     """By key, those that are not simply the rival's parameter of that name."""
-    pair = _Pair(own, rival)
-    found = {key: pair.of_estimated(key) for key in own.free if key.op not in (Op.IND, Op.NEW)}
-    slopes = slopes_of_indirect_effects(own.estimates, own.free)
-    also_theirs = slopes_of_indirect_effects(rival.estimates, own.free - rival.values.keys())
-    for key in own.free - found.keys():
-        if key.op is Op.NEW:
-            found[key] = pair.of_new(key, found)
-        elif key in also_theirs:
-            found[key] = Counterpart(key, why_not=NOT_ASKED)
-        else:
-            reasons = (found[each].why_not for each in sorted(slopes.get(key, set()) & own.free))
-            found[key] = pair.signed(key, key.variables, next(filter(None, reasons), ""))
-    for key, its in found.items():
-        if its.key in rival.free and own.quantities.get(key) != rival.quantities.get(its.key):
-            found[key] = its._replace(why_not=MARKED)
-    return {key: its for key, its in found.items() if its != Counterpart(key)}
+    called = rival.with_aliases({})
+    if aliases := _aliases(own, called):
+        called = rival.with_aliases(aliases)
+    keys = {called.names[each].key: name.key for each, name in rival.names.items()}
+    found = {}
+    for key, its in _Pair(own, called).counterparts().items():
+        if its.key in keys:
+            its = its._replace(key=keys[its.key])
+        elif its.key in rival.values and not its.why_not:  # the name is that of something else
+            its = Counterpart(None)
+        if its != Counterpart(key):
+            found[key] = its
+    return found
+
+
+def _aliases(own: Fitted, rival: Fitted) -> dict[str, str]:
+    """The own names of the rival's factors and covariates, where it calls them otherwise."""
+    found: dict[str, str] = {}
+    if not any(each.model.spec.factor_sets for each in (own, rival)):
+        for block in sorted({each.block for each in own.free}):
+            found |= factor_names(own.loadings[block], rival.loadings[block])
+    if np.array_equal(own.cases.records, rival.cases.records):
+        first, second = (
+            {name: a.columns[name] for name in a.cases.covariates if name in a.columns}.items()
+            for a in (own, rival)
+        )
+        found |= same_variables(
+            {name: values for name, values in first if name not in rival.columns},
+            {name: values for name, values in second if name not in own.columns},
+        )
+    return {name: f"{name}__" for name in found.values()} | found  # no name stands for two
 
 
 class _Pair:
     def __init__(self, own: Fitted, rival: Fitted) -> None:
         self._own, self._rival = own, rival
-        self._cases = [known_cases(each.model.spec, each.model.data) for each in (own, rival)]
-        are_aligned = np.array_equal(self._cases[0].records, self._cases[1].records)
-        self._columns = [each.all_columns if are_aligned else {} for each in self._cases]
+        are_aligned = np.array_equal(own.cases.records, rival.cases.records)
+        self._columns = [each.columns if are_aligned else {} for each in (own, rival)]
         self._of_observed, self._terms = cache(self._observed_direction), cache(self._rival_terms)
         self._of_factors: dict[str, dict[str, int]] = defaultdict(dict)
         self._other_time: set[str] = set()
         for block in {each.block for each in own.free}:
             loadings = own.loadings[block], rival.loadings[block]
             self._of_factors[block] = factor_directions(*loadings, self._of_observed)
-            first, second = (
-                time_origins(each.loadings[block], each.model.spec, cases.all_columns)
-                for each, cases in zip((own, rival), self._cases, strict=True)
-            )
+            first, second = map(time_origins, loadings)
             shared = first.keys() & second.keys()
             self._other_time |= {name for name in shared if not first[name].is_at(second[name])}
 
-    def of_estimated(self, key: Parameter) -> Counterpart:
+    def counterparts(self) -> dict[Parameter, Counterpart]:
+        own, rival = self._own, self._rival
+        found = {key: self._of_estimated(key) for key in own.free if key.op not in (Op.IND, Op.NEW)}
+        slopes = slopes_of_indirect_effects(own.estimates, own.free)
+        also_theirs = slopes_of_indirect_effects(rival.estimates, own.free - rival.values.keys())
+        for key in own.free - found.keys():
+            if key.op is Op.NEW:
+                found[key] = self._of_new(key, found)
+            elif key in also_theirs:
+                found[key] = Counterpart(key, why_not=NOT_ASKED)
+            else:
+                reasons = (
+                    found[each].why_not for each in sorted(slopes.get(key, set()) & own.free)
+                )
+                found[key] = self._signed(key, key.variables, next(filter(None, reasons), ""))
+        for key, its in found.items():
+            if its.key in rival.free and self._marks(own, key) != self._marks(rival, its.key):
+                found[key] = its._replace(why_not=MARKED)
+        return found
+
+    def _marks(self, fitted: Fitted, key: Parameter) -> Quantity:
+        """Between models with the same inflation, an effect is that of the count part in both."""
+        own = fitted.quantities.get(key, Quantity())
+        is_alike = self._own.inflated == self._rival.inflated
+        return own._replace(net_of=own.net_of - {INFLATION}) if is_alike else own
+
+    def _of_estimated(self, key: Parameter) -> Counterpart:
         """For a parameter that is neither an indirect effect nor NEW."""
         if key.op is Op.MEAN and self._has_another_reference(key):
             return Counterpart(key, why_not=_OTHER_REFERENCE)
@@ -128,7 +126,7 @@ class _Pair:
         why_not = self._other_origin(key, [*own.values()])
         terms = self._terms(frozenset(own.values()), frozenset(theirs.values()))
         if (term := terms.get(own.get(key, ""))) is None:
-            return self.signed(key, key.variables, why_not)
+            return self._signed(key, key.variables, why_not)
         if not term.sign:
             why_not = f"codes the predictors of {self._shown(outcome)} otherwise"
             return Counterpart(key, why_not=why_not)
@@ -136,10 +134,10 @@ class _Pair:
             named = (each for each, name in theirs.items() if name == term.name)
             others = [each for each in named if each[1:] != key[1:] and each not in own]
             key = min(others, key=lambda each: each.block != key.block, default=key)
-        its = self.signed(key, [outcome], why_not)
+        its = self._signed(key, [outcome], why_not)
         return its._replace(sign=its.sign * term.sign)
 
-    def signed(self, key: Parameter, variables: Iterable[str], why_not: str) -> Counterpart:
+    def _signed(self, key: Parameter, variables: Iterable[str], why_not: str) -> Counterpart:
         """The rival's parameter of this name, if it is free, with the sign of these variables."""
         if key not in self._rival.free and not self._rival.values.get(key):
             return Counterpart(key)
@@ -151,7 +149,7 @@ class _Pair:
                 why_not = why_not or f"gives the name {self._shown(name)} to another variable"
         return Counterpart(key, 1 if key.op is Op.VARIANCE else sign, why_not)
 
-    def of_new(self, key: Parameter, others: dict[Parameter, Counterpart]) -> Counterpart:
+    def _of_new(self, key: Parameter, others: dict[Parameter, Counterpart]) -> Counterpart:
         """`others` has the counterparts of the parameters that it may be made of."""
         own, rival = self._own, self._rival
         if (terms := own.definitions.terms.get(key)) is None:
@@ -188,7 +186,7 @@ class _Pair:
     def _other_origin(self, key: Parameter, predictors: list[str]) -> str:
         """Why the rival has the parameter at another 0 of time, or of a predictor."""
         at = self._own.quantities.get(key, Quantity()).at
-        names = {*key.variables, *(predictors if key.op is Op.ON else ())}
+        names = {*key.variables, *(predictors if key.op in (Op.ON, Op.MEAN) else ())}
         is_timed = self._other_time & names or (self._other_time and TIME_ZERO in at)
         if is_timed and key.op is not Op.BY:
             return _OTHER_TIME
@@ -206,13 +204,20 @@ class _Pair:
         return bool(abs(first * self._of_observed(name) - second) > CENTRED)
 
     def _observed_direction(self, name: str) -> int:
-        own, theirs = self._columns
-        return direction(own[name], theirs[name]) if name in own and name in theirs else 1
+        variable, is_category, _ = name.partition("#")
+        if not all(variable in each for each in self._columns):
+            return 1
+        own, theirs = (each[variable] for each in self._columns)
+        if is_category:  # it is known by its place among the codes, as is the reference
+            return int(
+                is_same(*(np.unique(each, return_inverse=True)[1] for each in (own, theirs)))
+            )
+        return direction(self._within_groups(own), self._within_groups(theirs))
 
     def _rival_terms(self, *terms: frozenset[str]) -> dict[str, Term]:
         own, theirs = (
             {
-                term: np.prod([columns[name] for name in term.split("*")], axis=0)
+                term: self._within_groups(np.prod([columns[n] for n in term.split("*")], axis=0))
                 for term in sorted(each)
                 if columns.keys() >= set(term.split("*"))
             }
@@ -220,5 +225,13 @@ class _Pair:
         )
         return rival_terms(own, theirs)
 
+    def _within_groups(self, values: np.ndarray) -> np.ndarray:
+        """Less each group's mean, on which no slope depends."""
+        if not self._own.cases.group_labels:
+            return values
+        return (
+            values - pd.Series(values).groupby(self._own.cases.group).transform("mean").to_numpy()
+        )
+
     def _shown(self, name: str) -> str:
-        return self._cases[0].shown.get(name, name)
+        return self._own.cases.shown.get(name, name)

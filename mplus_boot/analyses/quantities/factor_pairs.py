@@ -1,7 +1,7 @@
-"""Whether two models' factors of one name point the same way, and count from the same origin."""
+"""Which of two models' factors correspond, which way they point, and where their time starts."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,26 +21,66 @@ class Loading(NamedTuple):
 
 
 Loadings = dict[str, dict[str, Loading]]  # by factor and indicator, in one block
+_Scores = dict[str, float]  # a growth slope's, by wave
 
 
 class TimeOrigin(NamedTuple):
     """Where the time scores beside an intercept factor are 0."""
 
     waves: frozenset[str]  # at which they all are
-    mean: float  # of the first slope's, in their standard deviations
+    distance: float  # before the mean wave, in standard deviations of the first slope's scores
 
     def is_at(self, other: "TimeOrigin") -> bool:
-        if self.waves or other.waves:
+        if self.waves and other.waves:
             return bool(self.waves & other.waves)
-        return abs(self.mean - other.mean) <= CENTRED
+        return abs(self.distance - other.distance) <= CENTRED
 
 
-def loadings_by_block(estimates: Estimates) -> dict[str, Loadings]:
-    found: dict[str, Loadings] = defaultdict(dict)
+def loadings_by_block(estimates: Estimates, timed: Loadings) -> dict[str, Loadings]:
+    """Every block also has the `timed` factors."""
+    found: dict[str, Loadings] = defaultdict(lambda: dict(timed))
     for (block, factor, op, indicator), value, error in estimates:
-        if op is Op.BY:
-            found[block].setdefault(factor, {})[indicator] = Loading(value, error)
+        own = found[block]
+        if op is Op.BY and factor not in timed:
+            own.setdefault(factor, {})[indicator] = Loading(value, error)
     return found
+
+
+def timed_loadings(spec: ModelSpec, columns: Columns) -> Loadings:
+    """Of `i s | y1-y4 AT t1-t4`, at each wave's mean time."""
+    found = {}
+    for each in spec.model:
+        if each.verb == "at" and all(term.name in columns for term in each.right):
+            times = [float(np.nanmean(columns[term.name])) for term in each.right]
+            for power, factor in enumerate(each.latent):
+                waves = zip(each.left, times, strict=False)
+                found[factor.name] = {wave.name: Loading(time**power, 0) for wave, time in waves}
+    return found
+
+
+def factor_names(own: Loadings, theirs: Loadings) -> dict[str, str]:
+    """The own name of each of their factors that has another name for the same indicators.
+
+    Factors with the same indicators, as in a growth model, are paired in their order.
+    """
+
+    def by_indicators(loadings: Loadings) -> Iterator[tuple[object, str]]:
+        seen: Counter[object] = Counter()
+        for factor in loadings:
+            names = frozenset(_on_observed(loadings, factor))
+            seen[names] += 1
+            yield (names, seen[names]), factor
+
+    def without_shared(first: Loadings, second: Loadings) -> dict[object, str]:
+        return {
+            key: name
+            for key, name in by_indicators(first)
+            if name not in second
+            or _on_observed(first, name).keys() != _on_observed(second, name).keys()
+        }
+
+    names, others = without_shared(own, theirs), without_shared(theirs, own)
+    return {others[key]: names[key] for key in names.keys() & others.keys()}
 
 
 def factor_directions(
@@ -48,21 +88,29 @@ def factor_directions(
 ) -> dict[str, int]:
     """1 or -1, by the signs of most shared indicators' loadings; 0 if those do not tell.
 
-    A growth slope points the way in which its time scores rise, wherever they start.
+    A growth slope points the way of what its time scores add to those of the factors before it.
     """
-    found: dict[str, int] = {}
-    scores = _time_scores(own), _time_scores(theirs)
-    for factor in (name for name in own if name in theirs):  # an indicator is defined first
-        slopes = [next((s[factor] for s in each.values() if factor in s), {}) for each in scores]
-        if len(waves := slopes[0].keys() & slopes[1].keys()) > 1:
-            votes = np.cov([[each[wave] for wave in waves] for each in slopes])[0, 1]
+    found, slopes = {}, [dict(_added_scores(each)) for each in (own, theirs)]
+    for factor in own.keys() & theirs.keys():
+        first, second = (each.get(factor, {}) for each in slopes)
+        if len(waves := first.keys() & second.keys()) > 1:
+            votes = sum(first[wave] * second[wave] for wave in waves)
         else:
-            votes = sum(
-                _vote(own[factor][name], theirs[factor][name])
-                * (found[name] if name in found else of_observed(name))
-                for name in own[factor].keys() & theirs[factor].keys()
-            )
+            pair = _on_observed(own, factor), _on_observed(theirs, factor)
+            shared = pair[0].keys() & pair[1].keys()
+            votes = sum(_vote(pair[0][name], pair[1][name]) * of_observed(name) for name in shared)
         found[factor] = int(np.sign(votes))
+    return found
+
+
+def _on_observed(loadings: Loadings, factor: str) -> dict[str, Loading]:
+    """Through any lower factors. A product has the largest relative error of its terms."""
+    found, lower = {}, {name: own for name, own in loadings.items() if name != factor}
+    for indicator, (value, error) in loadings[factor].items():
+        below = _on_observed(lower, indicator) if indicator in lower else {indicator: Loading(1, 0)}
+        for name, each in below.items():
+            errors = abs(value) * each.error, abs(each.value) * error
+            found[name] = Loading(value * each.value, max(errors))
     return found
 
 
@@ -73,8 +121,19 @@ def _vote(*pair: Loading) -> float:
     return float(np.sign(pair[0].value * pair[1].value)) * (_MARKER if is_marker else 1)
 
 
-def _time_scores(loadings: Loadings) -> dict[str, dict[str, dict[str, float]]]:
-    """By intercept factor, slope and wave."""
+def _added_scores(loadings: Loadings) -> Iterator[tuple[str, _Scores]]:
+    """Each slope's time scores, less their regression on those of the factors before it."""
+    for intercept, slopes in _time_scores(loadings).items():
+        before = np.ones((len(loadings[intercept]), 1))
+        for slope, scores in slopes.items():
+            times = np.array([*scores.values()])
+            added = times - before @ np.linalg.lstsq(before, times)[0]
+            yield slope, dict(zip(scores, added.tolist(), strict=True))
+            before = np.c_[before, times]
+
+
+def _time_scores(loadings: Loadings) -> dict[str, dict[str, _Scores]]:
+    """By intercept factor and slope."""
     found = {}
     for intercept, waves in loadings.items():
         if len(waves) > 1 and set(waves.values()) == {Loading(1, 0)}:
@@ -86,27 +145,19 @@ def _time_scores(loadings: Loadings) -> dict[str, dict[str, dict[str, float]]]:
     return found
 
 
-def _is_slope(own: dict[str, Loading], n_waves: int) -> bool:
+def _is_slope(own: Mapping[str, Loading], n_waves: int) -> bool:
     """Whether its fixed loadings differ. Written with BY, it may leave out the wave at 0."""
     fixed = {value for value, error in own.values() if error == 0}
     return len(fixed) > 1 or (len(own) == n_waves - 1 > 1 and bool(fixed))
 
 
-def time_origins(loadings: Loadings, spec: ModelSpec, columns: Columns) -> dict[str, TimeOrigin]:
-    """For each intercept factor that has slopes beside it, by its loadings or by TSCORES."""
+def time_origins(loadings: Loadings) -> dict[str, TimeOrigin]:
+    """For each intercept factor that has slopes beside it."""
     found = {}
     for intercept, slopes in _time_scores(loadings).items():
-        if slopes:
-            first = next(iter(slopes.values()))
+        if first := next(iter(slopes.values()), None):
             zeros = (wave for wave in first if not any(each[wave] for each in slopes.values()))
-            found[intercept] = TimeOrigin(frozenset(zeros), _mean(np.array([*first.values()])))
-    for statement in spec.model:
-        names = [term.name for term in statement.right]
-        if statement.verb == "at" and statement.latent[1:] and columns.keys() >= set(names):
-            times = np.array([columns[name] for name in names])
-            found[statement.latent[0].name] = TimeOrigin(frozenset(), _mean(times))
+            times = np.array([*first.values()])
+            distance = times.mean() / (times.std() or 1) * np.sign(times[-1] - times[0])
+            found[intercept] = TimeOrigin(frozenset(zeros), float(distance))
     return found
-
-
-def _mean(times: np.ndarray) -> float:
-    return float(np.nanmean(times) / (np.nanstd(times) or 1))

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from mplus_boot.analyses.quantities.counterparts import MARKED, NOT_ASKED, Fitted
+from mplus_boot.analyses.quantities.counterparts import MARKED, NOT_ASKED
+from mplus_boot.analyses.quantities.fitted import Fitted
 from mplus_boot.analyses.quantities.quantity import TIME_ZERO, Quantity
 from mplus_boot.summaries.conclusions import Conclusion, Counterparts
 from mplus_boot.summaries.tables import Interval

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 CENTRED = 0.1  # standard deviations between a moderator's mean and 0
-TIME_ZERO = "time 0"
+TIME_ZERO, INFLATION = "time 0", "the inflation part"
 
 
 class Quantity(NamedTuple):
