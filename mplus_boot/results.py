@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import chain, compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -254,11 +255,12 @@ class FitResult:
     srmr: float | None = None
     entropy: float | None = None
     class_sizes: tuple[float, ...] = ()  # model-based counts
-    # Where several class variables are latent, those are of the patterns of classes, which Mplus
+    # With several class variables, those are of the patterns of classes, which Mplus
     # 8.6 no longer prints. These are each variable's counts, and by rows its transition
     # probabilities to the next variable in CLASSES.
     class_margins: tuple[tuple[float, ...], ...] = ()
     transitions: tuple[tuple[float, ...], ...] = ()
+    are_latent: tuple[bool, ...] = ()  # each class variable; not stored, but set as a fit is read
     group_sizes: tuple[int, ...] = ()
     n_clusters: int | None = None  # of a two-level model, over all groups
     at_bound: int | None = None  # its between-level variances of 0 and correlations of 1
@@ -326,6 +328,11 @@ class FitResult:
         return math.prod(map(len, self.class_margins or [self.class_sizes]))
 
     @property
+    def latent_margins(self) -> list[tuple[float, ...]]:
+        """The counts of each class variable that is not known."""
+        return _latent_margins(self.class_sizes, self.class_margins, self.are_latent)
+
+    @property
     def classification_entropy(self) -> float | None:
         return classification_entropy(self.n, self.n_patterns, self.entropy)
 
@@ -359,11 +366,22 @@ class FitResult:
 
 
 def smallest_share(
-    class_sizes: Sequence[float], class_margins: Sequence[Sequence[float]] = ()
+    class_sizes: Sequence[float],
+    class_margins: Sequence[Sequence[float]] = (),
+    are_latent: Sequence[bool] = (),
 ) -> float | None:
-    """The smallest class's share of the cases. With several class variables, of any of them."""
-    class_sizes = min(class_margins, key=min, default=class_sizes)
-    return min(class_sizes) / sum(class_sizes) if sum(class_sizes) else None
+    """The smallest class's share of the cases, of any class variable but a known one."""
+    if not sum(class_sizes or chain(*class_margins)):
+        return None
+    margins = _latent_margins(class_sizes, class_margins, are_latent)
+    return min((min(own) / sum(own) for own in margins), default=1.0)
+
+
+def _latent_margins(
+    sizes: Sequence[float], margins: Sequence[Sequence[float]], are_latent: Sequence[bool]
+) -> list[tuple[float, ...]]:
+    found = [tuple(own) for own in margins or [sizes] if own]
+    return [*compress(found, are_latent)] if len(found) == len(are_latent) else found
 
 
 def classification_entropy(n: int | None, n_classes: int, entropy: float | None) -> float | None:

@@ -29,6 +29,11 @@ def n_classes(model: Model) -> int:
     return max(model.spec.variables.classes[name] for name in waves) if waves else n_patterns(model)
 
 
+def has_unlike_variables(model: Model) -> bool:
+    """Whether it has several latent class variables that are no waves."""
+    return len(model.spec.variables.latent_classes) > 1 and not wave_variables(model.spec)
+
+
 def n_patterns(model: Model) -> int:
     """The combinations of latent classes. Known classes are groups, and do not count.
 

@@ -65,6 +65,18 @@ def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
     return series
 
 
+def require_simulated(ran: Study, asked: Study) -> None:
+    """Refuse a pair whose fits the run did not make."""
+    made = _refitted(ran)
+    for restricted, refitted in _refitted(asked).items():
+        if lacking := sorted({*refitted} - {restricted, *made.get(restricted, ())}):
+            raise mistake(
+                asked,
+                f"this run did not fit {lacking[0]} to samples simulated from {restricted}. Run "
+                "the analysis again with this pair: the fits made so far are reused.",
+            )
+
+
 def summarise(study: Study, fits: Fits) -> Summary:
     settings, pairs, generating = study.settings, _tested_pairs(study), _refitted(study)
     own = {model: fits.originals[model] for model in generating}

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mplus_boot.analyses import power
+from mplus_boot.analyses import parametric, power
 from mplus_boot.analyses.aligned import aligned_records
 from mplus_boot.analyses.auxiliary import auxiliary_estimates
 from mplus_boot.analyses.base import analysis_named
@@ -57,6 +57,8 @@ def revision_of(
     if analysis == "power":
         asked = power.with_population_of(ran, asked, originals)
     analysis_named(analysis).check(asked)
+    if analysis == "parametric":
+        parametric.require_simulated(ran, asked)
     check_against_originals(asked, originals)
     require_tests_made(asked, analysis, originals)
     require_tests_decided(asked, ran.settings.alpha, originals)

@@ -114,10 +114,9 @@ def check(
                 scheduler.try_one_sample(series)
             cost = scheduler.estimate(series)
         quicker = pipeline.alternative(planner, cost, watch)
-    specs = {model.name: model.spec for model in run.study.models}
     show_elements(
         [
-            *comparison_tables(originals, "The original data", ranked=True, specs=specs),
+            *comparison_tables(originals, "The original data", ranked=True),
             Paragraph(f"The study is ready to run. {cost} {quicker}"),
             Paragraph(f"The inputs that Mplus would get for a resample are in {written}."),
         ]

@@ -84,8 +84,7 @@ def read(
             "loglikelihood, so do not compare it. Run again with OUTPUT: NOCHISQUARE;"
         )
     fits = {entry.name: entry.solution.fit for entry in entries}
-    specs = {entry.name: entry.spec for entry in entries if entry.spec}
-    tables = comparison_tables(fits, "Mplus outputs", not warnings and len(fits) > 1, specs)
+    tables = comparison_tables(fits, "Mplus outputs", ranked=not warnings and len(fits) > 1)
     show_elements([*tables, *map(Paragraph, warnings)])
 
 

@@ -45,7 +45,6 @@ from mplus_boot.study.model import Model
 from mplus_boot.study.settings import Labels
 from mplus_boot.summaries.fitting import comparison
 from mplus_boot.summaries.tables import OriginalFit
-from mplus_boot.syntax.spec import ModelSpec
 
 IMPROPER = "Not a proper fit, so it cannot be selected."
 BEST = "each criterion's lowest value among the proper fits."
@@ -59,30 +58,25 @@ _EXPLANATIONS = {
     **EXPLANATIONS,
 }
 _OF_SEVERAL_VARIABLES = {
-    "Smallest": "Smallest = the share of the smallest class of any class variable, by the model."
+    "K": "K = classes at a wave; without waves, the combinations of all class variables.",
+    "Smallest": "Smallest = the share of the smallest class of any class variable, by the model.",
 }
 
 
-def comparison_tables(
-    fits: Mapping[str, FitResult],
-    title: str,
-    ranked: bool,
-    specs: Mapping[str, ModelSpec] | None = None,
-) -> list[Table]:
+def comparison_tables(fits: Mapping[str, FitResult], title: str, ranked: bool) -> list[Table]:
     """A row for each fit, then the reasons of those that are not proper.
 
     `ranked` marks each criterion's lowest value, and is only for fits known to be comparable.
     """
     if not fits:
         return []
-    classes = {name: len(fit.class_sizes) or 1 for name, fit in fits.items() if fit.proper}
-    classes |= {name: len(fit.class_sizes) for name, fit in fits.items() if fit.class_sizes}
-    classes |= {name: len(fit.class_margins[-1]) for name, fit in fits.items() if fit.class_margins}
-    for name, spec in (specs or {}).items():
-        if spec.variables.known_class:  # which only the input tells from a latent one
-            classes[name] = max(spec.variables.latent_classes.values(), default=1)
+    classes = {
+        name: _n_classes(fit)
+        for name, fit in fits.items()
+        if fit.proper or fit.class_sizes or fit.class_margins
+    }
     rows = OriginalFit.read(comparison(fits, classes))
-    several = any(fit.class_margins for fit in fits.values())
+    several = any(fit.latent_margins[1:] for fit in fits.values())
     with_indices = any(fit.has_fit and fit.loglik is None for fit in fits.values())
     tables = side_by_side(rows, title, MPLUS_CRITERIA, ranked, several, with_indices)
     return [*tables, *wald_tables(rows)]
@@ -216,9 +210,12 @@ def _estimates_table(estimates: Estimates, model: Model) -> Table:
     )
 
 
+def _n_classes(fit: FitResult) -> int:
+    return len(fit.latent_margins[-1]) if fit.latent_margins else 1
+
+
 def _as_row(fit: FitResult) -> OriginalFit:
-    classes = fit.class_margins[-1] if fit.class_margins else fit.class_sizes
-    return OriginalFit.read(comparison({"": fit}, {"": len(classes)}))[0]
+    return OriginalFit.read(comparison({"": fit}, {"": _n_classes(fit)}))[0]
 
 
 def _figures(fit: FitResult) -> dict[str, str]:

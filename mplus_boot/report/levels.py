@@ -12,6 +12,7 @@ from mplus_boot.analyses.levels import (
     is_two_level,
     n_between_variances,
 )
+from mplus_boot.data.cases import known_cases
 from mplus_boot.report.level_parameters import predictors_of, shown_slopes, slope_in_words
 from mplus_boot.report.wording import (
     counted,
@@ -34,6 +35,7 @@ from mplus_boot.summaries.tables import PairRow, SampleFit
 _MOST_CORRELATIONS = 6  # more are given as a range
 _INFLATED = 1.5  # MLR's chi-square over the likelihood ratio
 _OFTEN = 0.05
+_CENTRED = 0.01  # of a variance, that lies between clusters
 _AT_BOUND = " (unreliable, as the fit lay at the bound: a variance of 0 or a correlation of 1)"
 
 
@@ -63,7 +65,7 @@ def clusters_of(fits: Mapping[Model, FitResult]) -> str:
 
 
 def _intraclass(fits: Mapping[Model, FitResult]) -> str:
-    """They vary a little with the covariates, so they are those of the model with the fewest."""
+    """They vary with the covariates, so they are those of the model with the fewest."""
     texts = {
         model: {y: proportion(value, 2) for y, value in _by_outcome(model, fit).items()}
         for model, fit in fits.items()
@@ -75,11 +77,24 @@ def _intraclass(fits: Mapping[Model, FitResult]) -> str:
     own, values = texts[model], [value for _, value in fits[model].intraclass]
     differs = any(each != own for each in texts.values())
     source = f", estimated with the variables of {model_name(model.name)}" * differs
+    if within := _uncentred_within(model):
+        source += f", apart from the clusters' differences in {listed(within)}"
     if len(own) > _MOST_CORRELATIONS:
         low, high = proportion(min(values), 2), proportion(max(values), 2)
         return f"The intraclass correlations ranged from {low} to {high}{source}."
     figures = listed([f"{value} for {y}" for y, value in own.items()], most=None)
     return f"The intraclass correlation was {figures}{source}."
+
+
+def _uncentred_within(model: Model) -> list[str]:
+    """The within-level covariates whose cluster means differ, as far as we have the data."""
+    names = [name for name in model.spec.roles.covariates if name in model.spec.variables.within]
+    if model.has_data and (cases := known_cases(model.spec, model.data)).cluster is not None:
+        known = {name: cases.columns[name] for name in names if name in cases.columns}
+        frame = pd.DataFrame(known, range(len(cases)))
+        shares = frame.groupby(cases.cluster).transform("mean").var() / frame.var()
+        names = [name for name in names if not shares.get(name, 1) < _CENTRED]
+    return [model.data.shown.get(name, name) for name in names]
 
 
 def _by_outcome(model: Model, fit: FitResult) -> dict[str, float]:
@@ -164,7 +179,8 @@ def slope_variances(findings: Findings, winner: str) -> str:
             slope = slope_in_words(slopes[name]) + (f" in {group}" if group else "")
             doubt = _AT_BOUND if fit.at_bound and math.isnan(error) else ""
             texts.append(f"the {slope} had a {kind} of {figure}{doubt}")
-    return f"Between clusters, {listed(texts, most=None)}." if texts else ""
+    units = "clusters" if findings.study.model(winner).spec.analysis.multilevel else "cases"
+    return f"Between {units}, {listed(texts, most=None)}." if texts else ""
 
 
 def _is_inflated(fits: pd.DataFrame) -> pd.Series:

@@ -30,14 +30,13 @@ from mplus_boot.digest import digest
 from mplus_boot.engines.base import Engine, TestsAfterSearch
 from mplus_boot.engines.nesting import (
     below_nested,
-    checked_against_nested,
     is_below,
     nearest,
     nested_models,
 )
 from mplus_boot.results import Fault, FitResult
 from mplus_boot.run.progress import UnitCosts
-from mplus_boot.run.series import Series
+from mplus_boot.run.series import Series, originals_of
 from mplus_boot.run.shard import Shard
 from mplus_boot.run.sharing import Sharing
 from mplus_boot.run.storage.encoding import fit_of
@@ -98,8 +97,7 @@ class Planner:
 
     def originals(self) -> dict[str, FitResult]:
         """The final fits to the original data, from the store, so a resumed run sees the same."""
-        fits = self.manifest.original_fits(self.store)
-        return checked_against_nested(fits, self.manifest.nesting)
+        return originals_of(self.manifest, self.store, self.run.study)
 
     def set_series(self, series: Sequence[Series]) -> list[StageTable]:
         """Make these series the run's. The fits to the original data must be final."""

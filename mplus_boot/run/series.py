@@ -1,7 +1,7 @@
 """What an analysis asks the scheduler for, and the fits that it gets back from the store."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -19,6 +19,7 @@ from mplus_boot.results import (
 from mplus_boot.run.storage.encoding import Head
 from mplus_boot.run.storage.manifest import Manifest, StageTable
 from mplus_boot.run.storage.store import Store
+from mplus_boot.study.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,11 +74,20 @@ class Fits:
         return sum(table["sample"].nunique() for table in self.tables.values() if len(table))
 
 
-def collect(manifest: Manifest, store: Store, run: str) -> Fits:
+def originals_of(manifest: Manifest, store: Store, study: Study) -> dict[str, FitResult]:
+    """The final fits to the original data, with what is marked as they are read."""
+    fits = checked_against_nested(manifest.original_fits(store), manifest.nesting)
+    return {
+        name: replace(fit, are_latent=study.model(name).spec.variables.are_latent)
+        for name, fit in fits.items()
+    }
+
+
+def collect(manifest: Manifest, store: Store, run: str, study: Study) -> Fits:
     """The samples that have all their fits. The originals must all be there."""
     tables = {str(table.series): table for table in manifest.series or ()}
     complete = {name: table.complete(store, run) for name, table in tables.items()}
-    originals = checked_against_nested(manifest.original_fits(store), manifest.nesting)
+    originals = originals_of(manifest, store, study)
 
     def records(
         name: str, models: Collection[str] | None = None, samples: Collection[int] | None = None
@@ -119,12 +129,13 @@ def _data_frame(
     # A model at a time, since that is how the fits lie in the store.
     for column, keys in enumerate(table.keys):
         # A batch of Mplus gives the entropy, but not the classes' sizes.
-        n_classes = originals[table.models[column]].n_patterns
+        original = originals[table.models[column]]
+        n_classes = original.n_patterns
         for row, stage in enumerate(stages[:, column].tolist()):
             head = store.head(keys[stage], numbers[row])
             sizes = head["class_sizes"]
             entropy = classification_entropy(head["n"], len(sizes) or n_classes, head["entropy"])
-            smallest = smallest_share(sizes, head.get("class_margins", ()))
+            smallest = smallest_share(sizes, head.get("class_margins", ()), original.are_latent)
             n_groups = len(head["group_sizes"]) or 1
             numeric[:, row, column] = *map(head.get, _NUMERIC), entropy, smallest, n_groups
             for index, text in enumerate((head["status"], head["reason"])):

@@ -31,7 +31,7 @@ def original_fits(originals: Mapping[str, FitResult]) -> pd.DataFrame:
             "status": fit.status.value,
             "reason": fit.reason,
             **{name: getattr(fit, name) for name in _FIGURES},
-            "smallest_class": smallest_share(fit.class_sizes, fit.class_margins),
+            "smallest_class": smallest_share(fit.class_sizes, fit.class_margins, fit.are_latent),
             "replicated": fit.replicated,
             "level": fit.stage,
             "difference_tests": fit.difference_tests or None,

@@ -163,6 +163,11 @@ class Variables:
         return tuple(split.variable for split in (self.grouping, self.known_class) if split)
 
     @property
+    def are_latent(self) -> tuple[bool, ...]:
+        """For each class variable, whether it is not the known one."""
+        return tuple(not self.known_class or name != self.known_class.name for name in self.classes)
+
+    @property
     def latent_classes(self) -> dict[str, int]:
         """The number of classes of each class variable that is not known and has several."""
         known = self.known_class.name if self.known_class else None

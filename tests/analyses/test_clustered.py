@@ -60,6 +60,11 @@ def test_a_clustered_model_is_not_tested_against_an_unclustered_one(analyse):
         analyse("run", "other complex", samples=0, nested="other:complex")
 
 
+def test_an_intraclass_correlation_says_which_differences_it_leaves_out(analyse):
+    [method, *_] = method_paragraphs(analyse("run", "intercept", samples=0))
+    assert "for y, apart from the clusters' differences in x." in method
+
+
 def test_the_steps_of_a_rule_are_among_the_tests(analyse):
     findings = analyse("run", "other single", samples=0, rules={"r": {"lrt": "single, other"}})
     [test] = findings.rows(tables.RejectionRate)

@@ -34,6 +34,18 @@ def test_a_bootstrap_test_that_stopped_early_is_not_read_at_a_stricter_level(fol
         report(folder, alpha=0.01)
 
 
+def test_a_pair_that_was_not_simulated_is_not_reported_as_failing(tmp_path):
+    np.savetxt(tmp_path / "d.dat", np.random.default_rng(2).normal(size=(50, 3)))
+    for name, slopes in {"none": "x@0 z@0", "one": "x z@0", "both": "x z"}.items():
+        text = f"DATA: FILE = d.dat;\nVARIABLE: NAMES = y x z;\nMODEL: y ON {slopes};"
+        (tmp_path / f"{name}.inp").write_text(text)
+    settings = {"nested": "none:one", "parametric": {"tests_only": True}, "samples": 3}
+    inputs = sorted(tmp_path.glob("*.inp"))
+    found = analyse(inputs, analysis="parametric", out=tmp_path / "r", engine="python", **settings)
+    with pytest.raises(InputError, match="did not fit both to samples simulated from none"):
+        report(found.folder, nested=["none:both"])
+
+
 def test_python_gets_the_tables_of_the_latest_report(folder):
     for criteria in (["caic"], ["bic", "aic"]):
         report(folder, criteria=criteria, alpha=0.1)

@@ -10,6 +10,7 @@ from mplus_boot.report.notes import notes_on_extras
 from mplus_boot.report.outline import build_report
 from mplus_boot.report.render import typeset
 from mplus_boot.report.sections.method import method_paragraphs
+from mplus_boot.report.sections.results import results_paragraphs
 from mplus_boot.results import Estimates, ItemPair, Status
 from tests.report.made_up import column, elements, findings, fit, model
 from tests.report.test_terminal import printed
@@ -116,3 +117,9 @@ def test_the_note_names_only_what_the_python_engine_does_not_compute(variable, l
     notes = notes_on_extras(findings({"m": fit(-1)}, models=[asking]).study, "python", None)
     expected = [f"The Python engine leaves out {left_out}"] if left_out else []
     assert [note.partition(", with no")[0] for note in notes] == expected
+
+
+@pytest.mark.parametrize("notes", [(), ("TECH14: WARNING: THE P-VALUE MAY NOT BE TRUSTWORTHY.",)])
+def test_mplus_s_doubt_about_a_bootstrap_test_stands_beside_its_result(notes):
+    found = study({"two": 2}, {"two": mixture(2, notes=notes)})
+    assert ("Mplus warns that local maxima" in results_paragraphs(found)[0]) == bool(notes)

@@ -3,6 +3,9 @@
 This reads only the input, so it serves models that only Mplus can fit.
 """
 
+from collections import defaultdict
+from itertools import product
+
 from mplus_boot.syntax.model import split_name
 from mplus_boot.syntax.spec import ModelSpec
 
@@ -10,23 +13,27 @@ from mplus_boot.syntax.spec import ModelSpec
 def wave_variables(spec: ModelSpec) -> tuple[str, ...]:
     """The last ones in CLASSES, each with indicators and regressed on the one before; or none.
 
-    Movers and stayers are no wave, since that variable has no indicators of its own.
+    Movers and stayers are no wave, since that variable has no indicators of its own. Nor are two
+    variables whose indicators are of other kinds, such as profiles and growth classes.
     """
     classes, known = spec.variables.classes, spec.variables.known_class
     latent = [name for name in classes if not (known and name == known.name)]
     if len(latent) < 2:
         return ()
-    regressed, measured = set(), set()
+    regressed, kinds = set(), defaultdict(set)
     for label, statements in spec.model.statements.items():
         for each in statements:
             left, right = (
                 [split_name(t.name)[0] for t in side] for side in (each.left, each.right)
             )
             regressed |= {(a, b) for a in left if a in classes for b in right}
-            measured |= {*label.split(".")} if set(left) - classes.keys() else set()
+            for variable, name in product(label.split("."), set(left) - classes.keys()):
+                kinds[variable].add(spec.variables.types.get(name, name in spec.model.latent))
     waves: list[str] = []
     for name in reversed(latent):
-        if name not in measured or (waves and (waves[0], name) not in regressed):
+        if name not in kinds or (waves and (waves[0], name) not in regressed):
             break
+        if waves and kinds[name].isdisjoint(kinds[waves[0]]):
+            return ()
         waves.insert(0, name)
     return tuple(waves) if len(waves) > 1 else ()

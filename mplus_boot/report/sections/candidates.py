@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, compress, pairwise
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from mplus_boot.study.study import Study
 from mplus_boot.syntax.model import split_name
 from mplus_boot.syntax.variables import VariableType
 
-_TRANSITION = "latent transition"
 _SURVIVAL = {VariableType.SURVIVAL: "survival", VariableType.DSURVIVAL: "survival"}
 _MISSING = {
     True: "by full-information maximum likelihood",
@@ -39,12 +38,11 @@ def mixtures_in_words(study: Study, originals: Mapping[str, FitResult]) -> str:
     mixtures = [model for model in study.models if model.spec.variables.classes]
     alike = defaultdict(list)
     for model in mixtures:
-        alike[_kind(model)].append(n_classes(model))
+        alike[_kind(model)].append(model)
     parts = []
-    for (kind, outcomes), counts in alike.items():
-        models = f"{kind} models" if len(counts) > 1 else f"a {kind} model"
-        each = " at each wave" if kind == _TRANSITION else ""
-        parts.append(f"{models} of {outcomes}, with {range_in_words(counts, 'class')}{each}")
+    for (kind, outcomes), own in alike.items():
+        models = f"{kind} models" if len(own) > 1 else f"a {kind} model"
+        parts.append(f"{models} of {outcomes}, with {_classes_in_words(own)}")
     opening = "The candidates were" if len(study.models) > 1 else "The model was"
     opening = opening if len(mixtures) == len(study.models) else "The candidates included"
     kinds = f"{opening} {'; and '.join(parts)}."
@@ -56,6 +54,19 @@ def mixtures_in_words(study: Study, originals: Mapping[str, FitResult]) -> str:
         *_waves_in_words(mixtures, originals),
         _covariates_in_words(mixtures),
     )
+
+
+def _classes_in_words(models: Sequence[Model]) -> str:
+    """Of models of one kind. A class variable beside the waves, or among others, is named."""
+    counts: dict[str, list[int]] = defaultdict(list)
+    for model in models:
+        waves, variables = wave_variables(model.spec), model.spec.variables
+        latent = [*compress(variables.classes, variables.are_latent)]
+        for name in latent:
+            where = " at each wave" if name in waves else f" for {name}" * (len(latent) > 1)
+            counts[where].append(variables.classes[name])
+    texts = [range_in_words(counts[where], "class") + where for where in sorted(counts)]
+    return listed(texts, None) or counted(1, "class")
 
 
 def _known_classes_in_words(models: Sequence[Model]) -> str:
@@ -130,7 +141,7 @@ def _place_of_way(way: str) -> tuple[int, str]:
 
 
 def _spreads(model: Model, estimates: Estimates) -> Iterator[tuple[str, str]]:
-    """Each kind of variance or covariance that the model could have, and how it is restricted."""
+    """Each kind of slope, variance or covariance that the model has, and how it is restricted."""
     factors, equal = model.spec.model.latent, equal_in_all_blocks([estimates])
     outcomes = [name for name, scale in scales_of(model).items() if scale == "continuous"]
     predicted = {p.lhs for p in estimates.parameters if p.op is Op.ON}
@@ -139,6 +150,15 @@ def _spreads(model: Model, estimates: Estimates) -> Iterator[tuple[str, str]]:
         if p.op in (Op.VARIANCE, Op.WITH) and (value or error > 0):
             ways[frozenset(p.variables)] = _EQUAL if p in equal else _FREE
     printed = {p.lhs for p in estimates.parameters if p.op is Op.VARIANCE}
+    slopes = {
+        f"{model.data.shown.get(p.lhs, p.lhs)} on {model.data.shown.get(p.rhs, p.rhs)}": (
+            _EQUAL if p in equal else _FREE
+        )
+        for p, _, error in estimates
+        if p.op is Op.ON and p.block and error > 0
+    }
+    if slopes:
+        yield "the regression slopes", _with_exceptions(slopes)
     for whose, names in (("factors'", factors), ("outcomes'", outcomes)):
         is_residual = not predicted.isdisjoint(names) or (factors and names is outcomes)
         varying = [n for n in names if n not in printed or ways[frozenset([n])] != _ZERO]
@@ -197,9 +217,8 @@ def _kind(model: Model) -> tuple[str, str]:
     tally = listed([f"{count} {scale}" for scale, count in Counter(scales.values()).items()], None)
     plural = "s" * (len(scales) > 1)
     if waves := wave_variables(spec):
-        if len({spec.variables.classes[name] for name in waves}) == 1:
-            return _TRANSITION, f"{len(waves)} waves and {tally} indicators in all"
-    elif len(spec.variables.classes) == 1:
+        return "latent transition", f"{len(waves)} waves and {tally} indicators in all"
+    if sum(spec.variables.are_latent) == 1:
         curves = {
             frozenset(term.name for term in each.left)
             for each in spec.model

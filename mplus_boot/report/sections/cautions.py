@@ -1,6 +1,6 @@
 """What speaks against taking the selected model at face value."""
 
-from mplus_boot.analyses.candidates import classes_of
+from mplus_boot.analyses.candidates import classes_of, has_unlike_variables
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.criteria import INFORMATION_CRITERIA
 from mplus_boot.report.levels import inflated_chi_squares
@@ -65,7 +65,7 @@ def failed_fits(findings: Findings) -> str:
 def _at_the_edge(findings: Findings, winner: str) -> str:
     classes, name = classes_of(findings.study), model_name(winner)
     own, criterion = classes[winner], findings.criteria[0]
-    if len(set(classes.values())) == 1:
+    if len(set(classes.values())) == 1 or any(map(has_unlike_variables, findings.study.models)):
         return ""
     tried = "is among those compared" if findings.analysis == "read" else "was tried"
     if own == min(classes.values()) > 1:
@@ -87,7 +87,7 @@ def _at_the_edge(findings: Findings, winner: str) -> str:
 
 def _tiny_class(findings: Findings, winner: str) -> str:
     fit, variables = findings.originals[winner], findings.study.model(winner).spec.variables
-    sizes = min(fit.class_margins, key=min, default=fit.class_sizes)
+    sizes = min(fit.latent_margins, key=min, default=())
     # The cells of several class variables are often all but empty, and are no classes.
     if len(sizes) < 2 or (len(variables.classes) > 1 and not fit.class_margins):
         return ""

@@ -1,8 +1,9 @@
 """A results paragraph for the user's paper."""
 
+import math
 from collections.abc import Iterator
 
-from mplus_boot.analyses.candidates import class_pairs
+from mplus_boot.analyses.candidates import class_pairs, has_unlike_variables, n_patterns
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.criteria import RMSEA
 from mplus_boot.report.levels import doubt_about_fit, slope_variances, tests_a_variance
@@ -31,12 +32,15 @@ from mplus_boot.report.wording import (
     proportion,
     sentences,
 )
+from mplus_boot.results import FitResult
 from mplus_boot.study.labels import class_name
+from mplus_boot.study.model import Model
 from mplus_boot.summaries.stability import STABLE
 from mplus_boot.summaries.tables import ClassStability, OriginalFit, RejectionRate
 
 _CHI_SQUARE, _DELTA = "\N{GREEK SMALL LETTER CHI}²", "\N{GREEK CAPITAL LETTER DELTA}"
 _NO_EXCEEDANCE = "no simulated ratio was as large"  # Mplus then prints a p of 0
+_DOUBTED = ", but Mplus warns that local maxima may make this untrustworthy"
 
 
 def results_paragraphs(findings: Findings) -> list[str]:
@@ -106,27 +110,37 @@ def _fit(findings: Findings, fit: OriginalFit) -> str:
     return sentences(text, doubt_about_fit(findings, fit.model))
 
 
-def _classes(findings: Findings, fit: OriginalFit) -> str:
-    model, own = findings.study.model(fit.model), findings.originals[fit.model]
-    variable = next(iter(model.spec.variables.latent_classes), "")
-    margins = dict(zip(model.spec.variables.classes, own.class_margins, strict=False))
-    sizes = margins.get(variable, own.class_sizes)
-    if len(model.spec.variables.latent_classes) != 1 or len(sizes) != fit.classes:
-        return transitions_in_words(model, own, findings.study.settings.labels)
-    names = (
-        class_name(findings.study.settings.labels, fit.model, variable, k + 1)
-        for k in range(len(sizes))
-    )
-    texts = (
-        percent(n / sum(sizes)) + (f" ({name})" if name else "")
-        for n, name in zip(sizes, names, strict=True)
-    )
-    shares = listed([*texts], most=None)
-    # Mplus's entropy counts known classes too, which raises it.
-    has_entropy = known(fit.entropy) and not model.spec.variables.known_class
-    entropy = f", with an entropy of {proportion(fit.entropy, 2)}" if has_entropy else ""
+def _classes(findings: Findings, row: OriginalFit) -> str:
+    model, fit = findings.study.model(row.model), findings.originals[row.model]
+    variables, labels = model.spec.variables.latent_classes, findings.study.settings.labels
+    margins = [own for own in fit.latent_margins if len(own) > 1]
+    if text := transitions_in_words(model, fit, labels):
+        return text
+    if not variables or [*map(len, margins)] != [*variables.values()]:
+        return ""
+    parts = []
+    for variable, sizes in zip(variables, margins, strict=True):
+        names = (class_name(labels, row.model, variable, k + 1) for k in range(len(sizes)))
+        texts = [
+            percent(n / sum(sizes)) + (f" ({name})" if name else "")
+            for n, name in zip(sizes, names, strict=True)
+        ]
+        whose = f"{variable} in " * (len(variables) > 1) + model_name(row.model)
+        parts.append(f"the {len(sizes)} classes of {whose} held {listed(texts, None)} of the cases")
+    return capitalised(f"{'; '.join(parts)}{_entropy(model, fit)}.")
+
+
+def _entropy(model: Model, fit: FitResult) -> str:
+    """Mplus divides by the log of the number of patterns, which known classes raise."""
+    if fit.entropy is None or not known(fit.entropy):
+        return ""
+    opening = f", with an {'overall ' * has_unlike_variables(model)}entropy of"
+    if not model.spec.variables.known_class:
+        return f"{opening} {proportion(fit.entropy, 2)}"
+    own = 1 - (1 - fit.entropy) * math.log(fit.n_patterns, n_patterns(model))
     return (
-        f"The {len(sizes)} classes of {model_name(fit.model)} held {shares} of the cases{entropy}."
+        f"{opening} {proportion(own, 2)} ({proportion(fit.entropy, 2)} as Mplus gives "
+        "it, counting the known classes)"
     )
 
 
@@ -140,9 +154,15 @@ def _class_tests(findings: Findings, fit: OriginalFit) -> Iterator[str]:
             if each.proper and known(p := getattr(each, column)):
                 verb = "favoured" if p <= study.settings.alpha else "did not favour"
                 figure = _NO_EXCEEDANCE if (p, column) == (0, "blrt_p") else p_equals(p)
+                if column == "blrt_p" and _is_doubted(findings.originals[each.model]):
+                    figure += _DOUBTED
                 outcomes.append(f"{verb} {each.classes} classes over {each.classes - 1} ({figure})")
         if outcomes:
             yield f"The {test} test {listed(outcomes)}."
+
+
+def _is_doubted(fit: FitResult) -> bool:
+    return any(note.startswith("TECH14") and "TRUSTWORTHY" in note for note in fit.notes)
 
 
 def _stability(findings: Findings, fit: OriginalFit) -> str:

@@ -34,7 +34,7 @@ from mplus_boot.results import (
 PREFIX = struct.Struct("<IIQI")
 
 _DETAILS = ("estimates", "classifications", "state")
-_HEAD = tuple(each.name for each in fields(FitResult) if each.name not in _DETAILS)
+_HEAD = tuple(each.name for each in fields(FitResult) if each.name not in (*_DETAILS, "are_latent"))
 _STORED_HEAD = tuple("level" if name == "stage" else name for name in _HEAD)
 _LENGTH = struct.Struct("<I")
 _NO_ESTIMATES = Estimates()

@@ -286,7 +286,7 @@ class Run:
         manifest = merged(manifests) if manifests else None
         has_originals = manifest and all(t.complete(store, self.key) for t in manifest.originals)
         if manifest and has_originals and manifest.series is not None:
-            return collect(manifest, store, self.key)
+            return collect(manifest, store, self.key, self.study)
         raise MachineError(
             f"the run in {self.folder.path} has not got past the original data, "
             "so there is nothing to report yet."

@@ -54,6 +54,9 @@ def read_outputs(paths: Sequence[Path]) -> list[ExistingFit]:
         analysed = Analysed.of(output, spec, file)
         for solution in output.solutions:
             full = f"{name} {solution.name}".strip()
+            if spec:
+                fit = replace(solution.fit, are_latent=spec.variables.are_latent)
+                solution = replace(solution, fit=fit)
             if spec and spec.analysis.multilevel:
                 solution = replace(solution, fit=with_boundary(solution.fit, {}))
             own = analysed.of_solution(solution, spec)
