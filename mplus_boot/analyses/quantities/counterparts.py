@@ -64,15 +64,13 @@ def _aliases(own: Fitted, rival: Fitted) -> dict[str, str]:
         for block in sorted({each.block for each in own.free}):
             found |= factor_names(own.loadings[block], rival.loadings[block])
     if np.array_equal(own.cases.records, rival.cases.records):
-        first, second = (
-            {name: a.columns[name] for name in a.cases.covariates if name in a.columns}.items()
-            for a in (own, rival)
-        )
-        found |= same_variables(
-            {name: values for name, values in first if name not in rival.columns},
-            {name: values for name, values in second if name not in own.columns},
-        )
+        found |= same_variables(_own_covariates(own, rival), _own_covariates(rival, own))
     return {name: f"{name}__" for name in found.values()} | found  # no name stands for two
+
+
+def _own_covariates(fitted: Fitted, other: Fitted) -> dict[str, np.ndarray]:
+    names = (name for name in fitted.cases.covariates if name not in other.columns)
+    return {name: fitted.columns[name] for name in names if name in fitted.columns}
 
 
 class _Pair:
@@ -101,9 +99,8 @@ class _Pair:
             elif key in also_theirs:
                 found[key] = Counterpart(key, why_not=NOT_ASKED)
             else:
-                reasons = (
-                    found[each].why_not for each in sorted(slopes.get(key, set()) & own.free)
-                )
+                path = sorted(slopes.get(key, set()) & own.free)
+                reasons = (found[each].why_not for each in path)
                 found[key] = self._signed(key, key.variables, next(filter(None, reasons), ""))
         for key, its in found.items():
             if its.key in rival.free and self._marks(own, key) != self._marks(rival, its.key):
@@ -180,8 +177,8 @@ class _Pair:
     def _has_another_reference(self, mean: Parameter) -> bool:
         """Whether the rival estimates this variable's means too, but fixes it in other blocks."""
         own, theirs = (each.references[mean.lhs] for each in (self._own, self._rival))
-        is_free = any(each[1:] == mean[1:] for each in self._rival.free)
-        return is_free and own != theirs and own.isdisjoint(theirs)
+        differ = own != theirs and own.isdisjoint(theirs)
+        return differ and any(each[1:] == mean[1:] for each in self._rival.free)
 
     def _other_origin(self, key: Parameter, predictors: list[str]) -> str:
         """Why the rival has the parameter at another 0 of time, or of a predictor."""
@@ -209,9 +206,8 @@ class _Pair:
             return 1
         own, theirs = (each[variable] for each in self._columns)
         if is_category:  # it is known by its place among the codes, as is the reference
-            return int(
-                is_same(*(np.unique(each, return_inverse=True)[1] for each in (own, theirs)))
-            )
+            places = (np.unique(each, return_inverse=True)[1] for each in (own, theirs))
+            return int(is_same(*places))
         return direction(self._within_groups(own), self._within_groups(theirs))
 
     def _rival_terms(self, *terms: frozenset[str]) -> dict[str, Term]:
@@ -229,9 +225,8 @@ class _Pair:
         """Less each group's mean, on which no slope depends."""
         if not self._own.cases.group_labels:
             return values
-        return (
-            values - pd.Series(values).groupby(self._own.cases.group).transform("mean").to_numpy()
-        )
+        means = pd.Series(values).groupby(self._own.cases.group).transform("mean")
+        return values - means.to_numpy()
 
     def _shown(self, name: str) -> str:
         return self._own.cases.shown.get(name, name)
