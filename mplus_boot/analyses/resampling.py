@@ -49,7 +49,8 @@ def summarise(study: Study, fits: Fits) -> Summary:
 
     settings = study.settings
     original, panel = original_panel(fits.originals), panel_of(fits, SERIES)
-    chains = ([*links(rule.lrt, fits.originals)][::-1] for rule in settings.rules.values())
+    proper = ([m for m in rule.lrt if fits.originals[m].proper] for rule in settings.rules.values())
+    chains = ([*links(each, fits.originals)][::-1] for each in proper)
     pairs = [*dict.fromkeys(chain(*chains, settings.nested))]
     tests = nested_tests(original, panel, pairs, settings.alpha)
     rates = rate_tables(settings, features(study), panel, original) if len(panel) else {}

@@ -7,7 +7,7 @@ with its coefficients, if it is an odd function of them.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,17 +16,22 @@ from mplus_boot.model.table import ParameterTable, Row
 from mplus_boot.model.varying import VaryingRows
 from mplus_boot.results import Op
 
+_BALANCED = 0.25  # of the sum of the terms' sizes
+
 
 class Reflection(NamedTuple):
     factor: str
     blocks: list[int]
     slots: list[int]  # whose signs change together
     loadings: list[int]  # those of them that are the factor's loadings
+    indicators: list[str]  # of these
 
 
 def reflections(table: ParameterTable) -> Iterator[Reflection]:
     """A factor is reflected in each block alone where equalities allow that, or else in all."""
-    uses = Counter([*(r.free for r in table.rows), *(slot for _, slot in table.constraints.slots)])
+    given = table.constraints
+    restricts = given.equalities or given.inequalities or given.defined_slots or given.coefficients
+    uses = Counter([*(r.free for r in table.rows), *(slot for _, slot in given.slots if restricts)])
 
     def can_reflect(rows: Sequence[Row]) -> bool:
         own = Counter(row.free for row in rows if not row.data)
@@ -40,10 +45,36 @@ def reflections(table: ParameterTable) -> Iterator[Reflection]:
         separate = range(len(table.blocks) if len(table.waves) == 1 else 0)
         by_block = filter(None, ([r for r in everywhere if r.block == k] for k in separate))
         for rows in [*filter(can_reflect, by_block)] or filter(can_reflect, [everywhere]):
-            loadings = [row for row in rows if row.op is Op.BY and row.lhs == factor]
-            yield Reflection(
-                factor, sorted({r.block for r in rows}), _slots(rows), _slots(loadings)
-            )
+            own = (row for row in rows if row.op is Op.BY and row.lhs == factor)
+            loadings = {slot: row.rhs for row in own for slot in _slots([row])}
+            blocks = sorted({row.block for row in rows})
+            yield Reflection(factor, blocks, _slots(rows), [*loadings], [*loadings.values()])
+
+
+def reference_values(
+    possible: Sequence[Reflection],
+    defaults: np.ndarray,
+    as_written: Callable[[np.ndarray], np.ndarray],
+    units: np.ndarray,
+) -> np.ndarray:
+    """The user's starting values, or else ours with each factor turned to positive loadings.
+
+    Where reverse-keyed items leave their sum near 0, the first decides. In later groups or classes
+    the first one's loadings weight the sum, so that all point the same way.
+
+    Args:
+        as_written: Puts the user's values in the place of others.
+    """
+    turned, positive = defaults.copy(), as_written(np.abs(defaults)) / units**2
+    first: dict[str, dict[str, float]] = {}
+    for each in (own for own in possible if own.loadings):
+        terms = (turned * positive)[each.loadings]
+        weights = [first.get(each.factor, {}).get(name, 0) for name in each.indicators]
+        is_balanced = abs(terms.sum()) < _BALANCED * np.abs(terms).sum()
+        sign = -1 if (terms @ weights or (terms[0] if is_balanced else terms.sum())) < 0 else 1
+        turned[each.slots] *= sign
+        first.setdefault(each.factor, dict(zip(each.indicators, sign * terms, strict=True)))
+    return as_written(turned) / units**2
 
 
 def orient(

@@ -1,7 +1,9 @@
 """The columns that make a comparison of mixtures an enumeration table, and their notes."""
 
+import math
 from collections.abc import Callable, Sequence
 
+from mplus_boot.analyses.candidates import has_unlike_variables, n_patterns
 from mplus_boot.report.elements import Column, numbers
 from mplus_boot.report.wording import (
     decimal,
@@ -13,6 +15,8 @@ from mplus_boot.report.wording import (
     sentences,
     whole,
 )
+from mplus_boot.results import FitResult
+from mplus_boot.study.model import Model
 from mplus_boot.summaries.enumeration import CASES_A_CELL
 from mplus_boot.summaries.tables import OriginalFit
 
@@ -106,6 +110,20 @@ def class_tests_in_words(fits: Sequence[OriginalFit]) -> str:
         "rule that keeps its level."
         if any(known(fit.blrt_replaced) for fit in fits)
         else "",
+    )
+
+
+def with_entropy(model: Model, fit: FitResult) -> str:
+    """Mplus divides by the log of the number of patterns, which known classes raise."""
+    if fit.entropy is None or not known(fit.entropy):
+        return ""
+    opening = f", with an {'overall ' * has_unlike_variables(model)}entropy of"
+    if not model.spec.variables.known_class:
+        return f"{opening} {proportion(fit.entropy, 2)}"
+    own = 1 - (1 - fit.entropy) * math.log(fit.n_patterns, n_patterns(model))
+    return (
+        f"{opening} {proportion(own, 2)} ({proportion(fit.entropy, 2)} as Mplus gives "
+        "it, counting the known classes)"
     )
 
 

@@ -34,6 +34,7 @@ from mplus_boot.report.wording import (
     criterion_name,
     decimal,
     known,
+    listed,
     p_value,
     proportion,
     sentences,
@@ -106,16 +107,19 @@ def side_by_side(
         *(_indices(fits, ranked and RMSEA.name in criteria, "Fit indices") if with_indices else []),
     ]
     shown = {column.heading for column in filled(columns)}
-    scaled = any(fit.df and known(fit.scaling_factor) for fit in fits) and not mixtures
-    under_mlm = any(fit.df and known(fit.chi2_scaling_factor) and known(fit.loglik) for fit in fits)
+    scaled = {
+        "MLR" if known(fit.scaling_factor) else "MLM"
+        for fit in fits
+        if fit.df and known(fit.loglik) and not mixtures
+        if known(fit.scaling_factor) or known(fit.chi2_scaling_factor)
+    }
     explanations = _EXPLANATIONS | (_OF_SEVERAL_VARIABLES if several_class_variables else {})
     note = sentences(
         f"N = {whole(sizes.pop())}." if len(sizes) == 1 else "",
         *(explanations.get(column.heading, "") for column in filled(columns)),
         abbreviations([name for name in criteria if criterion_name(name) in shown]),
-        "Under MLR the chi-square is scaled." if scaled else "",
+        f"Under {listed(sorted(scaled))} the chi-square is scaled." if scaled else "",
         _INDICES if "RMSEA" in shown else "",
-        "Under MLM the chi-square is scaled." if under_mlm and not (scaled or mixtures) else "",
         *(enumeration_cautions(fits) if mixtures else ()),
     )
     table = Table(title, filled(columns), note, BEST, IMPROPER, in_one_piece=mixtures)

@@ -18,7 +18,7 @@ _NOTATION = {
     Op.BY: "BY is a loading",
     Op.ON: "ON a regression",
     Op.IND: "IND an indirect effect",
-    Op.WITH: "WITH a covariance",
+    Op.WITH: "WITH a covariance (of the residuals, for dependent variables)",
     Op.MEAN: "[y] a mean or intercept",
     Op.THRESHOLD: "[u$1] a threshold",
     Op.SCALE: "{u} a scale factor",
@@ -69,7 +69,7 @@ def notation(models: Sequence[Model], parameters: Sequence[Parameter]) -> str:
 def in_words(parameters: Sequence[Parameter], predicted: Collection[str]) -> str:
     """One parameter, several effects on one variable, or several means; in one or more blocks.
 
-    The variables that are `predicted` have intercepts.
+    The variables that are `predicted` have intercepts and residuals.
     """
     (_, lhs, op, rhs), s = parameters[0], "s" if len(parameters) > 1 else ""
     blocks, lefts, rights = ([*dict.fromkeys(p[at] for p in parameters)] for at in (0, 1, 3))
@@ -80,9 +80,10 @@ def in_words(parameters: Sequence[Parameter], predicted: Collection[str]) -> str
     elif op is Op.IND:
         text = _indirect_in_words(parameters[0]).replace(" effect ", f" effect{s} ", 1)
     else:
+        residual = "residual " * (lhs in predicted or rhs in predicted)
         text = {
             Op.BY: f"the loading{s} of {rhs} on {lhs}",
-            Op.WITH: f"the covariance{s} of {lhs} with {rhs}",
+            Op.WITH: f"the {residual}covariance{s} of {lhs} with {rhs}",
         }.get(op, f"the parameter{s} {row_name(parameters[0])}")
     places = [block_name(each, "class") for each in blocks if each not in ("", EQUAL_BLOCKS)]
     return f"{text} in {listed(places)}" if places else text

@@ -23,16 +23,21 @@ from mplus_boot.results import Classification, FitResult
 
 
 def model_counts(fit: FitResult, classes: Mapping[str, int], own: Classification) -> np.ndarray:
-    """A class variable's counts by the model, or by posterior probabilities if those are unknown.
+    """A class variable's counts by the model, or else by the posterior probabilities."""
+    return margins(fit, classes).get(own.variable, own.counts.sum(axis=0))
+
+
+def margins(fit: FitResult, classes: Mapping[str, int]) -> dict[str, np.ndarray]:
+    """Each class variable's counts by the model, if the fit has them.
 
     `classes` gives the number of classes of every class variable, known ones too.
     """
     if len(fit.class_margins) == len(classes):
-        return np.array(fit.class_margins[list(classes).index(own.variable)])
+        return dict(zip(classes, map(np.array, fit.class_margins), strict=True))
     if len(fit.class_sizes) != math.prod(classes.values()):
-        return own.counts.sum(axis=0)
-    sizes = np.reshape(fit.class_sizes, tuple(classes.values()))
-    return np.einsum(sizes, [*range(len(classes))], [list(classes).index(own.variable)])
+        return {}
+    sizes, axes = np.reshape(fit.class_sizes, tuple(classes.values())), [*range(len(classes))]
+    return {name: np.einsum(sizes, axes, [at]) for at, name in enumerate(classes)}
 
 
 def quality(own: Classification, by_model: np.ndarray) -> pd.DataFrame:

@@ -81,6 +81,12 @@ def standardised(estimates: Estimates, factors: Sequence[str], variances: Varian
         if p.op is Op.BY and p.lhs in factors and (value or error)
     ]
     indicators = list(dict.fromkeys(name for _, name in pairs))
+    items = set(indicators) - set(factors)
+    pairs += [  # a cross-loading may be written as a regression
+        (p.rhs, p.lhs)
+        for p, value, error in estimates
+        if p.op is Op.ON and p.rhs in factors and p.lhs in items and (value or error)
+    ]
     for name in (*factors, *indicators):
         if not total[0, index[name], index[name]] > 0:
             raise WithheldError(f"the variance of {name} is not positive, or prints as 0")

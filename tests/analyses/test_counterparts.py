@@ -202,13 +202,14 @@ def test_each_cases_own_times_have_an_origin_and_a_direction_too(tmp_path, times
     assert [conclusions_of(found)[f"{factor} ON x"] for factor in "is"] == [of_intercept, HOLDS]
 
 
-def test_a_factor_is_known_by_its_indicators(tmp_path):
+@pytest.mark.parametrize("further", ["", "g BY y4;"])
+def test_a_factor_is_known_by_its_indicators(tmp_path, further):
     rng = np.random.default_rng(12)
     x = rng.normal(size=300)
     factors = rng.normal(np.outer(x, [0.5, -0.5]))
     items = rng.normal(np.repeat(factors, 3, axis=1), 0.6)
     text = "MODEL: {} BY y1-y3; {} BY y4-y6; f g ON x;"
-    models = {"first": text.format("f", "g"), "swapped": text.format("g", "f")}
+    models = {"first": text.format("f", "g"), "swapped": text.format("g", "f") + further}
     found = conclusions_of(compared(tmp_path, "y1-y6 x", np.c_[items, x], **models))
     assert found["f ON x"] == found["g ON x"] == found["f BY y2"] == HOLDS
 
@@ -244,3 +245,14 @@ def test_a_predictor_that_both_have_is_compared_though_no_case_has_all_the_other
     x, a, b = np.random.default_rng(16).normal(size=(3, 60))
     a[:30] = b[30:] = np.nan
     assert rival_terms({"x": x, "a": a}, {"x": x, "b": b}) == {"x": Term("x", 1)}
+
+
+def test_growth_factors_are_paired_by_their_roles_and_not_by_their_order(tmp_path):
+    rng = np.random.default_rng(17)
+    x = rng.normal(size=300)
+    lines = rng.normal(np.outer(x, [0.6, -0.4]), [1, 0.4]) @ [np.ones(4), np.arange(4)]
+    first = "MODEL: i s | y1@0 y2@1 y3@2 y4@3; i s ON x;"
+    rival = "MODEL: b BY y2@1 y3@2 y4@3; a BY y1-y4@1; [y1-y4@0 a b]; a b ON x;"
+    values = np.c_[rng.normal(lines, 0.7), x]
+    found = conclusions_of(compared(tmp_path, "y1-y4 x", values, first=first, rival=rival))
+    assert found["i ON x"] == found["s ON x"] == HOLDS

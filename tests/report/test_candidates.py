@@ -62,8 +62,11 @@ def test_the_method_of_a_third_step_names_the_weights_and_no_random_starts():
     assert "random starts" not in method
 
 
-def spreads(*variances, name="y1", op=Op.VARIANCE, other=""):
-    rows = ((f"c#{k}", name, op, other, v, 0.1 * bool(v)) for k, v in enumerate(variances, 1))
+def spreads(*variances, names="y1 y2 y3"):
+    classes = enumerate(variances, 1)
+    rows = (
+        (f"c#{k}", n, Op.VARIANCE, "", v, 0.1 * bool(v)) for k, v in classes for n in names.split()
+    )
     return fit(-500, estimates=estimates(*rows))
 
 
@@ -79,8 +82,9 @@ def spreads(*variances, name="y1", op=Op.VARIANCE, other=""):
         ("", (spreads(1, 1), FAILED), "with 2 or 3 classes."),
         (
             "i s | y1@0 y2@1 y3@2;",
-            (spreads(0, 0, name="i"), spreads(1, 1, 1, name="i")),
-            "Depending on the model, the factors' variances were fixed at 0 or equal across",
+            (spreads(0, 0, names="i"), spreads(1, 1, 1, names="i")),
+            "Depending on the model, the factors' variances were fixed at 0 or equal across "
+            "classes (but fixed at 0 for s). The factors' covariances",
         ),
     ],
 )

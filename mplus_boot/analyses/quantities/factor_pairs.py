@@ -1,6 +1,6 @@
 """Which of two models' factors correspond, which way they point, and where their time starts."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from mplus_boot.results import Estimates, Op
 from mplus_boot.syntax.spec import ModelSpec
 
 _CLEAR = 2  # standard errors from 0, for a loading's sign to count
+_MOST = 0.5  # of the indicators that either of two factors has
 _MARKER = 1.5  # votes of a loading that both models fix, so that it breaks a tie
 
 
@@ -59,28 +60,44 @@ def timed_loadings(spec: ModelSpec, columns: Columns) -> Loadings:
 
 
 def factor_names(own: Loadings, theirs: Loadings) -> dict[str, str]:
-    """The own name of each of their factors that has another name for the same indicators.
+    """The own name of each of their factors that has another name.
 
-    Factors with the same indicators, as in a growth model, are paired in their order.
+    Two factors correspond if they have one role, most of their indicators are shared, and neither
+    shares as many with any other factor.
     """
+    first, second = dict(_described(own)), dict(_described(theirs))
+    shares = np.zeros((len(first), len(second)))
+    for k, (role, items) in enumerate(first.values()):
+        for j, (its_role, others) in enumerate(second.values()):
+            shares[k, j] = (role == its_role) * len(items & others) / max(len(items | others), 1)
+    pairs = (
+        ([*second][j], [*first][k])
+        for k, j in np.argwhere(shares > _MOST)
+        if (shares[k] >= shares[k, j]).sum() == (shares[:, j] >= shares[k, j]).sum() == 1
+    )
+    return {other: name for other, name in pairs if other != name}
 
-    def by_indicators(loadings: Loadings) -> Iterator[tuple[object, str]]:
-        seen: Counter[object] = Counter()
-        for factor in loadings:
-            names = frozenset(_on_observed(loadings, factor))
-            seen[names] += 1
-            yield (names, seen[names]), factor
 
-    def without_shared(first: Loadings, second: Loadings) -> dict[object, str]:
-        return {
-            key: name
-            for key, name in by_indicators(first)
-            if name not in second
-            or _on_observed(first, name).keys() != _on_observed(second, name).keys()
-        }
+def _described(loadings: Loadings) -> Iterator[tuple[str, tuple[object, set[str]]]]:
+    """Each factor's role and observed indicators. A growth slope has those of its intercept.
 
-    names, others = without_shared(own, theirs), without_shared(theirs, own)
-    return {others[key]: names[key] for key in names.keys() & others.keys()}
+    The role is a slope's place among the slopes, or for a factor of one indicator, such as a change
+    score, the steps down to the observed ones.
+    """
+    growth = {
+        slope: (("slope", place), intercept)
+        for intercept, slopes in _time_scores(loadings).items()
+        for place, slope in enumerate(slopes)
+    }
+    for factor in loadings:
+        role, like = growth.get(factor, (None, factor))
+        items = {name for name, each in _on_observed(loadings, like).items() if any(each)}
+        yield factor, (_steps(loadings, factor) if len(loadings[factor]) == 1 else role, items)
+
+
+def _steps(loadings: Loadings, factor: str) -> int:
+    lower = {name: own for name, own in loadings.items() if name != factor}
+    return 1 + max((_steps(lower, name) for name in loadings[factor] if name in lower), default=0)
 
 
 def factor_directions(

@@ -76,8 +76,14 @@ class Fitted:
 
     @cached_property
     def quantities(self) -> dict[Parameter, Quantity]:
+        """An observed variable keeps its name there, since its 0 may lie elsewhere."""
+        latent = {name: self._alias(name) for name in self.model.spec.model.latent}
+
+        def renamed(texts: frozenset[str]) -> frozenset[str]:
+            return frozenset(" ".join(latent.get(w, w) for w in each.split()) for each in texts)
+
         return {
-            self.names[p].key: own._replace(net_of=frozenset(map(self._alias, own.net_of)))
+            self.names[p].key: own._replace(at=renamed(own.at), net_of=renamed(own.net_of))
             for p, own in quantities(self.model, self._own).items()
         }
 

@@ -29,7 +29,7 @@ from mplus_boot.engines.python.optimize.newton import Correction, Damping, Expan
 from mplus_boot.engines.python.problem import Problem
 from mplus_boot.engines.python.verdict import PSI
 from mplus_boot.model.mapping import Limit
-from mplus_boot.model.signs import orient, reflections
+from mplus_boot.model.signs import orient, reference_values, reflections
 from mplus_boot.model.squared import SquaredParameters, SquaredSet
 
 PENALTY_WEIGHTS = (1e0, 1e2, 1e5, 1e8)  # rho
@@ -117,8 +117,8 @@ class PenalisedObjective(Generic[Function]):
         self.mapping = mapping = problem.mapping
         self.likelihood, self.starts = likelihood, starts
         self._n, self._shown = problem.cases.n, problem.cases.shown
-        self._reference = self.starts.as_written(values) / units**2
         self._reflections = list(reflections(problem.table))
+        self._reference = reference_values(self._reflections, values, starts.as_written, units)
         self.squared = SquaredParameters(self.mapping)
 
         typical = self._typical = mapping.start_of_search(values)

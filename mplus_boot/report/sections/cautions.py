@@ -2,8 +2,10 @@
 
 from mplus_boot.analyses.candidates import classes_of, has_unlike_variables
 from mplus_boot.analyses.findings import Findings
+from mplus_boot.analyses.quantities.factor_pairs import factor_directions, loadings_by_block
 from mplus_boot.criteria import INFORMATION_CRITERIA
 from mplus_boot.report.levels import inflated_chi_squares
+from mplus_boot.report.parameters import block_name
 from mplus_boot.report.reliability import few_clusters, unscaled_tests, without_penalty
 from mplus_boot.report.sections.nested import is_difftest, steps_to_winner
 from mplus_boot.report.weighting import criteria_and_design
@@ -36,6 +38,7 @@ def cautions(findings: Findings) -> str:
     winner = findings.chosen(findings.criteria[0])
     return sentences(
         *((about_classes(findings, winner), _poor_fit(findings, winner)) if winner else ()),
+        opposed_factors(findings, winner) if winner else "",
         _rejected_restrictions(findings),
         failed_fits(findings),
         criteria_and_design(findings),
@@ -97,6 +100,22 @@ def _tiny_class(findings: Findings, winner: str) -> str:
         f"({percent(share)}), which is little to base a class on."
     )
     return text if share < _TINY_SHARE or count < _TINY_COUNT else ""
+
+
+def opposed_factors(findings: Findings, winner: str) -> str:
+    """Mplus can reverse a factor without a fixed loading in one group or class alone."""
+    by_block = loadings_by_block(findings.originals[winner].estimates, {})
+    blocks = [block for block, own in by_block.items() if own]
+    for block in blocks[1:]:
+        directions = factor_directions(by_block[blocks[0]], by_block[block], lambda _: 1)
+        if opposed := sorted(name for name, sign in directions.items() if sign < 0):
+            places = " and ".join(block_name(each, "class") for each in (blocks[0], block))
+            return (
+                f"The loadings of {listed(opposed)} have opposite signs in {places}, so the signs "
+                "of effects cannot be compared between these. Fix one loading in both, or give "
+                "signed starting values."
+            )
+    return ""
 
 
 def _poor_fit(findings: Findings, winner: str) -> str:

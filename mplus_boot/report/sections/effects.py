@@ -147,7 +147,10 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
     """The rows in words: `most` with their figures, and then by name. Loadings are counted."""
     estimates = findings.originals[rows[0].model].estimates
     model = findings.study.model(rows[0].model)
-    predicted = {p.renamed(model.data.shown).lhs for p in estimates.parameters if p.op is Op.ON}
+    dependent = defaultdict(set)  # by level
+    for block, lhs, op, rhs in (p.renamed(model.data.shown) for p in estimates.parameters):
+        if op in (Op.ON, Op.BY):
+            dependent[group_and_level(block)[1]].add(lhs if op is Op.ON else rhs)
 
     meant = {
         # To call a mean an intercept says where its predictors are.
@@ -161,6 +164,7 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
     slopes = shown_slopes(model)
 
     def worded(parameters: Sequence[Parameter]) -> str:
+        predicted = dependent[group_and_level(parameters[0].block)[1]]
         text = in_words(parameters, predicted)
         if is_two_level(model):
             plain = in_words([parameters[0]._replace(block="")], predicted)
@@ -182,7 +186,7 @@ def _described(findings: Findings, rows: Sequence[Interval], most: int, tests: b
     in_blocks: dict[object, list[Parameter]] = defaultdict(list)
     for parameter in (row.parameter for row in named[most:]):
         block, lhs, op, _ = parameter
-        together = {Op.ON: lhs, Op.MEAN: lhs in predicted}.get(op, parameter)
+        together = {Op.ON: lhs, Op.MEAN: lhs in dependent[""]}.get(op, parameter)
         groups[block, op, together, meant.get(parameter, Quantity())].append(parameter)
     for (*_, quantity), own in groups.items():
         in_blocks[quantity, *(parameter[1:] for parameter in own)] += own

@@ -1,5 +1,6 @@
 """A methods paragraph for the user's paper."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mplus_boot.analyses.candidates import has_likelihood, has_mixtures
@@ -41,6 +42,7 @@ from mplus_boot.report.wording import (
     known,
     level,
     listed,
+    model_names,
     sentences,
     share_of,
 )
@@ -83,7 +85,12 @@ def method_paragraphs(findings: Findings) -> list[str]:
 
 def _estimation(findings: Findings) -> str:
     fits = findings.originals.values()
-    estimators = sorted({fit.estimator for fit in fits if fit.estimator})
+    by_estimator = defaultdict(list)
+    for name, fit in findings.originals.items():
+        by_estimator[fit.estimator].append(name)
+    estimators = sorted(filter(None, by_estimator))
+    if estimators[1:]:
+        estimators = ["; ".join(f"{e} for {model_names(by_estimator[e])}" for e in estimators)]
     how = f"by maximum likelihood ({listed(estimators)})" if estimators else "by maximum likelihood"
     if not (analysis := findings.study.models[0].spec.analysis).has_likelihood:
         how = _LEAST_SQUARES.get(analysis.estimator, f"by least squares ({analysis.estimator})")

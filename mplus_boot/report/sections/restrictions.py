@@ -1,7 +1,7 @@
 """For the Method paragraph: what mixtures held equal across classes, and over time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, pairwise
 
 from mplus_boot.analyses.candidates import n_classes
@@ -17,6 +17,7 @@ from mplus_boot.syntax.variables import VariableType
 
 _ZERO, _EQUAL, _FREE = "fixed at 0", "equal across classes", "allowed to differ between classes"
 _OVER_TIME = {True: "equal over time", False: "allowed to differ over time"}
+_SPREADS = Op.VARIANCE, Op.WITH
 _MOST_EXCEPTIONS = 4  # by name
 _WAYS = _ZERO, _EQUAL, _FREE, *_OVER_TIME.values()
 
@@ -76,46 +77,48 @@ def _place_of_way(way: str) -> tuple[int, str]:
 
 def _by_kind(model: Model, estimates: Estimates) -> Iterator[tuple[str, str]]:
     """Each kind of slope, variance or covariance that the model has, and how it is restricted."""
-    factors, equal = model.spec.model.latent, equal_in_all_blocks([estimates])
-    outcomes = [
-        n for n, kind in model.spec.roles.dependent.items() if kind is VariableType.CONTINUOUS
-    ]
-    predicted = {p.lhs for p in estimates.parameters if p.op is Op.ON}
-    ways: dict[frozenset[str], str] = defaultdict(lambda: _ZERO)
-    for p, value, error in estimates:
-        if p.op in (Op.VARIANCE, Op.WITH) and (value or error > 0):
-            ways[frozenset(p.variables)] = _EQUAL if p in equal else _FREE
-    printed = {p.lhs for p in estimates.parameters if p.op is Op.VARIANCE}
+    equal = equal_in_all_blocks([estimates])
+    ways = {
+        p: _EQUAL if p in equal else _FREE for p, value, error in estimates if value or error > 0
+    }
     slopes = {
-        f"{model.data.shown.get(p.lhs, p.lhs)} on {model.data.shown.get(p.rhs, p.rhs)}": (
-            _EQUAL if p in equal else _FREE
-        )
+        _name(model, p.variables, " on "): ways[p]
         for p, _, error in estimates
         if p.op is Op.ON and p.block and error > 0
     }
     if slopes:
         yield "the regression slopes", _with_exceptions(slopes)
+
+    spreads = {frozenset(p.variables): own for p, own in ways.items() if p.op in _SPREADS}
+    factors, kinds = model.spec.model.latent, model.spec.roles.dependent
+    outcomes = [name for name, kind in kinds.items() if kind is VariableType.CONTINUOUS]
+    predicted = {p.lhs for p in estimates.parameters if p.op is Op.ON}
+
+    def ways_of(members: Iterable[Sequence[str]]) -> dict[str, str]:
+        return {
+            _name(model, each, " with "): spreads.get(frozenset(each), _ZERO) for each in members
+        }
+
     for whose, names in (("factors'", factors), ("outcomes'", outcomes)):
         is_residual = not predicted.isdisjoint(names) or (factors and names is outcomes)
-        varying = [n for n in names if n not in printed or ways[frozenset([n])] != _ZERO]
-        for noun, members in (
-            ("variances", ([name] for name in names if name in printed)),
-            ("covariances", combinations(varying, 2)),
-        ):
-            own = {
-                " with ".join(model.data.shown.get(n, n) for n in each): ways[frozenset(each)]
-                for each in members
-            }
-            if own:
-                yield (
-                    f"the {whose} {'residual ' if is_residual else ''}{noun}",
-                    _with_exceptions(own),
-                )
+        subject = f"the {whose} {'residual ' if is_residual else ''}"
+        if variances := ways_of(combinations(names, 1)):
+            estimated = set(variances.values()) - {_ZERO}
+            yield f"{subject}variances", _with_exceptions(variances, estimated)
+        if names[1:]:
+            varying = [name for name in names if frozenset([name]) in spreads]
+            covariances = ways_of(combinations(varying, 2))
+            yield f"{subject}covariances", _with_exceptions(covariances) if covariances else _ZERO
 
 
-def _with_exceptions(ways: Mapping[str, str]) -> str:
-    """Such as `equal across classes (but fixed at 0 for s)`."""
-    usual, *others = (way for way, _ in Counter(ways.values()).most_common())
+def _name(model: Model, variables: Iterable[str], between: str) -> str:
+    return between.join(model.data.shown.get(name, name) for name in variables)
+
+
+def _with_exceptions(ways: Mapping[str, str], first: Container[str] = ()) -> str:
+    """Such as `equal across classes (but fixed at 0 for s)`. The commonest of `first` leads."""
+    counts = Counter(ways.values())
+    usual, *others = sorted(counts, key=lambda way: (way not in first, -counts[way]))
     exceptions = [
         f"{way} for {listed([name for name, own in ways.items() if own == way], _MOST_EXCEPTIONS)}"
         for way in others

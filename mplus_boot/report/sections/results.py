@@ -1,11 +1,11 @@
 """A results paragraph for the user's paper."""
 
-import math
 from collections.abc import Iterator
 
-from mplus_boot.analyses.candidates import class_pairs, has_unlike_variables, n_patterns
+from mplus_boot.analyses.candidates import class_pairs
 from mplus_boot.analyses.findings import Findings
 from mplus_boot.criteria import RMSEA
+from mplus_boot.report.enumeration import with_entropy
 from mplus_boot.report.levels import doubt_about_fit, slope_variances, tests_a_variance
 from mplus_boot.report.reliability import few_clusters, unscaled_test, without_penalty
 from mplus_boot.report.sections.answer import is_rival, other_choices, with_equivalents, with_rates
@@ -34,7 +34,7 @@ from mplus_boot.report.wording import (
 )
 from mplus_boot.results import FitResult
 from mplus_boot.study.labels import class_name
-from mplus_boot.study.model import Model
+from mplus_boot.summaries.classification import margins
 from mplus_boot.summaries.stability import STABLE
 from mplus_boot.summaries.tables import ClassStability, OriginalFit, RejectionRate
 
@@ -113,13 +113,13 @@ def _fit(findings: Findings, fit: OriginalFit) -> str:
 def _classes(findings: Findings, row: OriginalFit) -> str:
     model, fit = findings.study.model(row.model), findings.originals[row.model]
     variables, labels = model.spec.variables.latent_classes, findings.study.settings.labels
-    margins = [own for own in fit.latent_margins if len(own) > 1]
     if text := transitions_in_words(model, fit, labels):
         return text
-    if not variables or [*map(len, margins)] != [*variables.values()]:
+    if not (variables and (counts := margins(fit, model.spec.variables.classes))):
         return ""
     parts = []
-    for variable, sizes in zip(variables, margins, strict=True):
+    for variable in variables:
+        sizes = counts[variable].tolist()
         names = (class_name(labels, row.model, variable, k + 1) for k in range(len(sizes)))
         texts = [
             percent(n / sum(sizes)) + (f" ({name})" if name else "")
@@ -127,21 +127,7 @@ def _classes(findings: Findings, row: OriginalFit) -> str:
         ]
         whose = f"{variable} in " * (len(variables) > 1) + model_name(row.model)
         parts.append(f"the {len(sizes)} classes of {whose} held {listed(texts, None)} of the cases")
-    return capitalised(f"{'; '.join(parts)}{_entropy(model, fit)}.")
-
-
-def _entropy(model: Model, fit: FitResult) -> str:
-    """Mplus divides by the log of the number of patterns, which known classes raise."""
-    if fit.entropy is None or not known(fit.entropy):
-        return ""
-    opening = f", with an {'overall ' * has_unlike_variables(model)}entropy of"
-    if not model.spec.variables.known_class:
-        return f"{opening} {proportion(fit.entropy, 2)}"
-    own = 1 - (1 - fit.entropy) * math.log(fit.n_patterns, n_patterns(model))
-    return (
-        f"{opening} {proportion(own, 2)} ({proportion(fit.entropy, 2)} as Mplus gives "
-        "it, counting the known classes)"
-    )
+    return capitalised(f"{'; '.join(parts)}{with_entropy(model, fit)}.")
 
 
 def _class_tests(findings: Findings, fit: OriginalFit) -> Iterator[str]:

@@ -9,6 +9,7 @@ from mplus_boot.report.parameters import bands, notation, row_name
 from mplus_boot.report.reliability import unscaled_test
 from mplus_boot.report.sections.nested import SCALED, name_of_tests
 from mplus_boot.report.sections.original import compared, rule_in_words
+from mplus_boot.report.weighting import criteria_and_design
 from mplus_boot.report.wording import (
     decimal,
     known,
@@ -58,8 +59,9 @@ def split_finding(findings: Findings) -> list[str]:
         f"those of the whole sample, and an effect that it would detect with "
         f"{percent(split.power_whole)} power is detected with {percent(split.power_half)}."
     )
+    cautions = filter(None, [criteria_and_design(findings)])
     outcome = _fit(split), _nested_tests(findings), _clusters(findings), _in_whole(findings, split)
-    return [sentences(tested, *outcome), sentences(cost, _strata(findings), again)]
+    return [sentences(tested, *outcome), sentences(cost, _strata(findings), again), *cautions]
 
 
 def _for_want_of_rivals(findings: Findings) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mplus_boot.report.elements import Cell, Element, Plot, Table, numbers, words
+from mplus_boot.report.enumeration import with_entropy
 from mplus_boot.report.figures.transitions import draw_transitions
 from mplus_boot.report.transitions import Indicator, Transitions, transitions_of
 from mplus_boot.report.wording import (
@@ -76,7 +77,7 @@ def transitions_in_words(model: Model, fit: FitResult, labels: Labels) -> str:
         return listed([percent(p) + f" ({n})" * bool(n and is_named) for p, n in pairs], most=None)
 
     first, last = shares(0), shares(-1)
-    entropy = f", with an entropy of {proportion(fit.entropy, 2)}" if known(fit.entropy) else ""
+    entropy = with_entropy(model, fit)
     classes = f"The classes of {model_name(model.name)}"
     text = f"{classes} held {first} of the cases at the first wave, and {last} at the last"
     if not found.is_invariant:

@@ -7,6 +7,8 @@ from typing import Any
 from mplus_boot.engines.mplus.outputs.sections import Sections
 
 _MARGINS = "FINAL CLASS COUNTS AND PROPORTIONS FOR EACH LATENT CLASS VARIABLE"
+# Two-level models have only the latter.
+_BY_THE_MODEL = "BASED ON (THE ESTIMATED MODEL|ESTIMATED POSTERIOR PROBABILITIES)"
 _TRANSITIONS = "LATENT TRANSITION PROBABILITIES BASED ON THE ESTIMATED MODEL"
 _COUNT = re.compile(r"^ ++(?:[A-Z]\S*+ ++)?+(\d++) ++(\d++\.\d++) ++\d\.\d++\s*?$", re.MULTILINE)
 _TITLE = re.compile(r"Classes \(Rows\) by")
@@ -16,7 +18,7 @@ _KNOWN = re.compile(r"^ ++Knownclass ", re.MULTILINE)
 
 def transition_figures(analysis: Sections) -> dict[str, Any]:
     """`class_margins` and `transitions` of a `FitResult`, as far as they are printed in full."""
-    counts = analysis.part(_MARGINS, _MARGINS).cut(1, 2).first("BASED ON THE ESTIMATED MODEL")
+    counts = analysis.part(_MARGINS, _MARGINS).cut(1, 2).first(_BY_THE_MODEL)
     margins: list[list[float]] = []
     for k, count in _COUNT.findall(counts.body):
         if k == "1" or not margins:

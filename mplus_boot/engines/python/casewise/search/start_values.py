@@ -9,6 +9,7 @@ Reference: lavaan, help page lavOptions (start), has similar rules.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -18,6 +19,7 @@ from mplus_boot.engines.python.casewise.likelihood.affine import flatten
 from mplus_boot.engines.python.casewise.likelihood.cells import Cells
 from mplus_boot.engines.python.casewise.likelihood.reduced_form import Structure
 from mplus_boot.model.new_starts import in_units, with_effect
+from mplus_boot.model.signs import Reflection, reference_values
 from mplus_boot.model.table import COMMON, Row
 from mplus_boot.results import Op
 
@@ -65,15 +67,17 @@ class StartValues:
                 units[row.free] = 1 / ratio if row.op is Op.BY else ratio
         return units
 
-    def standardised_paths(self) -> np.ndarray:
+    def standardised_paths(self, possible: Sequence[Reflection]) -> np.ndarray:
         """The user's starting values or else ours, as weights for comparing paths' signs."""
-        slots = self.slots.copy()
+        written = np.full(len(self.slots), np.nan)
         for row in self.structure.table.rows:
             if row.free is not None and row.value is not None:
-                slots[row.free] = row.value
+                written[row.free] = row.value
         units = self.path_units()
         units[[slot for slot, _ in self.structure.table.constraints.coefficients]] = 1
-        return slots / units**2
+        return reference_values(
+            possible, self.slots, lambda own: np.where(np.isnan(written), own, written), units
+        )
 
     def _with_typical_values(self) -> list[Row]:
         """The rows. One that the data set has its root mean square, one with coefficients None."""
