@@ -70,6 +70,8 @@ def _new_executor() -> loky.ProcessPoolExecutor:
 
 def _set_up_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    # loky would replace a process that grows by 300 MB, but ours holds a large study's models.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # LAPACK prints its complaints there
 
