@@ -59,8 +59,7 @@ def reference_values(
 ) -> np.ndarray:
     """The user's starting values, or else ours with each factor turned to positive loadings.
 
-    Where reverse-keyed items leave their sum near 0, the first decides. In later groups or classes
-    the first one's loadings weight the sum, so that all point the same way.
+    In later groups or classes the first one's loadings weight the sum, so all point the same way.
 
     Args:
         as_written: Puts the user's values in the place of others.
@@ -70,8 +69,7 @@ def reference_values(
     for each in (own for own in possible if own.loadings):
         terms = (turned * positive)[each.loadings]
         weights = [first.get(each.factor, {}).get(name, 0) for name in each.indicators]
-        is_balanced = abs(terms.sum()) < _BALANCED * np.abs(terms).sum()
-        sign = -1 if (terms @ weights or (terms[0] if is_balanced else terms.sum())) < 0 else 1
+        sign = -1 if (terms @ weights or _agreement(terms)) < 0 else 1
         turned[each.slots] *= sign
         first.setdefault(each.factor, dict(zip(each.indicators, sign * terms, strict=True)))
     return as_written(turned) / units**2
@@ -83,10 +81,16 @@ def orient(
     """1 or -1 for each slot, and the reflections that this makes."""
     signs, made = np.ones(len(slots)), []
     for each in possible:
-        if (slots * signs)[each.loadings] @ reference[each.loadings] < 0:
+        if _agreement((slots * signs * reference)[each.loadings]) < 0:
             signs[each.slots] *= -1
             made.append(each)
     return signs, made
+
+
+def _agreement(terms: np.ndarray) -> float:
+    """Their sum, or the first where reverse-keyed items leave the sum near 0."""
+    values = terms.tolist()
+    return values[0] if abs(sum(values)) < _BALANCED * sum(map(abs, values)) else sum(values)
 
 
 def _coefficients_reflect(table: ParameterTable, rows: Sequence[Row]) -> bool:

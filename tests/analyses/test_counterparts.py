@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mplus_boot.analyses.quantities.coding import Term, rival_terms
+from mplus_boot.analyses.quantities.factor_pairs import Loading, factor_names
 from mplus_boot.report.sections.answer import run_finding
 from mplus_boot.report.sections.effects import effects_finding, shown_intervals
 from mplus_boot.report.sections.results import results_paragraphs
@@ -256,3 +257,21 @@ def test_growth_factors_are_paired_by_their_roles_and_not_by_their_order(tmp_pat
     values = np.c_[rng.normal(lines, 0.7), x]
     found = conclusions_of(compared(tmp_path, "y1-y4 x", values, first=first, rival=rival))
     assert found["i ON x"] == found["s ON x"] == HOLDS
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs", "expected"),
+    [
+        ({"f": "123", "g": "456"}, {"g": "1234", "f": "456"}, {"g": "f", "f": "g"}),
+        ({"f": "123456"}, {"g": "123456", "a": "123", "b": "456"}, {"g": "f"}),
+        ({"f": "12345678"}, {"f": "123", "g": "45678"}, {}),
+        ({"f": "12345678"}, {"a": "123", "b": "45678"}, {}),
+        ({"f": "123456", "g": "789"}, {"f": "123456789", "m": "12345"}, {}),
+    ],
+)
+def test_no_part_of_a_factor_stands_for_the_whole(own, theirs, expected):
+    first, second = (
+        {name: dict.fromkeys(items, Loading(0.7, 0.1)) for name, items in each.items()}
+        for each in (own, theirs)
+    )
+    assert factor_names(first, second) == expected

@@ -24,11 +24,12 @@ def test_a_balanced_scale_points_the_way_of_its_first_item_in_every_group(tmp_pa
     assert [value > 0 for p, value, _ in found if p.op is Op.BY] == [True, True, False, False] * 3
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_report_says_if_mplus_reversed_a_factor_in_one_group(sign):
+@pytest.mark.parametrize(("sign", "marker"), [(1, 0), (-1, 0), (-1, 1)])
+def test_the_report_says_if_mplus_reversed_a_factor_in_one_group(sign, marker):
     rows = [(g, "f", Op.BY, y, v, 0.1) for g, v in (("a", 1), ("b", sign)) for y in ("y1", "y2")]
+    rows += [(g, "f", Op.BY, "y0", marker, 0) for g in "ab"]
     found = findings({"m": replace(fit(-500), estimates=estimates(*rows))})
-    assert ("opposite signs in a and b" in opposed_factors(found, "m")) == (sign < 0)
+    assert ("opposite signs in a and b" in opposed_factors(found, "m")) == (sign < 0 and not marker)
 
 
 def test_a_residual_covariance_and_a_cross_loading_are_called_what_they_are(tmp_path):

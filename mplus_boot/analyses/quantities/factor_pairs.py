@@ -1,7 +1,8 @@
 """Which of two models' factors correspond, which way they point, and where their time starts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from mplus_boot.results import Estimates, Op
 from mplus_boot.syntax.spec import ModelSpec
 
 _CLEAR = 2  # standard errors from 0, for a loading's sign to count
-_MOST = 0.5  # of the indicators that either of two factors has
+_MOST = 0.5  # of some indicators
 _MARKER = 1.5  # votes of a loading that both models fix, so that it breaks a tie
 
 
@@ -62,20 +63,26 @@ def timed_loadings(spec: ModelSpec, columns: Columns) -> Loadings:
 def factor_names(own: Loadings, theirs: Loadings) -> dict[str, str]:
     """The own name of each of their factors that has another name.
 
-    Two factors correspond if they have one role, most of their indicators are shared, and neither
-    shares as many with any other factor.
+    Two factors of one role are related if they share most of the smaller one's indicators. Those
+    with one name then keep it. Others correspond if they alone have the same indicators, or if
+    they share most of all their indicators and are related to no further factor.
     """
-    first, second = dict(_described(own)), dict(_described(theirs))
-    shares = np.zeros((len(first), len(second)))
-    for k, (role, items) in enumerate(first.values()):
-        for j, (its_role, others) in enumerate(second.values()):
-            shares[k, j] = (role == its_role) * len(items & others) / max(len(items | others), 1)
-    pairs = (
-        ([*second][j], [*first][k])
-        for k, j in np.argwhere(shares > _MOST)
-        if (shares[k] >= shares[k, j]).sum() == (shares[:, j] >= shares[k, j]).sum() == 1
-    )
-    return {other: name for other, name in pairs if other != name}
+    related, same, alike = [], [], []
+    for (name, (role, items)), (other, (its_role, others)) in product(
+        _described(own), _described(theirs)
+    ):
+        shared = len(items & others) * (role == its_role)
+        related += [(other, name)] * (shared > _MOST * min(len(items), len(others)))
+        alike += [(other, name)] * (shared > _MOST * len(items | others))
+        same += [(other, name)] * (shared == len(items | others))
+    kept = {name for other, name in related if other == name}
+    pairs = _without_rivals(same) | (_without_rivals(related) & set(alike))
+    return {other: name for other, name in pairs if kept.isdisjoint((other, name))}
+
+
+def _without_rivals(pairs: list[tuple[str, str]]) -> set[tuple[str, str]]:
+    first, second = (Counter(pair[at] for pair in pairs) for at in (0, 1))
+    return {(a, b) for a, b in pairs if first[a] == second[b] == 1}
 
 
 def _described(loadings: Loadings) -> Iterator[tuple[str, tuple[object, set[str]]]]:

@@ -108,7 +108,13 @@ def opposed_factors(findings: Findings, winner: str) -> str:
     blocks = [block for block, own in by_block.items() if own]
     for block in blocks[1:]:
         directions = factor_directions(by_block[blocks[0]], by_block[block], lambda _: 1)
-        if opposed := sorted(name for name, sign in directions.items() if sign < 0):
+        opposed = [
+            name
+            for name, sign in sorted(directions.items())
+            if sign < 0
+            and all(error or not value for value, error in by_block[block][name].values())
+        ]
+        if opposed:
             places = " and ".join(block_name(each, "class") for each in (blocks[0], block))
             return (
                 f"The loadings of {listed(opposed)} have opposite signs in {places}, so the signs "
