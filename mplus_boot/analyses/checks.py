@@ -134,8 +134,8 @@ def require_tests_made(study: Study, analysis: str, originals: Mapping[str, FitR
 def require_tests_decided(study: Study, alpha: float, originals: Mapping[str, FitResult]) -> None:
     """Refuse a level at which a bootstrap test, stopped at `alpha`, would only seem to retain."""
     for name, fit in originals.items():
-        is_sequential = fit.blrt_replaced is not None and fit.blrt_p is not None
-        if is_sequential and study.settings.alpha < (fit.blrt_p or 0) <= alpha:
+        is_sequential = fit.blrt_replaced is not None
+        if is_sequential and fit.blrt_p and study.settings.alpha < fit.blrt_p <= alpha:
             raise mistake(
                 study,
                 f"the bootstrap test (TECH14) of {name} stopped once it was significant at "

@@ -11,6 +11,7 @@ from mplus_boot.analyses.candidates import classes_of, names
 from mplus_boot.analyses.checks import check_comparisons, require_applicable, require_criterion
 from mplus_boot.analyses.findings import Summary
 from mplus_boot.analyses.levels import CLUSTERS_FOR_INTERVALS, ClusterCount, fewest_clusters
+from mplus_boot.analyses.quantities import quantities
 from mplus_boot.criteria import CRITERIA
 from mplus_boot.data.sample import Sample
 from mplus_boot.results import Estimates, FitResult
@@ -47,8 +48,6 @@ def series(study: Study, originals: Mapping[str, FitResult]) -> list[Series]:
 
 
 def summarise(study: Study, fits: Fits) -> Summary:
-    from mplus_boot.analyses.quantities import quantities  # late, as every command loads this file
-
     if not all(len(fits.tables.get(half, ())) for half in HALVES):
         return Summary({})
     selecting, testing = ({model: fit for _, model, fit in fits.records(h)} for h in HALVES)

@@ -89,9 +89,13 @@ def _intraclass(fits: Mapping[Model, FitResult]) -> str:
 def _uncentred_within(model: Model) -> list[str]:
     """The within-level covariates whose cluster means differ, as far as we have the data."""
     names = [name for name in model.spec.roles.covariates if name in model.spec.variables.within]
-    if model.has_data and (cases := known_cases(model.spec, model.data)).cluster is not None:
-        known = {name: cases.columns[name] for name in names if name in cases.columns}
-        frame = pd.DataFrame(known, range(len(cases)))
+    if (
+        names
+        and model.has_data
+        and (cases := known_cases(model.spec, model.data)).cluster is not None
+    ):
+        columns = {name: cases.columns[name] for name in names if name in cases.columns}
+        frame = pd.DataFrame(columns, range(len(cases)))
         shares = frame.groupby(cases.cluster).transform("mean").var() / frame.var()
         names = [name for name in names if not shares.get(name, 1) < _CENTRED]
     return [model.data.shown.get(name, name) for name in names]

@@ -5,7 +5,7 @@ its slope b_k reappears in the rival as c_jk b_k, added to the slope of each suc
 are then other quantities than their names say. So it is with dummies that have another reference
 category, and with a sum or a difference in the place of its parts.
 
-Reference: Fox (2016), Applied Regression Analysis and Generalized Linear Models, section 9.1.
+Reference, for codings of categories: statsmodels, example notebook Contrasts Overview.
 """
 
 from collections.abc import Iterator, Mapping
@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mplus_boot.analyses.quantities.quantity import LEFT_BY_ROUNDING, NEGLIGIBLE
 from mplus_boot.data.screen import is_constant
 
 _RELATED = 0.5  # the least correlation of two versions of a variable, such as x and log x
-_ROUNDING = 1e-3  # the share of a variance that a file's few decimals may leave
-_NEGLIGIBLE = 0.02  # a standardised slope
 
 Columns = Mapping[str, np.ndarray]
 
@@ -43,7 +42,7 @@ def same_variables(own: Columns, theirs: Columns) -> dict[str, str]:
     if not (own and theirs):
         return {}
     r = _correlations([*own.values(), *theirs.values()])[: len(own), len(own) :]
-    return {[*theirs][j]: [*own][k] for k, j in np.argwhere(r**2 > 1 - _ROUNDING)}
+    return {[*theirs][j]: [*own][k] for k, j in np.argwhere(r**2 > 1 - LEFT_BY_ROUNDING)}
 
 
 def rival_terms(own: Columns, theirs: Columns) -> dict[str, Term]:
@@ -103,5 +102,5 @@ def _mixed(r: np.ndarray, x: Mapping[str, int], z: Mapping[str, int]) -> Iterato
     for name, at in x.items():
         slopes, left = _regression(r, at, [*z.values()])
         _, unique = _regression(r, at, [each for each in x.values() if each != at])
-        if left < _ROUNDING * unique:
-            yield from {n for n, c in zip(z, slopes, strict=True) if abs(c) > _NEGLIGIBLE} ^ {name}
+        if left < LEFT_BY_ROUNDING * unique:
+            yield from {n for n, c in zip(z, slopes, strict=True) if abs(c) > NEGLIGIBLE} ^ {name}

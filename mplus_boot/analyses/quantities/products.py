@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mplus_boot.analyses.quantities.quantity import LEFT_BY_ROUNDING, NEGLIGIBLE
+
 _CASES = 400  # that are screened, beyond one for each variable
 _LEAST_CASES = 20
 _MOST_VARIABLES = 100
 _MOST_LEVELS = 10
-_ROUNDING = 1e-3  # the share of a product's variance that a file's few decimals may leave
-_NEGLIGIBLE = 0.02  # a slope, or a distance from 0, in standard deviations
 
 
 class Product(NamedTuple):
@@ -40,13 +40,13 @@ def products_among(columns: Mapping[str, np.ndarray]) -> Iterator[Product]:
     pairs = some[:, first] * some[:, second]
     pairs -= pairs.mean(axis=0)
     slopes = np.linalg.pinv(some) @ pairs
-    is_exact = (pairs - some @ slopes).var(axis=0) < _ROUNDING * pairs.var(axis=0)
+    is_exact = (pairs - some @ slopes).var(axis=0) < LEFT_BY_ROUNDING * pairs.var(axis=0)
     found = []
-    for p, pair in zip(*np.nonzero(is_exact & (abs(slopes) > _NEGLIGIBLE)), strict=True):
+    for p, pair in zip(*np.nonzero(is_exact & (abs(slopes) > NEGLIGIBLE)), strict=True):
         factors = [first[pair], second[pair]]
         if p not in factors and (origins := _origins(*values.T[[p, *factors]])):
             own = [*zip(origins, values.T[factors], strict=True)]
-            usual = sum(not at or abs(at - x.mean()) < _NEGLIGIBLE * x.std() for at, x in own)
+            usual = sum(not at or abs(at - x.mean()) < NEGLIGIBLE * x.std() for at, x in own)
             if not _is_a_coding([np.unique(x) for _, x in own], usual):
                 found.append((usual, p, factors, origins))
     taken: set[object] = set()  # the products, and their sets of three
@@ -71,9 +71,7 @@ def _origins(p: np.ndarray, a: np.ndarray, b: np.ndarray) -> list[float]:
     if (left := (p - lower @ np.linalg.lstsq(lower, p)[0]).var()) < 1e-12 * p.var():
         return []
     _, of_u, of_v, c = slopes = np.linalg.lstsq(whole := np.c_[lower, u * v], p)[0]
-    if (p - whole @ slopes).var() > _ROUNDING * left:
+    if (p - whole @ slopes).var() > LEFT_BY_ROUNDING * left:
         return []
     found = ((own.mean() - own.std() * slope / c, own) for own, slope in ((a, of_v), (b, of_u)))
-    return [
-        float(origin) if abs(origin) > _NEGLIGIBLE * own.std() else 0.0 for origin, own in found
-    ]
+    return [float(origin) if abs(origin) > NEGLIGIBLE * own.std() else 0.0 for origin, own in found]

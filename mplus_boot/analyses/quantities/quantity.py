@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 CENTRED = 0.1  # standard deviations between a moderator's mean and 0
+LEFT_BY_ROUNDING = 1e-3  # the share of a variance that a file's few decimals may leave
+NEGLIGIBLE = 0.02  # a slope, or a distance from 0, in standard deviations
 TIME_ZERO, INFLATION = "time 0", "the inflation part"
 
 

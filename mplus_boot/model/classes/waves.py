@@ -4,7 +4,7 @@ This reads only the input, so it serves models that only Mplus can fit.
 """
 
 from collections import defaultdict
-from itertools import product
+from itertools import compress, product
 
 from mplus_boot.syntax.model import split_name
 from mplus_boot.syntax.spec import ModelSpec
@@ -16,8 +16,8 @@ def wave_variables(spec: ModelSpec) -> tuple[str, ...]:
     Movers and stayers are no wave, since that variable has no indicators of its own. Nor are two
     variables whose indicators are of other kinds, such as profiles and growth classes.
     """
-    classes, known = spec.variables.classes, spec.variables.known_class
-    latent = [name for name in classes if not (known and name == known.name)]
+    classes = spec.variables.classes
+    latent = [*compress(classes, spec.variables.are_latent)]
     if len(latent) < 2:
         return ()
     regressed, kinds = set(), defaultdict(set)

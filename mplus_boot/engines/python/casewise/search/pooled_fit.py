@@ -49,6 +49,7 @@ class PooledFit:
         for _ in range(3 if structure.graph.n_dimensions else 1):
             pooled = self._pooled_fit(likelihood, self._inside(likelihood, pooled, 1.0))
         self.reflections = list(reflections(structure.table))
+        self.sign_reference = self.start_values.standardised_paths(self.reflections)
         self.squared = SquaredParameters(self.mapping)
         self.rule = self._rule(likelihood, pooled)
         center = self._inside(likelihood, pooled, _WITHIN if structure.has_latent_classes else 1.0)

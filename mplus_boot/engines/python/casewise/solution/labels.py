@@ -49,8 +49,7 @@ def ordered(
 def oriented(solution: CasewiseSolution, pooled: PooledFit) -> CasewiseSolution:
     """The solution with each factor in the direction of its starting values."""
     structure, mapping, rule = pooled.structure, pooled.mapping, solution.rule
-    reference = pooled.start_values.standardised_paths(pooled.reflections)
-    signs, made = orient(pooled.reflections, mapping.slots(solution.theta), reference)
+    signs, made = orient(pooled.reflections, mapping.slots(solution.theta), pooled.sign_reference)
     integrated = structure.graph.normal[structure.graph.parents[: structure.graph.n_dimensions]]
     for each in made:
         mirrored = integrated == structure.layout.variables.index(each.factor)
